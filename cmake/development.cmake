@@ -1,0 +1,63 @@
+# Settings and functions for sluice's own programs. None of this reaches a consumer.
+
+option(SLUICE_WARNINGS_AS_ERRORS "Fail the build on a warning in sluice's own programs" OFF)
+set(SLUICE_TRACES_DIR "" CACHE PATH "Folder of recorded traffic; without it, replay tests are skipped")
+
+# An unoptimized picker or benchmark would report times that no user will see.
+get_property(sluice_multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+if(PROJECT_IS_TOP_LEVEL AND NOT sluice_multi_config AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+endif()
+
+if(NOT DEFINED CMAKE_CXX_STANDARD)
+  set(CMAKE_CXX_STANDARD 20)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+function(sluice_strict_warnings target)
+  if(MSVC)
+    target_compile_options(${target} PRIVATE /W4 /permissive- $<$<BOOL:${SLUICE_WARNINGS_AS_ERRORS}>:/WX>)
+  else()
+    target_compile_options(${target} PRIVATE
+      -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wold-style-cast
+      $<$<BOOL:${SLUICE_WARNINGS_AS_ERRORS}>:-Werror>)
+  endif()
+endfunction()
+
+# sluice_add_test(NAME SOURCES file... [LIBRARIES target...] [LABELS label...])
+#
+# Builds one GoogleTest program and registers it as one CTest test. The target sluice-tests-LABEL
+# builds just the tests with that label. Tests labelled `threads` also run under ThreadSanitizer.
+function(sluice_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES;LABELS")
+  if(test_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "sluice_add_test(${name}): unknown arguments ${test_UNPARSED_ARGUMENTS}")
+  endif()
+  add_executable(${name} ${test_SOURCES})
+  target_include_directories(${name} PRIVATE "${sluice_SOURCE_DIR}/tests")
+  target_link_libraries(${name} PRIVATE sluice::sluice GTest::gmock_main ${test_LIBRARIES})
+  sluice_strict_warnings(${name})
+
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}" TIMEOUT 300)
+  foreach(label IN LISTS test_LABELS)
+    if(NOT TARGET sluice-tests-${label})
+      add_custom_target(sluice-tests-${label})
+    endif()
+    add_dependencies(sluice-tests-${label} ${name})
+  endforeach()
+endfunction()
+
+# The target sluice-header-check compiles each header as the only include of a source file.
+function(sluice_add_header_check)
+  add_library(sluice-header-check OBJECT EXCLUDE_FROM_ALL)
+  foreach(header IN LISTS ARGN)
+    file(RELATIVE_PATH name "${sluice_SOURCE_DIR}/include" "${header}")
+    set(source "${sluice_BINARY_DIR}/header-check/${name}.cpp")
+    # Twice, which fails where the include guard is missing.
+    file(CONFIGURE OUTPUT "${source}" CONTENT "#include <@name@>\n#include <@name@>\n" @ONLY)
+    target_sources(sluice-header-check PRIVATE "${source}")
+  endforeach()
+  target_link_libraries(sluice-header-check PRIVATE sluice::sluice)
+  sluice_strict_warnings(sluice-header-check)
+endfunction()
