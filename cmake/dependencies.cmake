@@ -8,10 +8,10 @@ include("${CMAKE_CURRENT_LIST_DIR}/fetch.cmake")
 
 # Finds or fetches the package `name`, and sets sluice_has_NAME to whether its targets exist.
 function(sluice_find_dependency name)
-  if(NOT DEFINED sluice_pin_${name})
+  if(NOT DEFINED sluice_target_of_${name})
     message(FATAL_ERROR "sluice_find_dependency: cmake/fetch.cmake does not list ${name}")
   endif()
-  list(GET sluice_pin_${name} 0 target)
+  set(target ${sluice_target_of_${name}})
   if(NOT TARGET ${target})
     find_package(${name} QUIET)
   endif()

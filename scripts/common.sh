@@ -1,0 +1,77 @@
+# shellcheck shell=bash disable=SC2034  # The scripts that source this file use its variables.
+# Set-up shared by scripts/pick, scripts/test and .ci/run.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}
+
+# Debian's names for the packages in cmake/fetch.cmake.
+picker_packages=(libcli11-dev libcsv-dev libfmt-dev libhowardhinnant-date-dev nlohmann-json3-dev)
+test_packages=(libgmock-dev libgtest-dev)
+benchmark_packages=(libbenchmark-dev)
+
+say() { printf 'sluice: %s\n' "$*" >&2; }
+
+fail() {
+  say "$@"
+  exit 1
+}
+
+has() { command -v "$1" >/dev/null; }
+
+# Installs with apt those of the named packages that are missing. Fails if it cannot.
+install_packages() {
+  has apt-get || return 1
+  local package missing=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  if (($(id -u) == 0)); then
+    say "installing with apt: ${missing[*]}"
+  elif has sudo; then
+    say "installing with apt, through sudo: ${missing[*]}"
+    apt=(sudo "${apt[@]}")
+  else
+    say "not root and no sudo, so cannot install: ${missing[*]}"
+    return 1
+  fi
+  # One unreachable source fails the update, though the others may have all that is needed.
+  "${apt[@]}" update >&2 </dev/null || say "apt-get update failed; trying the lists it has"
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 </dev/null
+}
+
+# require_programs PROGRAM:PACKAGE... installs the package of each program that is not on the PATH.
+require_programs() {
+  local pair programs=() packages=()
+  for pair in "$@"; do
+    has "${pair%:*}" && continue
+    programs+=("${pair%:*}")
+    packages+=("${pair#*:}")
+  done
+  ((${#packages[@]} == 0)) || install_packages "${packages[@]}" ||
+    fail "install these programs, then run this again: ${programs[*]}"
+}
+
+# Installs the build tools and the named libraries.
+prepare() {
+  local programs=(cmake:cmake make:make)
+  [[ -n ${CXX:-} ]] || programs+=(c++:g++)
+  require_programs "${programs[@]}"
+  install_packages "$@" || say "CMake will fetch pinned versions of the libraries that it lacks"
+}
+
+# configure PRESET [CMAKE_OPTION...]
+configure() {
+  cmake -S "$root" --preset "$1" -DSLUICE_FETCH_DEPENDENCIES=ON "${@:2}"
+}
+
+# Runs a command and shows its output, on stderr, only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1 </dev/null) && return
+  printf '%s\n' "$output" >&2
+  return 1
+}
