@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+
+#include <sluice/detail/refuse.hpp>
+#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/timeline.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice {
+
+/// Where a window begins.
+enum class Alignment : std::uint8_t {
+  /// At the first admission after nothing counted.
+  first_admission,
+  /// At every multiple of the window since the clock's epoch: on the minute, at midnight UTC.
+  clock,
+};
+
+/// The options of `FixedWindow` and `WeightedWindow`.
+struct WindowOptions {
+  Alignment alignment = Alignment::first_admission;
+  /// Under `Alignment::clock`, how much later the windows begin. Midnight at UTC+2 is `-2h`.
+  detail::AnyDuration offset{};
+
+  friend constexpr bool operator==(const WindowOptions&, const WindowOptions&) noexcept = default;
+};
+
+namespace detail {
+
+constexpr WindowOptions checked(WindowOptions options) {
+  if (options.alignment != Alignment::clock && options.offset.get().count() != 0) {
+    refuse("an offset moves the clock's windows, so it needs Alignment::clock");
+  }
+  return options;
+}
+
+/// The start of a window that an admission at `now` opens.
+constexpr Duration window_start(const WindowOptions& options, Duration window,
+                                Duration now) noexcept {
+  if (options.alignment != Alignment::clock) return now;
+  const Duration into = phase(phase(now, window) - phase(options.offset.get(), window), window);
+  return saturating_subtract(now, into);
+}
+
+}  // namespace detail
+}  // namespace sluice

@@ -1,0 +1,153 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+#include <sluice/algorithm/alignment.hpp>
+#include <sluice/algorithm/fixed_window.hpp>
+#include <sluice/algorithm/ring_window.hpp>
+#include <sluice/algorithm/sliding_log.hpp>
+#include <sluice/algorithm/token_bucket.hpp>
+#include <sluice/algorithm/weighted_window.hpp>
+#include <sluice/detail/refuse.hpp>
+#include <sluice/detail/state_hooks.hpp>
+#include <sluice/rate.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice {
+
+/// The options of all five. Each goes to the algorithms that have it, and the others ignore it, so
+/// a config file can change the name alone.
+struct AnyAlgorithmOptions {
+  Alignment alignment = Alignment::first_admission;
+  detail::AnyDuration offset{};
+  std::int64_t buckets = RingWindowOptions{}.buckets;
+  std::optional<Cost> burst{};
+};
+
+/// One of the five algorithms, chosen at run time.
+class AnyAlgorithm {
+  using Choice = std::variant<FixedWindow, SlidingLog, RingWindow, WeightedWindow, TokenBucket>;
+
+ public:
+  using Options = AnyAlgorithmOptions;
+
+  /// Any alternative but the chosen algorithm's own is fresh.
+  using State = std::variant<std::monostate, FixedWindow::State, detail::History,
+                             WeightedWindow::State, TokenBucket::State>;
+
+  static constexpr std::array<std::string_view, 6> names{"fixed_window",    "sliding_log",
+                                                         "ring_window",     "ring_window_strict",
+                                                         "weighted_window", "token_bucket"};
+
+  constexpr AnyAlgorithm(const FixedWindow& algorithm) noexcept : choice_{algorithm} {}
+  constexpr AnyAlgorithm(const SlidingLog& algorithm) noexcept : choice_{algorithm} {}
+  constexpr AnyAlgorithm(const RingWindow& algorithm) noexcept : choice_{algorithm} {}
+  constexpr AnyAlgorithm(const WeightedWindow& algorithm) noexcept : choice_{algorithm} {}
+  constexpr AnyAlgorithm(const TokenBucket& algorithm) noexcept : choice_{algorithm} {}
+
+  /// The default algorithm, `RingWindow`.
+  constexpr AnyAlgorithm(Rate rate) : choice_{RingWindow{rate}} {}
+
+  /// Refuses a name that is not among `names`.
+  constexpr AnyAlgorithm(std::string_view name, Rate rate, const Options& options = {})
+      : choice_{choose(name, rate, options)} {}
+
+  /// Calls `visitor` with the chosen algorithm.
+  template <std::invocable<const FixedWindow&> Visitor>
+  constexpr std::invoke_result_t<Visitor, const FixedWindow&> visit(Visitor&& visitor) const {
+    return std::visit(std::forward<Visitor>(visitor), choice_);
+  }
+
+  [[nodiscard]] constexpr std::string_view name() const noexcept {
+    const RingWindow* ring = std::get_if<RingWindow>(&choice_);
+    const bool from_strict_on = ring != nullptr ? ring->options().strict : choice_.index() > 2;
+    return names[choice_.index() + (from_strict_on ? 1 : 0)];
+  }
+
+  [[nodiscard]] constexpr Rate rate() const {
+    return visit([](const auto& chosen) { return chosen.rate(); });
+  }
+
+  [[nodiscard]] constexpr Cost capacity() const {
+    return visit([](const auto& chosen) { return chosen.capacity(); });
+  }
+
+  [[nodiscard]] constexpr Duration window() const { return rate().window(); }
+
+  [[nodiscard]] constexpr bool is_aligned_to_clock() const {
+    return visit([](const auto& chosen) { return detail::is_aligned_to_clock(chosen); });
+  }
+
+  bool try_charge(State& state, Duration now, Cost cost) const {
+    return visit(
+        [&](const auto& chosen) { return chosen.try_charge(own(chosen, state), now, cost); });
+  }
+
+  [[nodiscard]] Cost used(const State& state, Duration now) const {
+    return visit([&]<class A>(const A& chosen) {
+      const auto* seen = std::get_if<typename A::State>(&state);
+      return seen != nullptr ? chosen.used(*seen, now) : 0;
+    });
+  }
+
+  [[nodiscard]] Duration wait(const State& state, Duration now, Cost cost) const {
+    return visit([&]<class A>(const A& chosen) {
+      const auto* seen = std::get_if<typename A::State>(&state);
+      return seen != nullptr ? chosen.wait(*seen, now, cost) : Duration{};
+    });
+  }
+
+  void tidy(State& state, Duration now) const {
+    visit([&](const auto& chosen) { detail::tidy(chosen, own(chosen, state), now); });
+  }
+
+  void prepare(State& state) const {
+    visit([&](const auto& chosen) { detail::prepare(chosen, own(chosen, state)); });
+  }
+
+  [[nodiscard]] static std::size_t heap_bytes(const State& state) noexcept {
+    const auto* history = std::get_if<detail::History>(&state);
+    return history != nullptr ? history->heap_bytes() : 0;
+  }
+
+  friend constexpr bool operator==(const AnyAlgorithm&, const AnyAlgorithm&) = default;
+
+ private:
+  template <class A>
+  static typename A::State& own(const A& /*chosen*/, State& state) noexcept {
+    auto* existing = std::get_if<typename A::State>(&state);
+    return existing != nullptr ? *existing : state.emplace<typename A::State>();
+  }
+
+  static constexpr Choice choose(std::string_view name, Rate rate, const Options& options) {
+    const WindowOptions aligned{options.alignment, options.offset};
+    if (name == "fixed_window") return FixedWindow{rate, aligned};
+    if (name == "sliding_log") return SlidingLog{rate};
+    if (name == "ring_window") return RingWindow{rate, {options.buckets, false}};
+    if (name == "ring_window_strict") return RingWindow{rate, {options.buckets, true}};
+    if (name == "weighted_window") return WeightedWindow{rate, aligned};
+    if (name == "token_bucket") return TokenBucket{rate, {options.burst}};
+    refuse_name(name);
+  }
+
+  [[noreturn]] static void refuse_name(std::string_view name) {
+    std::string cause = std::string{"\""}.append(name).append("\" is not one of the algorithms:");
+    for (const std::string_view known : names) {
+      cause.append(known == names.front() ? " " : ", ").append(known);
+    }
+    detail::refuse(cause);
+  }
+
+  Choice choice_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <sluice/algorithm/alignment.hpp>
+#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/timeline.hpp>
+#include <sluice/rate.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice {
+
+/// One count that starts again with each window. The simplest and the smallest; across a window's
+/// edge it admits up to twice the limit.
+class FixedWindow {
+ public:
+  using Options = WindowOptions;
+
+  /// A count of 0 means that no window is open.
+  struct State {
+    Duration start{};
+    Cost count = 0;
+  };
+
+  constexpr FixedWindow(Rate rate, Options options = {})
+      : rate_{rate}, options_{detail::checked(options)} {}
+
+  [[nodiscard]] constexpr Rate rate() const noexcept { return rate_; }
+  [[nodiscard]] constexpr Options options() const noexcept { return options_; }
+  [[nodiscard]] constexpr Cost capacity() const noexcept { return rate_.limit(); }
+  [[nodiscard]] constexpr Duration window() const noexcept { return rate_.window(); }
+
+  SLUICE_INLINE constexpr bool try_charge(State& state, Duration now, Cost cost) const noexcept {
+    const Cost count = used(state, now);
+    if (count > capacity() - cost) return false;
+    if (count == 0) [[unlikely]] {
+      state.start = detail::window_start(options_, window(), now);
+    }
+    state.count = count + cost;
+    return true;
+  }
+
+  [[nodiscard]] constexpr Cost used(const State& state, Duration now) const noexcept {
+    return detail::has_ended(state.start, window(), now) ? 0 : state.count;
+  }
+
+  [[nodiscard]] constexpr Duration wait(const State& state, Duration now,
+                                        Cost cost) const noexcept {
+    if (used(state, now) <= capacity() - cost) return {};
+    return detail::time_left(state.start, window(), now);
+  }
+
+  friend constexpr bool operator==(const FixedWindow&, const FixedWindow&) noexcept = default;
+
+ private:
+  Rate rate_;
+  Options options_;
+};
+
+}  // namespace sluice

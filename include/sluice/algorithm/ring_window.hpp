@@ -1,0 +1,121 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/history.hpp>
+#include <sluice/detail/refuse.hpp>
+#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/sliding_sum.hpp>
+#include <sluice/detail/timeline.hpp>
+#include <sluice/detail/wide.hpp>
+#include <sluice/rate.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice {
+
+struct RingWindowOptions {
+  /// How many buckets make a window: 1 to 1,000. More are closer to the log, and larger.
+  std::int64_t buckets = 20;
+  /// Never admit more than the limit in any window, at the price of freeing quota up to one bucket
+  /// late. Otherwise it is freed up to one bucket early.
+  bool strict = false;
+
+  friend constexpr bool operator==(const RingWindowOptions&,
+                                   const RingWindowOptions&) noexcept = default;
+};
+
+/// A window that slides bucket by bucket: nearly as exact as the log, in bounded memory.
+///
+/// Bucket edges repeat with the window. So a ring is a log with one entry for each bucket in use,
+/// stamped with that bucket's first nanosecond (strict: its last), and a denial needs no division.
+class RingWindow {
+ public:
+  using Options = RingWindowOptions;
+  using State = detail::History;
+
+  static constexpr std::int64_t max_buckets = 1000;
+
+  constexpr RingWindow(Rate rate, Options options = {}) : rate_{rate}, options_{options} {
+    detail::Range<Cost>{"the number of buckets", 1, max_buckets}.require(options.buckets);
+    lifetime_ = window() + Duration{options.strict ? 1 : 0};
+    surely_same_bucket_ = options.strict ? Duration{1} : window() / options.buckets;
+  }
+
+  [[nodiscard]] constexpr Rate rate() const noexcept { return rate_; }
+  [[nodiscard]] constexpr Options options() const noexcept { return options_; }
+  [[nodiscard]] constexpr Cost capacity() const noexcept { return rate_.limit(); }
+  [[nodiscard]] constexpr Duration window() const noexcept { return rate_.window(); }
+
+  /// A history with room for this many entries never has to grow. It is one more than can count, so
+  /// that a busy ring is not full.
+  [[nodiscard]] constexpr std::size_t max_entries() const noexcept {
+    const Cost entries = options_.buckets + (options_.strict ? 2 : 1);
+    return static_cast<std::size_t>(entries < capacity() ? entries : capacity());
+  }
+
+  template <detail::HistoryLike H>
+  SLUICE_INLINE bool try_charge(H& history, Duration now, Cost cost) const {
+    if (!sum().make_room(history, now, cost)) return false;
+    const bool is_open = history.size() != 0;
+    if (!is_open || detail::has_ended(history.newest_stamp(), surely_same_bucket_, now))
+        [[unlikely]] {
+      const Duration stamp = stamp_of(detail::SlidingSum::judged_at(history, now));
+      if (!is_open || stamp > history.newest_stamp()) {
+        history.append(stamp, cost);
+        return true;
+      }
+    }
+    history.add_to_newest(cost);
+    return true;
+  }
+
+  template <detail::HistoryLike H>
+  [[nodiscard]] SLUICE_INLINE Cost used(const H& history, Duration now) const noexcept {
+    return sum().used(history, now);
+  }
+
+  template <detail::HistoryLike H>
+  [[nodiscard]] SLUICE_INLINE Duration wait(const H& history, Duration now,
+                                            Cost cost) const noexcept {
+    return sum().wait(history, now, cost);
+  }
+
+  /// Drops what has expired by an admission at `now`, so that `used` need not search past it.
+  template <detail::HistoryLike H>
+  SLUICE_INLINE void tidy(H& history, Duration now) const noexcept {
+    history.drop_oldest(sum().count_expired(history, now));
+  }
+
+  /// Allocates now all that a state can need, so that no call has to.
+  void prepare(State& history) const { history.reserve(max_entries()); }
+
+  friend constexpr bool operator==(const RingWindow&, const RingWindow&) noexcept = default;
+
+ private:
+  [[nodiscard]] constexpr detail::SlidingSum sum() const noexcept {
+    return {capacity(), lifetime_};
+  }
+
+  [[nodiscard]] SLUICE_NOINLINE constexpr Duration stamp_of(Duration time) const noexcept {
+    const std::uint64_t length = detail::as_unsigned(window());
+    const std::uint64_t buckets = detail::as_unsigned(options_.buckets);
+    const auto edge = [&](Cost bucket) {
+      return Duration{
+          detail::divide_up(detail::multiply(detail::as_unsigned(bucket), length), buckets)};
+    };
+    const Duration into = detail::phase(time, window());
+    const Cost bucket =
+        detail::divide_down(detail::multiply(detail::as_unsigned(into), buckets), length);
+    const Duration stamp = options_.strict ? edge(bucket + 1) - Duration{1} : edge(bucket);
+    return detail::saturating_add(time, stamp - into);
+  }
+
+  Rate rate_;
+  Options options_;
+  Duration lifetime_{};
+  Duration surely_same_bucket_{};  // for this long from a stamp; buckets differ by a nanosecond
+};
+
+}  // namespace sluice

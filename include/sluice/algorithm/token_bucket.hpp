@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/refuse.hpp>
+#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/wide.hpp>
+#include <sluice/rate.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice {
+
+struct TokenBucketOptions {
+  /// How many tokens the bucket holds. By default, the rate's limit.
+  std::optional<Cost> burst{};
+};
+
+/// A bucket that starts full and refills continuously at the rate.
+///
+/// It counts in drops: a token is `window` drops and a nanosecond refills `limit` drops. Both are
+/// whole numbers, so nothing is ever rounded, and a verdict needs no division.
+class TokenBucket {
+ public:
+  using Options = TokenBucketOptions;
+
+  /// When the bucket is full again, as the drops refilled since the earliest clock reading.
+  struct State {
+    detail::Wide full_at = 0;
+  };
+
+  constexpr TokenBucket(Rate rate, Options options = {})
+      : rate_{rate}, burst_{options.burst.value_or(rate.limit())} {
+    if (burst_ != rate.limit()) bursts(rate).require(burst_);
+  }
+
+  [[nodiscard]] constexpr Rate rate() const noexcept { return rate_; }
+  [[nodiscard]] constexpr Options options() const noexcept { return {.burst = burst_}; }
+  [[nodiscard]] constexpr Cost capacity() const noexcept { return burst_; }
+  [[nodiscard]] constexpr Duration window() const noexcept { return rate_.window(); }
+
+  SLUICE_INLINE constexpr bool try_charge(State& state, Duration now, Cost cost) const noexcept {
+    const detail::Wide present = refilled_by(now);
+    if (state.full_at > present + drops(burst_ - cost)) return false;
+    state.full_at = (state.full_at > present ? state.full_at : present) + drops(cost);
+    return true;
+  }
+
+  /// The missing tokens, rounded up.
+  [[nodiscard]] constexpr Cost used(const State& state, Duration now) const noexcept {
+    return detail::divide_up(missing(state, now), detail::as_unsigned(window()));
+  }
+
+  [[nodiscard]] constexpr Duration wait(const State& state, Duration now,
+                                        Cost cost) const noexcept {
+    const detail::Wide lack = missing(state, now);
+    const detail::Wide room = drops(burst_ - cost);
+    if (lack <= room) return {};
+    return Duration{detail::divide_up(lack - room, detail::as_unsigned(rate_.limit()))};
+  }
+
+  friend constexpr bool operator==(const TokenBucket&, const TokenBucket&) noexcept = default;
+
+ private:
+  static constexpr detail::Range<Cost> bursts(Rate rate) noexcept {
+    const Cost refillable = detail::divide_down(
+        detail::multiply(detail::as_unsigned(rate.limit()), detail::as_unsigned(Rate::max_window)),
+        detail::as_unsigned(rate.window()));
+    if (refillable >= Rate::max_limit) return {"the burst", 1, Rate::max_limit};
+    return {"the burst, which must refill within 3653 days,", 1, refillable};
+  }
+
+  [[nodiscard]] constexpr detail::Wide drops(Cost tokens) const noexcept {
+    return detail::multiply(detail::as_unsigned(tokens), detail::as_unsigned(window()));
+  }
+
+  /// Below 2^114 at any reading, which leaves room to add any number of tokens.
+  [[nodiscard]] constexpr detail::Wide refilled_by(Duration now) const noexcept {
+    const std::uint64_t age = detail::as_unsigned(now) - detail::as_unsigned(Duration::min());
+    return detail::multiply(age, detail::as_unsigned(rate_.limit()));
+  }
+
+  [[nodiscard]] constexpr detail::Wide missing(const State& state, Duration now) const noexcept {
+    const detail::Wide present = refilled_by(now);
+    return state.full_at > present ? state.full_at - present : 0;
+  }
+
+  Rate rate_;
+  Cost burst_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+
+#include <sluice/algorithm/alignment.hpp>
+#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/timeline.hpp>
+#include <sluice/detail/wide.hpp>
+#include <sluice/rate.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice {
+
+/// Two counts: this window's, and the previous one's weighted by the time left in this one. It
+/// estimates a sliding window by taking the previous window's traffic to have been even.
+class WeightedWindow {
+ public:
+  using Options = WindowOptions;
+
+  /// Two counts of 0 mean that no window is open.
+  struct State {
+    Duration start{};
+    Cost previous = 0;
+    Cost current = 0;
+  };
+
+  constexpr WeightedWindow(Rate rate, Options options = {})
+      : rate_{rate}, options_{detail::checked(options)} {}
+
+  [[nodiscard]] constexpr Rate rate() const noexcept { return rate_; }
+  [[nodiscard]] constexpr Options options() const noexcept { return options_; }
+  [[nodiscard]] constexpr Cost capacity() const noexcept { return rate_.limit(); }
+  [[nodiscard]] constexpr Duration window() const noexcept { return rate_.window(); }
+
+  SLUICE_INLINE constexpr bool try_charge(State& state, Duration now, Cost cost) const noexcept {
+    const State counts = turned(state, now);
+    if (!fits(counts, now, cost)) return false;
+    state = {counts.start, counts.previous, counts.current + cost};
+    return true;
+  }
+
+  [[nodiscard]] SLUICE_INLINE constexpr Cost used(const State& state, Duration now) const noexcept {
+    const State counts = turned(state, now);
+    return counts.current + detail::divide_up(carried(counts, now), detail::as_unsigned(window()));
+  }
+
+  [[nodiscard]] SLUICE_INLINE constexpr Duration wait(const State& state, Duration now,
+                                                      Cost cost) const noexcept {
+    const State counts = turned(state, now);
+    if (fits(counts, now, cost)) return {};
+    const Cost room = capacity() - cost;
+    const Duration from_start = counts.current <= room
+                                    ? time_to_fade(counts.previous, room - counts.current)
+                                    : window() + time_to_fade(counts.current, room);
+    return detail::time_left(counts.start, from_start, now);
+  }
+
+  friend constexpr bool operator==(const WeightedWindow&, const WeightedWindow&) noexcept = default;
+
+ private:
+  /// The state in the window that holds `now`. An older reading stays in the state's own window.
+  [[nodiscard]] SLUICE_INLINE constexpr State turned(const State& state,
+                                                     Duration now) const noexcept {
+    if (!detail::has_ended(state.start, window(), now)) [[likely]] {
+      if (state.current != 0 || state.previous != 0) return state;
+    } else if (state.current != 0 && !detail::has_ended(state.start, 2 * window(), now)) {
+      return {state.start + window(), state.current, 0};
+    }
+    return {detail::window_start(options_, window(), now), 0, 0};
+  }
+
+  /// What the previous window still weighs, times the window.
+  [[nodiscard]] constexpr detail::Wide carried(const State& counts, Duration now) const noexcept {
+    const std::uint64_t left = detail::as_unsigned(window()) - detail::elapsed(counts.start, now);
+    return detail::multiply(detail::as_unsigned(counts.previous), left);
+  }
+
+  [[nodiscard]] constexpr bool fits(const State& counts, Duration now, Cost cost) const noexcept {
+    const Cost room = capacity() - cost - counts.current;
+    if (counts.previous <= room) return true;  // even at full weight: no need to multiply
+    return room >= 0 && carried(counts, now) <= times_window(room);
+  }
+
+  /// How far into a window a previous count of `count` comes to weigh no more than `room`.
+  [[nodiscard]] constexpr Duration time_to_fade(Cost count, Cost room) const noexcept {
+    if (room == 0) return window();  // every reset_after: it spares the division
+    return window() - Duration{detail::divide_down(times_window(room), detail::as_unsigned(count))};
+  }
+
+  [[nodiscard]] constexpr detail::Wide times_window(Cost cost) const noexcept {
+    return detail::multiply(detail::as_unsigned(cost), detail::as_unsigned(window()));
+  }
+
+  Rate rate_;
+  Options options_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <chrono>
+#include <concepts>
+#include <type_traits>
+
+#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/saturate.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice {
+namespace detail {
+
+template <class T>
+inline constexpr bool is_time_point = false;
+template <class C, class D>
+inline constexpr bool is_time_point<std::chrono::time_point<C, D>> = true;
+
+template <class T>
+concept TimePoint = is_time_point<std::remove_cvref_t<T>>;
+
+template <class T>
+concept HasNow = requires(T& clock) {
+  { clock.now() } -> TimePoint;
+};
+
+template <class T>
+concept CallsForTime = requires(T& clock) {
+  { clock() } -> TimePoint;
+};
+
+/// The clock that a `std::ref` refers to, or `T` itself.
+template <class T>
+using Unwrapped = std::remove_reference_t<std::unwrap_reference_t<T>>;
+
+}  // namespace detail
+
+/// A type whose `now()` returns a `std::chrono::time_point`, a callable that returns one, or
+/// `std::ref` of either. A limiter on `Atomic` reads its clock from many threads at once.
+template <class T>
+concept TimeSource = detail::HasNow<detail::Unwrapped<T>> || detail::CallsForTime<T>;
+
+namespace detail {
+
+template <TimeSource C>
+SLUICE_INLINE Duration read_clock(C& clock) {
+  if constexpr (HasNow<Unwrapped<C>>) {
+    return to_duration(static_cast<Unwrapped<C>&>(clock).now().time_since_epoch());
+  } else {
+    return to_duration(clock().time_since_epoch());
+  }
+}
+
+/// Whether a clock's epoch is the machine's start, which no window should be aligned to.
+template <class C>
+inline constexpr bool counts_from_boot = std::same_as<C, std::chrono::steady_clock>;
+
+}  // namespace detail
+}  // namespace sluice

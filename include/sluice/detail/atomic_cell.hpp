@@ -1,0 +1,127 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+#include <sluice/algorithm/any_algorithm.hpp>
+#include <sluice/clock/clock.hpp>
+#include <sluice/detail/backoff.hpp>
+#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/history.hpp>
+#include <sluice/detail/history_store.hpp>
+#include <sluice/detail/refuse.hpp>
+#include <sluice/detail/word_store.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice::detail {
+
+template <class A>
+concept KeepsHistory = std::same_as<A, SlidingLog> || std::same_as<A, RingWindow>;
+
+template <class A, class Word>
+using StoreFor = std::conditional_t<KeepsHistory<A>, HistoryStore<A, Word>, WordStore<A, Word>>;
+
+/// The lock-free cell: it runs the step on a private draft, and again if another thread got there
+/// first. A step that changes nothing writes nothing.
+template <class A, class Word>
+class AtomicCell {
+  static_assert(has_atomic_word || !std::same_as<Word, AtomicWord>,
+                "sluice: Atomic needs a 16-byte compare-and-swap, which this processor lacks. "
+                "Use SpinLock or Mutex.");
+  static_assert(KeepsHistory<A> || Packing<typename A::State>::fits,
+                "sluice: this algorithm cannot be lock-free, because its state does not fit one "
+                "16-byte word. Use SpinLock or Mutex.");
+
+  using Store = StoreFor<A, Word>;
+
+ public:
+  constexpr explicit AtomicCell(const A& algorithm)
+      : algorithm_{checked(algorithm)}, store_{algorithm} {}
+
+  template <class C, class Step>
+  SLUICE_INLINE auto update(C& clock, Step step) {
+    for (Backoff backoff;; backoff.pause()) {
+      const Duration now = read_clock(clock);
+      typename Store::Draft draft = store_.draft();
+      const auto result = step(algorithm_, draft.state, now);
+      if (result ? store_.commit(draft) : store_.is_consistent(draft)) [[likely]] {
+        return result;
+      }
+    }
+  }
+
+  template <class C, class Step>
+  SLUICE_INLINE auto inspect(C& clock, Step step) const {
+    const Duration now = read_clock(clock);
+    for (;;) {
+      const typename Store::Draft draft = store_.draft();
+      const auto result = step(algorithm_, draft.state, now);
+      if (store_.is_consistent(draft)) return result;
+    }
+  }
+
+  void reset() noexcept {
+    for (;;) {
+      typename Store::Draft draft = store_.draft();
+      Store::clear(draft);
+      if (store_.commit(draft)) return;
+    }
+  }
+
+  [[nodiscard]] constexpr A algorithm() const { return algorithm_; }
+  [[nodiscard]] std::size_t state_bytes() const noexcept { return store_.bytes(); }
+
+ private:
+  static constexpr const A& checked(const A& algorithm) {
+    Range<Cost>{"this algorithm's limit on Atomic", 1, Store::max_limit}.require(
+        algorithm.capacity());
+    return algorithm;
+  }
+
+  A algorithm_;
+  Store store_;
+};
+
+/// The choice is made once, at construction, so it holds the cell of the chosen algorithm.
+template <class Word>
+class AtomicCell<AnyAlgorithm, Word> {
+  template <class... A>
+  using OneOf = std::variant<AtomicCell<A, Word>...>;
+  using Chosen = OneOf<FixedWindow, SlidingLog, RingWindow, WeightedWindow, TokenBucket>;
+
+ public:
+  explicit AtomicCell(const AnyAlgorithm& algorithm)
+      : chosen_{algorithm.visit([]<class A>(const A& chosen) {
+          return Chosen{std::in_place_type<AtomicCell<A, Word>>, chosen};
+        })} {}
+
+  template <class C, class Step>
+  auto update(C& clock, Step step) {
+    return std::visit([&](auto& cell) { return cell.update(clock, step); }, chosen_);
+  }
+
+  template <class C, class Step>
+  auto inspect(C& clock, Step step) const {
+    return std::visit([&](const auto& cell) { return cell.inspect(clock, step); }, chosen_);
+  }
+
+  void reset() {
+    std::visit([](auto& cell) { cell.reset(); }, chosen_);
+  }
+
+  [[nodiscard]] AnyAlgorithm algorithm() const {
+    return std::visit([](const auto& cell) { return AnyAlgorithm{cell.algorithm()}; }, chosen_);
+  }
+
+  [[nodiscard]] std::size_t state_bytes() const {
+    return std::visit([](const auto& cell) { return cell.state_bytes(); }, chosen_);
+  }
+
+ private:
+  Chosen chosen_;
+};
+
+}  // namespace sluice::detail

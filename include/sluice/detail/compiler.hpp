@@ -1,0 +1,21 @@
+#pragma once
+
+// SLUICE_INLINE keeps a step of the hot path in its caller, where the state stays in registers.
+// SLUICE_NOINLINE keeps a rare step out of it, and SLUICE_COLD also moves it to the far pages.
+#if defined(__GNUC__)
+#define SLUICE_INLINE [[gnu::always_inline]] inline
+#define SLUICE_INLINE_LAMBDA __attribute__((always_inline))
+#define SLUICE_NOINLINE [[gnu::noinline]]
+#define SLUICE_COLD [[gnu::cold, gnu::noinline]]
+#else
+#define SLUICE_INLINE inline
+#define SLUICE_INLINE_LAMBDA
+#define SLUICE_NOINLINE
+#define SLUICE_COLD
+#endif
+
+#if defined(_MSC_VER)
+#define SLUICE_NO_UNIQUE_ADDRESS [[msvc::no_unique_address]]
+#else
+#define SLUICE_NO_UNIQUE_ADDRESS [[no_unique_address]]
+#endif

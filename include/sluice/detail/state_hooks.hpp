@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+
+#include <sluice/algorithm/alignment.hpp>
+#include <sluice/detail/compiler.hpp>
+#include <sluice/units.hpp>
+
+// What an algorithm may offer beyond its concept, each with what happens when it does not.
+namespace sluice::detail {
+
+template <class A, class State>
+constexpr void prepare(const A& algorithm, State& state) {
+  if constexpr (requires { algorithm.prepare(state); }) algorithm.prepare(state);
+}
+
+template <class A, class State>
+SLUICE_INLINE constexpr void tidy(const A& algorithm, State& state, Duration now) {
+  if constexpr (requires { algorithm.tidy(state, now); }) algorithm.tidy(state, now);
+}
+
+template <class A>
+constexpr std::size_t heap_bytes(const typename A::State& state) noexcept {
+  if constexpr (requires { A::heap_bytes(state); }) {
+    return A::heap_bytes(state);
+  } else if constexpr (requires { state.heap_bytes(); }) {
+    return state.heap_bytes();
+  } else {
+    return 0;
+  }
+}
+
+template <class A>
+constexpr bool is_aligned_to_clock(const A& algorithm) {
+  if constexpr (requires { algorithm.options().alignment; }) {
+    return algorithm.options().alignment == Alignment::clock;
+  } else if constexpr (requires { algorithm.is_aligned_to_clock(); }) {
+    return algorithm.is_aligned_to_clock();
+  } else {
+    return false;
+  }
+}
+
+}  // namespace sluice::detail

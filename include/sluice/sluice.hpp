@@ -1,0 +1,26 @@
+#pragma once
+
+// All of sluice that needs only the standard library.
+
+#include <sluice/algorithm/algorithm.hpp>
+#include <sluice/algorithm/any_algorithm.hpp>
+#include <sluice/algorithm/fixed_window.hpp>
+#include <sluice/algorithm/ring_window.hpp>
+#include <sluice/algorithm/sliding_log.hpp>
+#include <sluice/algorithm/token_bucket.hpp>
+#include <sluice/algorithm/weighted_window.hpp>
+#include <sluice/clock/clock.hpp>
+#include <sluice/clock/manual_clock.hpp>
+#include <sluice/clock/steady_clock.hpp>
+#include <sluice/clock/system_clock.hpp>
+#include <sluice/decision.hpp>
+#include <sluice/limiter.hpp>
+#include <sluice/lock/atomic.hpp>
+#include <sluice/lock/lock.hpp>
+#include <sluice/lock/mutex.hpp>
+#include <sluice/lock/no_lock.hpp>
+#include <sluice/lock/spin_lock.hpp>
+#include <sluice/rate.hpp>
+#include <sluice/rate_limiter.hpp>
+#include <sluice/units.hpp>
+#include <sluice/version.hpp>
