@@ -37,6 +37,11 @@ function(sluice_add_test name)
   target_include_directories(${name} PRIVATE "${sluice_SOURCE_DIR}/tests")
   target_link_libraries(${name} PRIVATE sluice::sluice GTest::gmock_main ${test_LIBRARIES})
   sluice_strict_warnings(${name})
+  # Optimizing GoogleTest's macros takes longer than the tests run. Races show best at full speed,
+  # so tests of threads keep the build's optimization, as do the libraries that a test links.
+  if(NOT MSVC AND NOT "threads" IN_LIST test_LABELS)
+    target_compile_options(${name} PRIVATE -O0)
+  endif()
 
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}" TIMEOUT 300)

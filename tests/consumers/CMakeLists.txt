@@ -43,7 +43,7 @@ endforeach()
 get_property(packages GLOBAL PROPERTY PACKAGES_FOUND)
 get_property(missing_packages GLOBAL PROPERTY PACKAGES_NOT_FOUND)
 list(APPEND packages ${missing_packages})
-list(REMOVE_ITEM packages sluice)
+list(REMOVE_ITEM packages sluice Git) # FetchContent looks for Git.
 expect("packages looked for" "${packages}" Threads)
 
 if(NOT METHOD STREQUAL "find_package")
