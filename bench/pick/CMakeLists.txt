@@ -1,0 +1,28 @@
+add_library(sluice_pick STATIC
+  built_in_traffic.cpp
+  comparison.cpp
+  figures.cpp
+  input/access_log_reader.cpp
+  input/delimited_reader.cpp
+  input/fields.cpp
+  input/line_reader.cpp
+  input/read_traffic.cpp
+  input/time_parser.cpp
+  json_output.cpp
+  options.cpp
+  recommendation.cpp
+  replay.cpp
+  run.cpp
+  speed.cpp
+  table_output.cpp
+  text.cpp
+  traffic.cpp)
+target_include_directories(sluice_pick PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}/..")
+target_link_libraries(sluice_pick
+  PUBLIC sluice::sluice
+  PRIVATE CLI11::CLI11 date::date fmt::fmt libcsv::libcsv nlohmann_json::nlohmann_json)
+sluice_strict_warnings(sluice_pick)
+
+add_executable(sluice-pick main.cpp)
+target_link_libraries(sluice-pick PRIVATE sluice_pick)
+sluice_strict_warnings(sluice-pick)

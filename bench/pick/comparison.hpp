@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pick/figures.hpp"
+#include "pick/rule.hpp"
+#include "pick/speed.hpp"
+#include "pick/traffic.hpp"
+
+namespace sluice::pick {
+
+/// What one algorithm costs under one lock.
+struct LockCosts {
+  std::size_t state_bytes = 0;
+  Speed speed{};
+  double ns_per_call = 0;  ///< the two speeds, weighted by this traffic's verdicts
+};
+
+struct AlgorithmResult {
+  std::string_view name;
+  Figures figures;
+  LockCosts mutex;
+  std::optional<LockCosts> atomic;  ///< empty where the limit is too large for Atomic
+};
+
+/// All that was measured. The recommendation and every output derive from this alone.
+struct Comparison {
+  Rule rule;
+  std::string source{};
+  std::string reading{};
+  std::int64_t events = 0;
+  std::int64_t keys = 0;
+  std::int64_t oversized_events = 0;  ///< dearer than the limit, so that nothing admits them
+  int speed_runs = 0;
+  std::vector<AlgorithmResult> algorithms{};  ///< in the order of AnyAlgorithm::names
+};
+
+/// Replays the traffic through every algorithm on both locks, and times them.
+[[nodiscard]] Comparison compare(const Traffic& traffic, const Rule& rule, Duration speed_budget);
+
+}  // namespace sluice::pick

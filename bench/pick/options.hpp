@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pick/input/read_traffic.hpp"
+#include "pick/rule.hpp"
+
+namespace sluice::pick {
+
+struct Options {
+  Rule rule;
+  std::optional<std::string> log{};  ///< with none, the built-in traffic is used
+  ReadOptions read{};
+  std::string pattern{};  ///< of the built-in traffic; empty for all
+  bool json = false;
+  std::optional<std::string> help{};  ///< the text to print, where the user asked for it
+};
+
+/// The arguments leave out the program's name. Throws std::invalid_argument.
+[[nodiscard]] Options parse_options(const std::vector<std::string>& arguments);
+
+}  // namespace sluice::pick

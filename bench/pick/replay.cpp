@@ -1,0 +1,38 @@
+#include "pick/replay.hpp"
+
+#include <algorithm>
+
+#include <sluice/sluice.hpp>
+
+namespace sluice::pick {
+namespace {
+
+// Key by key, because a lock-free log allocates by its limit: all at once might not fit in memory.
+template <class Lock, class Algorithm>
+Replay replay_on(const Traffic& traffic, const EventsByKey& groups, const Algorithm& algorithm) {
+  Replay result{.verdicts = Verdicts(traffic.events.size())};
+  ManualClock clock;
+  for (const std::vector<std::size_t>& positions : groups) {
+    RateLimiter<Algorithm, ManualClock, Lock> limiter{algorithm, clock};
+    for (const std::size_t position : positions) {
+      const Event& event = traffic.events[position];
+      clock.set(event.time);
+      result.verdicts[position] = limiter.allow_n(event.cost);
+      result.state_bytes = std::max(result.state_bytes, limiter.state_bytes());
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+std::optional<Replay> replay(const Traffic& traffic, const EventsByKey& groups,
+                             const AnyAlgorithm& algorithm, LockKind lock) {
+  return algorithm.visit([&]<class Algorithm>(const Algorithm& concrete) -> std::optional<Replay> {
+    if (lock == LockKind::mutex) return replay_on<Mutex>(traffic, groups, concrete);
+    if (concrete.capacity() > Atomic::max_limit<Algorithm>) return std::nullopt;
+    return replay_on<Atomic>(traffic, groups, concrete);
+  });
+}
+
+}  // namespace sluice::pick

@@ -1,0 +1,126 @@
+#include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <sstream>
+
+#include "pick/run.hpp"
+
+namespace sluice::pick {
+namespace {
+
+using testing::HasSubstr;
+using Arguments = std::vector<std::string>;
+
+struct Outcome {
+  int status;
+  std::string output;
+  std::string errors;
+};
+
+Outcome pick(const Arguments& arguments) {
+  std::ostringstream output;
+  std::ostringstream errors;
+  const int status = run(arguments, output, errors, std::chrono::nanoseconds{0});
+  return {status, output.str(), errors.str()};
+}
+
+nlohmann::json pick_json(Arguments arguments) {
+  arguments.emplace_back("--json");
+  const Outcome outcome = pick(arguments);
+  EXPECT_EQ(outcome.status, 0) << outcome.errors;
+  return nlohmann::json::parse(outcome.output);
+}
+
+class PickProgram : public testing::Test {
+ protected:
+  const std::string& log_with(const char* text) {
+    std::ofstream{path_} << text;
+    return path_;
+  }
+
+  void TearDown() override { std::filesystem::remove(path_); }
+
+ private:
+  std::string path_ = testing::TempDir() + "pick-" + std::to_string(std::random_device{}());
+};
+
+TEST_F(PickProgram, WithNoArgumentsItPrintsATableThatFitsAHundredColumns) {
+  const Outcome outcome = pick({});
+  EXPECT_EQ(outcome.status, 0);
+  for (const char* const part : {"steady, poisson, bursty, edge", "ring_window_strict",
+                                 "allow() on SteadyClock", "sluice::Rate::parse(\"100/s\")"}) {
+    EXPECT_THAT(outcome.output, HasSubstr(part));
+  }
+  std::istringstream lines{outcome.output};
+  for (std::string line; std::getline(lines, line);)
+    EXPECT_LE(line.size(), 100U) << line;
+}
+
+TEST_F(PickProgram, JsonHoldsTheFiguresOfTheFieldsThatTheFlagsName) {
+  const nlohmann::json report =
+      pick_json({log_with("at,user,n\n0,a,1\n999,a,2\n1000,a,3\n1000,b,9\n"), "--limit", "3/s",
+                 "--time", "at", "--time-unit", "ms", "--key", "user", "--cost", "n"});
+  EXPECT_EQ(report.at("events"), 4);
+  EXPECT_EQ(report.at("keys"), 2);
+  EXPECT_EQ(report.at("oversized_events"), 1);
+  EXPECT_EQ(report.at("algorithms").size(), 6U);
+  const nlohmann::json& fixed = report.at("algorithms").at("fixed_window");
+  EXPECT_EQ(fixed.at("admitted"), 3);
+  EXPECT_EQ(fixed.at("worst_window"), 5);
+  EXPECT_EQ(fixed.at("over_limit"), 1);
+  EXPECT_EQ(fixed.at("needless_denials"), 0);
+  for (const char* const lock : {"mutex", "atomic"}) {
+    EXPECT_GT(fixed.at(lock).at("state_bytes"), 0);
+    EXPECT_GT(fixed.at(lock).at("ns_per_call"), 0);
+  }
+  const std::string chosen = report.at("recommendation").at("algorithm");
+  EXPECT_EQ(report.at("algorithms").at(chosen).at("over_limit"), 0);
+}
+
+TEST_F(PickProgram, WithOneBucketARingIsAsLaxAsAFixedWindow) {
+  const nlohmann::json report = pick_json({"--pattern", "edge", "--buckets", "1"});
+  EXPECT_EQ(report.at("keys"), 1);
+  EXPECT_EQ(report.at("algorithms").at("ring_window").at("worst_window"), 199);
+}
+
+TEST_F(PickProgram, ALimitTooLargeForAtomicIsShownAsNotAvailable) {
+  const nlohmann::json algorithms = pick_json({"--limit", "1048577/min"}).at("algorithms");
+  EXPECT_TRUE(algorithms.at("sliding_log").at("atomic").is_null());
+  EXPECT_TRUE(algorithms.at("ring_window").at("atomic").is_object());
+  EXPECT_THAT(pick({"--limit", "999999999999999/3653day"}).output,
+              HasSubstr("Not available on Atomic"));
+}
+
+void expect_failure(const Arguments& arguments, int status, const std::string& message) {
+  const Outcome outcome = pick(arguments);
+  EXPECT_EQ(outcome.status, status) << message;
+  EXPECT_THAT(outcome.errors, HasSubstr(message));
+  EXPECT_EQ(outcome.output, "");
+}
+
+TEST_F(PickProgram, ABadLogFailsWithItsNameAndTheCause) {
+  const std::string log = log_with("time,key\n1769903999,a\nlater,b\n");
+  expect_failure({log}, 1, log + ":3: cannot read the time \"later\"");
+  expect_failure({log, "--cost", "n"}, 1, log + ":1: no field \"n\" for the cost");
+  expect_failure({log + ".missing"}, 1, log + ".missing: cannot open: No such file");
+}
+
+TEST_F(PickProgram, ABadFlagFailsWithItsName) {
+  expect_failure({"--limit", "fast"}, 2, "--limit");
+  expect_failure({"--buckets", "0"}, 2, "--buckets");
+  expect_failure({"--pattern", "waves"}, 2, "--pattern");
+  expect_failure({"--key", "host"}, 2, "--key requires LOG");
+  expect_failure({"log", "--time-unit", "days"}, 2, "--time-unit");
+}
+
+TEST_F(PickProgram, HelpShowsTheFlags) {
+  const Outcome outcome = pick({"--help"});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.output, HasSubstr("--limit RATE"));
+}
+
+}  // namespace
+}  // namespace sluice::pick

@@ -1,0 +1,110 @@
+#include "pick/recommendation.hpp"
+
+#include <gmock/gmock.h>
+
+#include <sluice/sluice.hpp>
+
+namespace sluice::pick {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+class PickRecommendation : public testing::Test {
+ protected:
+  static AlgorithmResult result(std::string_view name, Figures figures, std::size_t bytes) {
+    return {name,
+            figures,
+            {.state_bytes = bytes, .ns_per_call = 40},
+            LockCosts{.state_bytes = bytes, .ns_per_call = 25}};
+  }
+
+  /// Of 1,000 calls the window admits too many, the log is exact, and the ring denies a few more.
+  static Comparison comparison(std::int64_t ring_denials = 10) {
+    return {.rule = {Rate{10, 1s}},
+            .events = 1000,
+            .algorithms = {result("fixed_window", {950, 19, 1, 0}, 16),
+                           result("sliding_log", {900, 10, 0, 0}, 4000),
+                           result("ring_window_strict", {890, 10, 0, ring_denials}, 200)}};
+  }
+};
+
+TEST_F(PickRecommendation, TheSmallestAccurateAlgorithmWins) {
+  const Recommendation advice = recommend(comparison());
+  EXPECT_EQ(advice.algorithm, "ring_window_strict");
+  EXPECT_EQ(advice.lock, LockKind::atomic);
+  EXPECT_THAT(advice.reason, HasSubstr("needlessly denied 10 of 1,000 calls"));
+  EXPECT_THAT(advice.reason, HasSubstr("200 bytes"));
+  EXPECT_THAT(advice.reason, HasSubstr("25.0 ns a call against 40.0"));
+  EXPECT_EQ(advice.code, declaration("ring_window_strict", LockKind::atomic, comparison().rule));
+}
+
+TEST_F(PickRecommendation, OverOnePercentOfNeedlessDenialsRulesAnAlgorithmOut) {
+  const Recommendation advice = recommend(comparison(11));
+  EXPECT_EQ(advice.algorithm, "sliding_log");
+  EXPECT_THAT(advice.reason, HasSubstr("Every other algorithm"));
+}
+
+TEST_F(PickRecommendation, ItSaysSoWhenTheTrafficNeverPassesTheLimit) {
+  Comparison quiet = comparison();
+  for (AlgorithmResult& each : quiet.algorithms)
+    each.figures = {1000, 4, 0, 0};
+  EXPECT_EQ(recommend(quiet).algorithm, "fixed_window");
+  EXPECT_THAT(recommend(quiet).reason, HasSubstr("never passes the limit"));
+}
+
+TEST_F(PickRecommendation, MutexStaysWhereAtomicIsMissingLargeOrNoFaster) {
+  const auto expect_mutex = [](const std::optional<LockCosts>& atomic, const char* reason) {
+    Comparison changed = comparison();
+    changed.algorithms.back().atomic = atomic;
+    EXPECT_EQ(recommend(changed).lock, LockKind::mutex);
+    EXPECT_THAT(recommend(changed).reason, HasSubstr(reason));
+  };
+  expect_mutex(std::nullopt, "cannot hold");
+  expect_mutex(LockCosts{.state_bytes = 5000, .ns_per_call = 25}, "5,000 bytes against 200");
+  expect_mutex(LockCosts{.state_bytes = 200, .ns_per_call = 39}, "not clearly faster");
+}
+
+std::string without_spaces(std::string text) {
+  std::erase(text, ' ');
+  return text;
+}
+
+// Only a macro can both compile a statement and compare its text with what the picker prints.
+#define EXPECT_DECLARATION(name, lock, ...)                                         \
+  [] {                                                                              \
+    __VA_ARGS__;                                                                    \
+    EXPECT_TRUE(limiter.allow_n(5));                                                \
+    EXPECT_EQ(without_spaces(declaration(name, LockKind::lock, {Rate{5, 10s}, 8})), \
+              without_spaces(#__VA_ARGS__ ";"));                                    \
+  }()
+
+TEST(PickDeclaration, TheLineToPasteCompilesForEveryAlgorithm) {
+  EXPECT_DECLARATION(
+      "fixed_window", atomic,
+      sluice::RateLimiter<sluice::FixedWindow, sluice::SteadyClock, sluice::Atomic> limiter{
+          sluice::FixedWindow{sluice::Rate::parse("5/10s")}});
+  EXPECT_DECLARATION(
+      "sliding_log", mutex,
+      sluice::RateLimiter<sluice::SlidingLog, sluice::SteadyClock, sluice::Mutex> limiter{
+          sluice::SlidingLog{sluice::Rate::parse("5/10s")}});
+  EXPECT_DECLARATION(
+      "ring_window", mutex,
+      sluice::RateLimiter<sluice::RingWindow, sluice::SteadyClock, sluice::Mutex> limiter{
+          sluice::RingWindow{sluice::Rate::parse("5/10s"), {.buckets = 8}}});
+  EXPECT_DECLARATION(
+      "ring_window_strict", atomic,
+      sluice::RateLimiter<sluice::RingWindow, sluice::SteadyClock, sluice::Atomic> limiter{
+          sluice::RingWindow{sluice::Rate::parse("5/10s"), {.buckets = 8, .strict = true}}});
+  EXPECT_DECLARATION(
+      "weighted_window", mutex,
+      sluice::RateLimiter<sluice::WeightedWindow, sluice::SteadyClock, sluice::Mutex> limiter{
+          sluice::WeightedWindow{sluice::Rate::parse("5/10s")}});
+  EXPECT_DECLARATION(
+      "token_bucket", atomic,
+      sluice::RateLimiter<sluice::TokenBucket, sluice::SteadyClock, sluice::Atomic> limiter{
+          sluice::TokenBucket{sluice::Rate::parse("5/10s")}});
+}
+
+}  // namespace
+}  // namespace sluice::pick
