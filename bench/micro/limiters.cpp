@@ -1,0 +1,115 @@
+#include <chrono>
+#include <concepts>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include <benchmark/benchmark.h>
+
+#include <sluice/sluice.hpp>
+
+#include "subject.hpp"
+
+namespace sluice::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Never reached, with a window so short that it turns many times in a run. The log's limit is the
+/// largest that `Atomic` takes.
+template <class A>
+constexpr Rate generous =
+    std::same_as<A, SlidingLog> ? Rate{1 << 20, 4ms} : Rate{2'000'000'000, 100ms};
+
+/// Once spent, it frees nothing for weeks.
+constexpr Rate scarce{100, Rate::max_window};
+
+/// `SteadyClock`, held back while the quota is spent, so that the timed denials come years later.
+struct LaggingClock {
+  std::shared_ptr<Duration> lag = std::make_shared<Duration>();
+
+  [[nodiscard]] SteadyClock::time_point now() const { return SteadyClock::now() - *lag; }
+};
+
+constexpr auto allow = [](auto& limiter) { return limiter.allow(); };
+
+constexpr auto try_acquire = [](auto& limiter) {
+  Decision decision = limiter.try_acquire();
+  benchmark::DoNotOptimize(decision);  // every field is computed
+  return decision.allowed;
+};
+
+template <class Target, class A, class Call>
+Subject admitting(const A& algorithm, Call call) {
+  return subject_of(std::make_shared<Target>(algorithm), call);
+}
+
+template <class Target, class A, class Call>
+Subject denying(const A& algorithm, Call call) {
+  auto limiter = std::make_shared<Target>(algorithm);
+  while (limiter->allow()) {
+  }
+  return subject_of(std::move(limiter), call);
+}
+
+template <class A>
+Subject denying_late(const A& algorithm) {
+  const LaggingClock clock;
+  auto limiter = std::make_shared<RateLimiter<A, LaggingClock, Atomic>>(algorithm, clock);
+  for (*clock.lag = scarce.window() / 2; limiter->allow();) {
+    *clock.lag -= scarce.window() / 1000;
+  }
+  *clock.lag = {};
+  while (limiter->allow()) {  // only a bucket has anything left
+  }
+  return subject_of(std::move(limiter), allow);
+}
+
+template <class A>
+struct Rules {
+  std::string name;
+  std::function<A(Rate)> with;
+};
+
+template <class L, class A, class Call>
+void add_both_verdicts(Cases& cases, const std::string& prefix, const Rules<A>& rules, Call call) {
+  using Target = RateLimiter<A, SteadyClock, L>;
+  constexpr bool is_thread_safe = !std::same_as<L, NoLock>;
+  cases.push_back({"admit", prefix + rules.name,
+                   [=] { return admitting<Target>(rules.with(generous<A>), call); },
+                   is_thread_safe});
+  cases.push_back({"deny", prefix + rules.name,
+                   [=] { return denying<Target>(rules.with(scarce), call); }, is_thread_safe});
+}
+
+template <class A>
+void add_algorithm(Cases& cases, const Rules<A>& rules) {
+  add_both_verdicts<NoLock>(cases, "allow/NoLock/", rules, allow);
+  add_both_verdicts<Mutex>(cases, "allow/Mutex/", rules, allow);
+  add_both_verdicts<SpinLock>(cases, "allow/SpinLock/", rules, allow);
+  add_both_verdicts<Atomic>(cases, "allow/Atomic/", rules, allow);
+  add_both_verdicts<Atomic>(cases, "try_acquire/Atomic/", rules, try_acquire);
+  cases.push_back({"deny_late", "allow/Atomic/" + rules.name,
+                   [=] { return denying_late(rules.with(scarce)); }});
+}
+
+template <class A>
+Rules<A> plain(std::string name) {
+  return {std::move(name), [](Rate rate) { return A{rate}; }};
+}
+
+}  // namespace
+
+void add_limiters(Cases& cases) {
+  add_algorithm(cases, plain<FixedWindow>("fixed_window"));
+  add_algorithm(cases, plain<SlidingLog>("sliding_log"));
+  add_algorithm(cases, plain<RingWindow>("ring_window"));
+  add_algorithm<RingWindow>(cases, {"ring_window_strict", [](Rate rate) {
+                                      return RingWindow{rate, {.strict = true}};
+                                    }});
+  add_algorithm(cases, plain<WeightedWindow>("weighted_window"));
+  add_algorithm(cases, plain<TokenBucket>("token_bucket"));
+}
+
+}  // namespace sluice::bench
