@@ -1,3 +1,35 @@
+# Every algorithm on every lock is instantiated here, once, for all the test programs.
+add_library(sluice-test-support STATIC EXCLUDE_FROM_ALL support/limiter_handle.cpp support/model.cpp)
+target_include_directories(sluice-test-support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(sluice-test-support PUBLIC sluice::sluice)
+sluice_strict_warnings(sluice-test-support)
+
+sluice_add_test(sluice-core-test
+  SOURCES
+    algorithm/common_rules_test.cpp
+    algorithm/construction_test.cpp
+    algorithm/property_test.cpp
+    algorithm/sliding_log_test.cpp
+    algorithm/users_algorithm_test.cpp
+    algorithm/worked_cases_test.cpp
+    detail/wide_test.cpp
+    rate_limiter_test.cpp
+    rate_test.cpp
+  LIBRARIES sluice-test-support)
+
+sluice_add_test(sluice-threads-test
+  SOURCES clock/manual_clock_test.cpp lock/threads_test.cpp
+  LIBRARIES sluice-test-support
+  LABELS threads)
+
+# A program of its own, because it replaces operator new.
+sluice_add_test(sluice-memory-test
+  SOURCES lock/memory_test.cpp support/watched_heap.cpp
+  LIBRARIES sluice-test-support)
+
+sluice_add_test(sluice-no-exceptions-test SOURCES detail/no_exceptions_test.cpp)
+target_compile_options(sluice-no-exceptions-test PRIVATE -fno-exceptions)
+
 if(TARGET sluice-pick AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/pick/CMakeLists.txt")
   add_subdirectory(pick)
 endif()

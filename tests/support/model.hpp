@@ -1,0 +1,49 @@
+#pragma once
+
+#include <vector>
+
+#include <sluice/decision.hpp>
+
+#include "support/rule.hpp"
+
+namespace sluice::testing {
+
+/// The reference that the limiters are compared with. It shares no arithmetic with them: it keeps
+/// every admission, counts them afresh for each question, and finds each wait by bisection.
+class Model {
+ public:
+  explicit Model(const Rule& rule) : rule_(rule) {}
+
+  Decision try_acquire(Duration now, Cost cost);
+  [[nodiscard]] Decision peek(Duration now, Cost cost) const;
+  [[nodiscard]] Cost used(Duration now) const;
+  [[nodiscard]] Cost remaining(Duration now) const;
+  void reset() { admissions_.clear(); }
+
+ private:
+  struct Admission {
+    Int128 time;
+    Int128 window_start;  // Only the fixed and the weighted window read it.
+    Cost cost;
+  };
+
+  [[nodiscard]] Decision verdict(Duration now, Cost cost) const;
+  [[nodiscard]] Decision with_state(Decision decision, Duration now) const;
+  [[nodiscard]] bool fits(Int128 reading, Cost cost) const;
+  [[nodiscard]] Duration shortest_wait(Int128 reading, Cost cost) const;
+
+  [[nodiscard]] Int128 judged_time(Int128 reading) const;
+  [[nodiscard]] Int128 window_start(Int128 time) const;
+  [[nodiscard]] Int128 counted(Int128 reading) const;
+  [[nodiscard]] Int128 admitted_since(Int128 time) const;
+  [[nodiscard]] Int128 admitted_in_window(Int128 start) const;
+  [[nodiscard]] Int128 counted_by_ring(Int128 time, int older_buckets) const;
+  [[nodiscard]] Int128 counted_by_weight(Int128 time) const;
+  [[nodiscard]] Int128 missing_tokens(Int128 time) const;
+  [[nodiscard]] Int128 window() const { return rule_.window.count(); }
+
+  Rule rule_;
+  std::vector<Admission> admissions_;
+};
+
+}  // namespace sluice::testing
