@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 /// largest that `Atomic` takes.
 template <class A>
 constexpr Rate generous =
-    std::same_as<A, SlidingLog> ? Rate{1 << 20, 4ms} : Rate{2'000'000'000, 100ms};
+    std::same_as<A, SlidingLog> ? Rate{1 << 20, 4ms} : Rate{2'000'000'000, 500us};
 
 /// Once spent, it frees nothing for weeks.
 constexpr Rate scarce{100, Rate::max_window};
@@ -36,7 +36,7 @@ constexpr auto allow = [](auto& limiter) { return limiter.allow(); };
 
 constexpr auto try_acquire = [](auto& limiter) {
   Decision decision = limiter.try_acquire();
-  benchmark::DoNotOptimize(decision);  // every field is computed
+  benchmark::DoNotOptimize(&decision);  // every field is computed
   return decision.allowed;
 };
 

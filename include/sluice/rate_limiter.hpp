@@ -67,22 +67,21 @@ class RateLimiter {
 
   /// As `allow_n`, and says why, what is left, and when to retry.
   template <WholeNumber N = Cost>
-  Decision try_acquire(N cost = 1) {
+  SLUICE_INLINE Decision try_acquire(N cost = 1) {
     const Cost n = detail::to_cost(cost);
-    if (n <= 0) return peek(n);
-    return cell_.update(
-        clock_, [n](const auto& algorithm, auto& state, Duration now)
-                    SLUICE_INLINE_LAMBDA { return detail::acquire(algorithm, state, now, n); });
+    return n > 0 ? acquire(n) : peek(n);
   }
 
   /// The `allowed` and `retry_after` that `try_acquire` would give. It charges nothing, so the
   /// other fields show the state as it is.
   template <WholeNumber N = Cost>
   Decision peek(N cost = 1) const {
-    return cell_.inspect(clock_, [n = detail::to_cost(cost)](const auto& algorithm,
-                                                             const auto& state, Duration now) {
-      return detail::preview(algorithm, state, now, n);
+    Decision decision;
+    cell_.inspect(clock_, [&](const auto& algorithm, const auto& state, Duration now) {
+      detail::preview(decision, algorithm, state, now, detail::to_cost(cost));
+      return decision.allowed;
     });
+    return decision;
   }
 
   /// The largest cost that would be admitted now.
@@ -113,6 +112,15 @@ class RateLimiter {
   [[nodiscard]] std::size_t state_bytes() const { return cell_.state_bytes(); }
 
  private:
+  SLUICE_INLINE Decision acquire(Cost cost) {
+    Decision decision;
+    cell_.update(clock_,
+                 [&](const auto& algorithm, auto& state, Duration now) SLUICE_INLINE_LAMBDA {
+                   return detail::acquire(decision, algorithm, state, now, cost);
+                 });
+    return decision;
+  }
+
   SLUICE_NO_UNIQUE_ADDRESS mutable C clock_;
   typename detail::CellOf<A, L>::type cell_;
 };

@@ -42,9 +42,19 @@ class TokenBucket {
 
   SLUICE_INLINE constexpr bool try_charge(State& state, Duration now, Cost cost) const noexcept {
     const detail::Wide present = refilled_by(now);
-    if (state.full_at > present + drops(burst_ - cost)) return false;
-    state.full_at = (state.full_at > present ? state.full_at : present) + drops(cost);
+    if (state.full_at <= present) {
+      state.full_at = present + drops(cost);
+      return true;
+    }
+    const detail::Wide full_at = state.full_at + drops(cost);
+    if (full_at > present + drops(burst_)) return false;
+    state.full_at = full_at;
     return true;
+  }
+
+  /// Whether more is missing than the bucket holds, as it seems to a reading that is stale.
+  [[nodiscard]] constexpr bool is_overdrawn(const State& state, Duration now) const noexcept {
+    return state.full_at > refilled_by(now) + drops(burst_);
   }
 
   /// The missing tokens, rounded up.

@@ -42,6 +42,7 @@ class WeightedWindow {
 
   [[nodiscard]] SLUICE_INLINE constexpr Cost used(const State& state, Duration now) const noexcept {
     const State counts = turned(state, now);
+    if (counts.previous == 0) return counts.current;
     return counts.current + detail::divide_up(carried(counts, now), detail::as_unsigned(window()));
   }
 

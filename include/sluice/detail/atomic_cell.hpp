@@ -13,6 +13,7 @@
 #include <sluice/detail/history.hpp>
 #include <sluice/detail/history_store.hpp>
 #include <sluice/detail/refuse.hpp>
+#include <sluice/detail/state_hooks.hpp>
 #include <sluice/detail/word_store.hpp>
 #include <sluice/units.hpp>
 
@@ -43,11 +44,20 @@ class AtomicCell {
 
   template <class C, class Step>
   SLUICE_INLINE auto update(C& clock, Step step) {
-    for (Backoff backoff;; backoff.pause()) {
+    bool has_doubted_clock = false;
+    for (Backoff backoff;;) {
       const Duration now = read_clock(clock);
       typename Store::Draft draft = store_.draft();
       const auto result = step(algorithm_, draft.state, now);
-      if (result ? store_.commit(draft) : store_.is_consistent(draft)) [[likely]] {
+      if (result) {
+        if (store_.commit(draft)) [[likely]] {
+          return result;
+        }
+        backoff.pause();
+      } else if (is_overdrawn(algorithm_, draft.state, now) && !has_doubted_clock) [[unlikely]] {
+        // A thread that lost its core after reading the clock would be denied for that alone.
+        has_doubted_clock = true;
+      } else if (store_.is_consistent(draft)) [[likely]] {
         return result;
       }
     }

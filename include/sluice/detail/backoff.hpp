@@ -34,9 +34,9 @@ class Backoff {
   }
 
  private:
-  static constexpr unsigned longest = 64;
+  static constexpr unsigned longest = 128;
 
-  unsigned spins_ = 8;
+  unsigned spins_ = 32;
 };
 
 }  // namespace sluice::detail

@@ -6,6 +6,7 @@
 #include <sluice/units.hpp>
 
 // From an algorithm's arithmetic to a limiter's answers. Every limiter decides through these.
+// They fill in the caller's Decision: copying one that was just written stalls the processor.
 namespace sluice::detail {
 
 /// The verdict alone, for a positive cost.
@@ -20,39 +21,48 @@ SLUICE_INLINE constexpr Cost remaining(const A& algorithm, const State& state, D
   return left > 0 ? left : 0;
 }
 
-/// A verdict, with the state as it is.
+SLUICE_INLINE constexpr void set_verdict(Decision& decision, Reason reason,
+                                         Duration retry_after) noexcept {
+  decision.allowed = reason == Reason::admitted;
+  decision.reason = reason;
+  decision.retry_after = retry_after;
+}
+
 template <class A, class State>
-SLUICE_INLINE constexpr Decision describe(const A& algorithm, const State& state, Duration now,
-                                          Reason reason, Duration retry_after) {
-  return {.allowed = reason == Reason::admitted,
-          .reason = reason,
-          .limit = algorithm.capacity(),
-          .window = algorithm.window(),
-          .remaining = remaining(algorithm, state, now),
-          .retry_after = retry_after,
-          .reset_after = algorithm.wait(state, now, algorithm.capacity())};
+SLUICE_INLINE constexpr void set_quota(Decision& decision, const A& algorithm, const State& state,
+                                       Duration now, Cost left) {
+  decision.limit = algorithm.capacity();
+  decision.window = algorithm.window();
+  decision.remaining = left;
+  decision.reset_after = algorithm.wait(state, now, algorithm.capacity());
 }
 
 /// What `acquire` would answer, for any cost, without the charge.
 template <class A, class State>
-SLUICE_INLINE constexpr Decision preview(const A& algorithm, const State& state, Duration now,
-                                         Cost cost) {
-  Reason reason = Reason::invalid_cost;
-  Duration wait = never;
-  if (cost >= 0 && cost <= algorithm.capacity()) [[likely]] {
-    wait = cost == 0 ? Duration{} : algorithm.wait(state, now, cost);
-    reason = wait.count() == 0 ? Reason::admitted : Reason::over_limit;
+SLUICE_INLINE constexpr void preview(Decision& decision, const A& algorithm, const State& state,
+                                     Duration now, Cost cost) {
+  if (cost < 0 || cost > algorithm.capacity()) [[unlikely]] {
+    set_verdict(decision, Reason::invalid_cost, never);
+  } else {
+    const Duration wait = cost == 0 ? Duration{} : algorithm.wait(state, now, cost);
+    set_verdict(decision, wait.count() == 0 ? Reason::admitted : Reason::over_limit, wait);
   }
-  return describe(algorithm, state, now, reason, wait);
+  const bool is_spent = cost == 1 && !decision.allowed;
+  set_quota(decision, algorithm, state, now, is_spent ? 0 : remaining(algorithm, state, now));
 }
 
 /// The verdict with its reasons, for a positive cost.
 template <class A, class State>
-SLUICE_INLINE constexpr Decision acquire(const A& algorithm, State& state, Duration now,
-                                         Cost cost) {
-  if (!admit(algorithm, state, now, cost)) return preview(algorithm, state, now, cost);
+SLUICE_INLINE constexpr bool acquire(Decision& decision, const A& algorithm, State& state,
+                                     Duration now, Cost cost) {
+  if (!admit(algorithm, state, now, cost)) {
+    preview(decision, algorithm, state, now, cost);
+    return false;
+  }
   tidy(algorithm, state, now);
-  return describe(algorithm, state, now, Reason::admitted, {});
+  set_verdict(decision, Reason::admitted, {});
+  set_quota(decision, algorithm, state, now, remaining(algorithm, state, now));
+  return true;
 }
 
 }  // namespace sluice::detail

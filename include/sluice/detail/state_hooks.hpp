@@ -19,6 +19,15 @@ SLUICE_INLINE constexpr void tidy(const A& algorithm, State& state, Duration now
   if constexpr (requires { algorithm.tidy(state, now); }) algorithm.tidy(state, now);
 }
 
+template <class A, class State>
+SLUICE_INLINE constexpr bool is_overdrawn(const A& algorithm, const State& state, Duration now) {
+  if constexpr (requires { algorithm.is_overdrawn(state, now); }) {
+    return algorithm.is_overdrawn(state, now);
+  } else {
+    return false;
+  }
+}
+
 template <class A>
 constexpr std::size_t heap_bytes(const typename A::State& state) noexcept {
   if constexpr (requires { A::heap_bytes(state); }) {

@@ -3,6 +3,9 @@
 #include <compare>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
+
+#include <sluice/detail/compiler.hpp>
 
 // Unsigned 128-bit arithmetic, for products such as limit * window.
 namespace sluice::detail {
@@ -65,18 +68,26 @@ constexpr Wide multiply(std::uint64_t a, std::uint64_t b) noexcept {
 }
 
 /// The quotient rounded down, saturating. The divisor is positive and below 2^63.
-constexpr std::int64_t divide_down(Wide dividend, std::uint64_t divisor) noexcept {
+SLUICE_INLINE constexpr std::int64_t divide_down(Wide dividend, std::uint64_t divisor) noexcept {
   constexpr std::uint64_t largest = std::numeric_limits<std::int64_t>::max();
   if (dividend <= largest) [[likely]] {  // one instruction, where the wide form is a call
     return static_cast<std::int64_t>(static_cast<std::uint64_t>(dividend) / divisor);
   }
+#if defined(__GNUC__) && defined(__x86_64__)
+  if (!std::is_constant_evaluated() && (dividend >> 63) < divisor) {  // so is this
+    auto low = static_cast<std::uint64_t>(dividend);
+    auto high = static_cast<std::uint64_t>(dividend >> 64);
+    asm volatile("divq %2" : "+a"(low), "+d"(high) : "r"(divisor) : "cc");
+    return static_cast<std::int64_t>(low);
+  }
+#endif
   const Wide quotient = dividend / divisor;
   return static_cast<std::int64_t>(quotient < largest ? static_cast<std::uint64_t>(quotient)
                                                       : largest);
 }
 
 /// The quotient rounded up, saturating.
-constexpr std::int64_t divide_up(Wide dividend, std::uint64_t divisor) noexcept {
+SLUICE_INLINE constexpr std::int64_t divide_up(Wide dividend, std::uint64_t divisor) noexcept {
   return divide_down(dividend + (divisor - 1), divisor);
 }
 
