@@ -43,7 +43,7 @@ Options parse_options(const std::vector<std::string>& arguments) {
   app.footer(examples);
   CLI::Option* const log_option =
       app.add_option("LOG", log, "CSV, TSV or an access log; without it, built-in traffic")
-          ->type_name("FILE");
+          ->option_text("FILE");
   const auto add_log_flag = [&](const char* flag, std::string& value, const char* kind,
                                 const char* help) {
     return app.add_option(flag, value, help)->option_text(kind)->needs(log_option);

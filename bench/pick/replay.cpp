@@ -7,13 +7,14 @@
 namespace sluice::pick {
 namespace {
 
-// Key by key, because a lock-free log allocates by its limit: all at once might not fit in memory.
+// A lock-free log allocates by its limit, up to 32 MiB, so the keys take turns on one limiter.
 template <class Lock, class Algorithm>
 Replay replay_on(const Traffic& traffic, const EventsByKey& groups, const Algorithm& algorithm) {
   Replay result{.verdicts = Verdicts(traffic.events.size())};
   ManualClock clock;
+  RateLimiter<Algorithm, ManualClock, Lock> limiter{algorithm, clock};
   for (const std::vector<std::size_t>& positions : groups) {
-    RateLimiter<Algorithm, ManualClock, Lock> limiter{algorithm, clock};
+    limiter.reset();
     for (const std::size_t position : positions) {
       const Event& event = traffic.events[position];
       clock.set(event.time);

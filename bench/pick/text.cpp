@@ -9,7 +9,12 @@ namespace sluice::pick {
 
 std::string printable(std::string_view text) {
   const std::string in_quotes = fmt::format("{:?}", text);
-  return in_quotes.substr(1, in_quotes.size() - 2);
+  std::string escaped;
+  for (const char character : in_quotes.substr(1, in_quotes.size() - 2)) {
+    if (character == '"') escaped.pop_back();  // a quote is harmless, so its backslash goes
+    escaped.push_back(character);
+  }
+  return escaped;
 }
 
 std::string excerpt(std::string_view text) {

@@ -109,7 +109,7 @@ TEST_F(PickProgram, ABadLogFailsWithItsNameAndTheCause) {
 }
 
 TEST_F(PickProgram, ABadFlagFailsWithItsName) {
-  expect_failure({"--limit", "fast"}, 2, "--limit");
+  expect_failure({"--limit", "fast"}, 2, "--limit: \"fast\" is not a rate");
   expect_failure({"--buckets", "0"}, 2, "--buckets");
   expect_failure({"--pattern", "waves"}, 2, "--pattern");
   expect_failure({"--key", "host"}, 2, "--key requires LOG");

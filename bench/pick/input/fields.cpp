@@ -39,9 +39,8 @@ std::size_t find_field(const Names& header, const std::string& given, const Role
   }
   if (matches.empty()) {
     throw BadValue{"no field " + listed(wanted, " or ") + " for the " + role.name +
-                   "; the fields are " + listed(header, ", ") +
-                   (header.size() == 1 ? " (the first line must be the header)" : "") +
-                   "; choose with " + role.flag};
+                   "; this line, read as the header, has " + listed(header, ", ") +
+                   "; choose with " + role.flag + ", or put the header first"};
   }
   if (matches.size() > 1) {
     throw BadValue{"the " + role.name + " could be " + listed(matches, " or ") + "; " +
