@@ -22,6 +22,9 @@ template <class A>
 constexpr Rate generous =
     std::same_as<A, SlidingLog> ? Rate{1 << 20, 4ms} : Rate{2'000'000'000, 500us};
 
+/// Never reached, with a window that is long beside `CoarseClock`'s tick.
+constexpr Rate generous_by_ticks{2'000'000'000, 100ms};
+
 /// Once spent, it frees nothing for weeks.
 constexpr Rate scarce{100, Rate::max_window};
 
@@ -90,6 +93,17 @@ void add_algorithm(Cases& cases, const Rules<A>& rules) {
   add_both_verdicts<SpinLock>(cases, "allow/SpinLock/", rules, allow);
   add_both_verdicts<Atomic>(cases, "allow/Atomic/", rules, allow);
   add_both_verdicts<Atomic>(cases, "try_acquire/Atomic/", rules, try_acquire);
+  cases.push_back({"admit", "allow/Atomic/FastClock/" + rules.name, [=] {
+                     return admitting<RateLimiter<A, FastClock, Atomic>>(rules.with(generous<A>),
+                                                                         allow);
+                   }});
+  cases.push_back({"admit", "allow/Leased/CoarseClock/" + rules.name, [=] {
+                     return admitting<LeasedLimiter<A, CoarseClock>>(rules.with(generous_by_ticks),
+                                                                     allow);
+                   }});
+  cases.push_back({"deny", "allow/Leased/CoarseClock/" + rules.name, [=] {
+                     return denying<LeasedLimiter<A, CoarseClock>>(rules.with(scarce), allow);
+                   }});
   cases.push_back({"deny_late", "allow/Atomic/" + rules.name,
                    [=] { return denying_late(rules.with(scarce)); }});
 }
@@ -102,6 +116,7 @@ Rules<A> plain(std::string name) {
 }  // namespace
 
 void add_limiters(Cases& cases) {
+  benchmark::AddCustomContext("FastClock", std::string{FastClock{}.source()});
   add_algorithm(cases, plain<FixedWindow>("fixed_window"));
   add_algorithm(cases, plain<SlidingLog>("sliding_log"));
   add_algorithm(cases, plain<RingWindow>("ring_window"));

@@ -41,6 +41,9 @@ struct CellOf<A, L> {
 /// `NoLock`, any thread may make any call at any time.
 template <LimitAlgorithm A = RingWindow, TimeSource C = SteadyClock, LockPolicy L = Mutex>
 class RateLimiter {
+  /// Without a lock to fail or a log to grow, only the clock could throw.
+  static constexpr bool never_throws = detail::LockFree<L> && detail::NeverThrowingClock<C>;
+
  public:
   constexpr explicit RateLimiter(const A& algorithm) requires std::default_initializable<C>
       : RateLimiter{algorithm, C{}} {}
@@ -53,11 +56,11 @@ class RateLimiter {
   ~RateLimiter() = default;
 
   /// Charges 1 if it fits.
-  [[nodiscard]] bool allow() { return allow_n(1); }
+  [[nodiscard]] bool allow() noexcept(never_throws) { return allow_n(1); }
 
   /// Charges all of `cost` or nothing. The fast path: it computes only the verdict.
   template <WholeNumber N>
-  [[nodiscard]] SLUICE_INLINE bool allow_n(N cost) {
+  [[nodiscard]] SLUICE_INLINE bool allow_n(N cost) noexcept(never_throws) {
     const Cost n = detail::to_cost(cost);
     if (n <= 0) return n == 0;
     return cell_.update(
@@ -67,7 +70,7 @@ class RateLimiter {
 
   /// As `allow_n`, and says why, what is left, and when to retry.
   template <WholeNumber N = Cost>
-  SLUICE_INLINE Decision try_acquire(N cost = 1) {
+  SLUICE_INLINE Decision try_acquire(N cost = 1) noexcept(never_throws) {
     const Cost n = detail::to_cost(cost);
     return n > 0 ? acquire(n) : peek(n);
   }
@@ -75,7 +78,7 @@ class RateLimiter {
   /// The `allowed` and `retry_after` that `try_acquire` would give. It charges nothing, so the
   /// other fields show the state as it is.
   template <WholeNumber N = Cost>
-  Decision peek(N cost = 1) const {
+  Decision peek(N cost = 1) const noexcept(never_throws) {
     Decision decision;
     cell_.inspect(clock_, [&](const auto& algorithm, const auto& state, Duration now) {
       detail::preview(decision, algorithm, state, now, detail::to_cost(cost));
@@ -85,10 +88,10 @@ class RateLimiter {
   }
 
   /// The largest cost that would be admitted now.
-  [[nodiscard]] Cost remaining() const { return peek(0).remaining; }
+  [[nodiscard]] Cost remaining() const noexcept(never_throws) { return peek(0).remaining; }
 
   /// The cost that counts now.
-  [[nodiscard]] Cost used() const {
+  [[nodiscard]] Cost used() const noexcept(never_throws) {
     return cell_.inspect(clock_, [](const auto& algorithm, const auto& state, Duration now) {
       return algorithm.used(state, now);
     });
@@ -103,7 +106,7 @@ class RateLimiter {
   }
 
   /// Back to fresh.
-  void reset() { cell_.reset(); }
+  void reset() noexcept(never_throws) { cell_.reset(); }
 
   [[nodiscard]] A algorithm() const { return cell_.algorithm(); }
   [[nodiscard]] constexpr const C& clock() const noexcept { return clock_; }

@@ -10,10 +10,13 @@
 #include <sluice/algorithm/token_bucket.hpp>
 #include <sluice/algorithm/weighted_window.hpp>
 #include <sluice/clock/clock.hpp>
+#include <sluice/clock/coarse_clock.hpp>
+#include <sluice/clock/fast_clock.hpp>
 #include <sluice/clock/manual_clock.hpp>
 #include <sluice/clock/steady_clock.hpp>
 #include <sluice/clock/system_clock.hpp>
 #include <sluice/decision.hpp>
+#include <sluice/leased_limiter.hpp>
 #include <sluice/limiter.hpp>
 #include <sluice/lock/atomic.hpp>
 #include <sluice/lock/lock.hpp>

@@ -16,7 +16,8 @@ namespace sluice {
 /// - `used` is what counts at `now`. A cost fits exactly when `used + cost <= capacity()`.
 /// - `wait` is the shortest time from `now` until the cost fits; 0 if it does.
 ///
-/// A state of 8 or 16 bytes that is trivially copyable and has no padding also runs on `Atomic`.
+/// A state of 8 or 16 bytes that is trivially copyable and has no padding also runs on `Atomic`,
+/// where these functions must not throw.
 template <class A>
 concept LimitAlgorithm = std::copyable<A> && std::default_initializable<typename A::State> &&
     std::movable<typename A::State> &&

@@ -51,6 +51,13 @@ SLUICE_INLINE Duration read_clock(C& clock) {
   }
 }
 
+template <class C>
+concept NeverThrowingClock = requires(Unwrapped<C>& clock) {
+  { clock.now() }
+  noexcept;
+}
+|| (!HasNow<Unwrapped<C>> && std::is_nothrow_invocable_v<C&>);
+
 /// Whether a clock's epoch is the machine's start, which no window should be aligned to.
 template <class C>
 inline constexpr bool counts_from_boot = std::same_as<C, std::chrono::steady_clock>;

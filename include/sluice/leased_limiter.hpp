@@ -1,0 +1,166 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include <sluice/algorithm/algorithm.hpp>
+#include <sluice/algorithm/ring_window.hpp>
+#include <sluice/clock/clock.hpp>
+#include <sluice/clock/steady_clock.hpp>
+#include <sluice/detail/backoff.hpp>
+#include <sluice/detail/clock_pairing.hpp>
+#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/decide.hpp>
+#include <sluice/detail/lease.hpp>
+#include <sluice/detail/refuse.hpp>
+#include <sluice/detail/saturate.hpp>
+#include <sluice/rate.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice {
+
+struct LeasedLimiterOptions {
+  /// The most quota that all leases may hold together. By default 1% of the capacity; 0 is exact.
+  std::optional<Cost> slack{};
+};
+
+/// One very hot limit on many cores. Each thread spends a small batch that it took from the shared
+/// limit, so threads seldom meet. That costs exactness, by at most `slack()`:
+///
+/// - Any span of time admits at most `slack()` more than the algorithm alone could.
+/// - A call is denied only when the shared limit and all leases together cannot cover it, so a
+/// thread
+///   that idles or exits withholds nothing.
+/// - A lease lapses after one window. Each window loses at most `slack()` that way.
+///
+/// The leases belong to the limiter, not to the threads, so either may end first.
+template <LimitAlgorithm A = RingWindow, TimeSource C = SteadyClock>
+class LeasedLimiter {
+ public:
+  using Options = LeasedLimiterOptions;
+
+  explicit LeasedLimiter(const A& algorithm,
+                         Options options = {}) requires std::default_initializable<C>
+      : LeasedLimiter{algorithm, options, C{}} {}
+
+  LeasedLimiter(const A& algorithm, C clock) : LeasedLimiter{algorithm, {}, std::move(clock)} {}
+
+  LeasedLimiter(const A& algorithm, Options options, C clock)
+      : clock_{std::move(clock)},
+        algorithm_{detail::paired_with<C>(algorithm)},
+        leases_(std::bit_ceil(2 * std::max(std::thread::hardware_concurrency(), 1U))) {
+    const Cost slack = options.slack.value_or(algorithm.capacity() / 100);
+    detail::Range<Cost>{"the slack", 0, algorithm.capacity()}.require(slack);
+    batch_ = std::min(slack / lease_count(), largest_batch);
+    recalled_.reserve(leases_.size());
+    detail::prepare(algorithm_, state_);
+  }
+
+  LeasedLimiter(const LeasedLimiter&) = delete;
+  LeasedLimiter& operator=(const LeasedLimiter&) = delete;
+  ~LeasedLimiter() = default;
+
+  /// Charges 1 if it fits.
+  [[nodiscard]] bool allow() { return allow_n(1); }
+
+  /// Charges all of `cost` or nothing.
+  template <WholeNumber N>
+  [[nodiscard]] SLUICE_INLINE bool allow_n(N cost) {
+    const Cost n = detail::to_cost(cost);
+    if (n <= 0) return n == 0;
+    const Duration now = detail::read_clock(clock_);
+    detail::Lease& lease = leases_[detail::Lane::current() & lane_mask_];
+    if (lease.spend(n, life_, now)) [[likely]] {
+      return true;
+    }
+    // Relaxed: the value stands alone, and an old one only sends the call to the lock.
+    return now >= spent_until_.load(std::memory_order_relaxed) && draw(lease, n);
+  }
+
+  /// The most that the leases hold together: at most what the options asked for.
+  [[nodiscard]] Cost slack() const noexcept { return batch_ * lease_count(); }
+
+ private:
+  /// Larger batches are no faster.
+  static constexpr Cost largest_batch = 4096;
+
+  struct Recalled {
+    detail::Lease* lease;
+    Cost left;
+  };
+
+  [[nodiscard]] Cost lease_count() const noexcept { return static_cast<Cost>(leases_.size()); }
+
+  /// Pays with what is left of the caller's lease, and the shared limit, and if need be all leases.
+  SLUICE_NOINLINE bool draw(detail::Lease& own, Cost cost) {
+    if (cost > algorithm_.capacity()) return false;
+    const std::lock_guard guard{mutex_};
+    const Duration now = detail::read_clock(clock_);
+    const Cost room = detail::remaining(algorithm_, state_, now);
+    recalled_.clear();
+    Cost held = recall(own, now);
+    for (std::size_t index = 0; index < leases_.size() && held + room < cost; ++index) {
+      held += recall(leases_[index], now);
+    }
+    if (held + room == 0) {
+      const Duration wait = algorithm_.wait(state_, now, 1);
+      spent_until_.store(detail::saturating_add(now, wait), std::memory_order_relaxed);
+    }
+    const bool fits = held + room >= cost;
+    restore_all_but(fits ? cost : 0);
+    if (!fits || held >= cost) return fits;
+
+    // Batches shrink as the quota runs out, so that few have to be recalled.
+    const Cost owed = cost - held;
+    const Cost batch = std::min(batch_, (room - owed) / lease_count());
+    if (!algorithm_.try_charge(state_, now, owed + batch)) return false;
+    own.grant(batch, now);
+    return true;
+  }
+
+  Cost recall(detail::Lease& lease, Duration now) {
+    const Cost left = lease.recall(life_, now);
+    if (left > 0) recalled_.push_back({&lease, left});
+    return left;
+  }
+
+  void restore_all_but(Cost spent) noexcept {
+    for (const Recalled& each : recalled_) {
+      const Cost taken = std::min(spent, each.left);
+      each.lease->restore(each.left - taken);
+      spent -= taken;
+    }
+  }
+
+  SLUICE_NO_UNIQUE_ADDRESS C clock_;
+  A algorithm_;
+  std::vector<detail::Lease> leases_;
+  std::size_t lane_mask_ = leases_.size() - 1;
+  Duration life_ = algorithm_.window();
+  Cost batch_ = 0;
+  /// Until then nothing at all is left, so denials need no lock.
+  std::atomic<Duration> spent_until_{Duration::min()};
+
+  alignas(detail::cache_line) std::mutex mutex_;
+  typename A::State state_{};
+  std::vector<Recalled> recalled_;
+};
+
+LeasedLimiter(Rate)->LeasedLimiter<>;
+LeasedLimiter(Rate, LeasedLimiterOptions)->LeasedLimiter<>;
+
+template <TimeSource C>
+LeasedLimiter(Rate, C) -> LeasedLimiter<RingWindow, C>;
+
+template <TimeSource C>
+LeasedLimiter(Rate, LeasedLimiterOptions, C) -> LeasedLimiter<RingWindow, C>;
+
+}  // namespace sluice
