@@ -51,9 +51,10 @@ class AtomicCell {
       const auto result = step(algorithm_, draft.state, now);
       if (result) {
         if (store_.commit(draft)) [[likely]] {
+          turns_.after_win(backoff);
           return result;
         }
-        backoff.pause();
+        turns_.after_loss(backoff);
       } else if (is_overdrawn(algorithm_, draft.state, now) && !has_doubted_clock) [[unlikely]] {
         // A thread that lost its core after reading the clock would be denied for that alone.
         has_doubted_clock = true;
@@ -92,6 +93,7 @@ class AtomicCell {
   }
 
   A algorithm_;
+  Turns turns_;
   Store store_;
 };
 

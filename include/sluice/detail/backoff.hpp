@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 
 #if defined(_MSC_VER)
@@ -27,16 +28,49 @@ inline void relax_processor() noexcept {
 class Backoff {
  public:
   void pause() noexcept {
-    for (unsigned spin = 0; spin < spins_; ++spin) {
+    spin(spins_);
+    if (!is_at_longest()) spins_ *= 2;
+  }
+
+  static void pause_longest() noexcept { spin(longest); }
+
+  [[nodiscard]] bool is_at_longest() const noexcept { return spins_ == longest; }
+
+ private:
+  static void spin(unsigned times) noexcept {
+    for (; times > 0; --times) {
       relax_processor();
     }
-    if (spins_ < longest) spins_ *= 2;
+  }
+
+  static constexpr unsigned shortest = 32;
+  static constexpr unsigned longest = 256;
+
+  unsigned spins_ = shortest;
+};
+
+/// Back-off alone can starve a thread, since the winner has the cache lines and wins again. So a
+/// thread that keeps losing asks for a turn, and the next winner pauses once in its place. Nobody
+/// waits for the asker. It is only a hint, so relaxed order serves.
+class Turns {
+ public:
+  void after_loss(Backoff& backoff) noexcept {
+    if (backoff.is_at_longest()) {
+      is_wanted_.store(true, std::memory_order_relaxed);
+    } else {
+      backoff.pause();
+    }
+  }
+
+  void after_win(const Backoff& backoff) noexcept {
+    if (is_wanted_.load(std::memory_order_relaxed)) [[unlikely]] {
+      is_wanted_.store(false, std::memory_order_relaxed);
+      if (!backoff.is_at_longest()) Backoff::pause_longest();
+    }
   }
 
  private:
-  static constexpr unsigned longest = 128;
-
-  unsigned spins_ = 32;
+  std::atomic<bool> is_wanted_{false};
 };
 
 }  // namespace sluice::detail
