@@ -33,3 +33,5 @@ target_compile_options(sluice-no-exceptions-test PRIVATE -fno-exceptions)
 if(TARGET sluice-pick AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/pick/CMakeLists.txt")
   add_subdirectory(pick)
 endif()
+
+add_subdirectory(lock)

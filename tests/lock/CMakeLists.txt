@@ -1,0 +1,11 @@
+# The search visits millions of states, so it is optimized in every kind of build.
+add_library(sluice-stepping STATIC EXCLUDE_FROM_ALL
+  ../support/stepping_explorer.cpp ../support/stepping_limiter.cpp)
+target_include_directories(sluice-stepping PUBLIC "${sluice_SOURCE_DIR}/tests")
+target_link_libraries(sluice-stepping PUBLIC sluice::sluice)
+sluice_strict_warnings(sluice-stepping)
+if(NOT MSVC)
+  target_compile_options(sluice-stepping PRIVATE -O1)
+endif()
+
+sluice_add_test(sluice-interleaving-test SOURCES interleaving_test.cpp LIBRARIES sluice-stepping)
