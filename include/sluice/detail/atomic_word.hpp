@@ -77,8 +77,8 @@ SLUICE_INLINE bool exchange_bits(Bits& word, Bits& expected, Bits desired) noexc
 }
 
 // With LSE2 (Armv8.4) an aligned pair load is atomic. Before its initialiser has run the flag says
-// no, which is safe.
-#if defined(__APPLE__)
+// no, which is safe. Every Arm Mac has LSE2, but older iPhones do not.
+#if defined(__ENVIRONMENT_MAC_OS_X_VERSION_MIN_REQUIRED__)
 inline constexpr bool has_atomic_pair_load = true;
 #elif defined(HWCAP_USCAT)
 inline const bool has_atomic_pair_load = (getauxval(AT_HWCAP) & HWCAP_USCAT) != 0;
@@ -133,7 +133,7 @@ class AtomicWord {
     return seen;
   }
 
-  /// One half, which never writes.
+  /// One half, which never writes. It acquires, so that no later load is made before it.
   [[nodiscard]] std::uint64_t load_low() const noexcept { return load_half(bits_.low); }
   [[nodiscard]] std::uint64_t load_high() const noexcept { return load_half(bits_.high); }
 

@@ -161,8 +161,8 @@ class HistoryStore {
     }
   }
 
-  /// Neither half comes back once it has changed, so two plain loads do for one wide one. The
-  /// sequence number alone could wrap during a long stall; the stamp has moved on by then.
+  /// Every commit changes the high half, which comes back only when the sequence number wraps. The
+  /// stamp has moved on by then, so two plain loads do for one wide one.
   [[nodiscard]] SLUICE_INLINE bool still_stands(Bits head) const noexcept {
     return head_.load_high() == head.high && head_.load_low() == head.low;
   }
