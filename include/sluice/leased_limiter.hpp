@@ -28,7 +28,8 @@
 namespace sluice {
 
 struct LeasedLimiterOptions {
-  /// The most quota that all leases may hold together. By default 1% of the capacity; 0 is exact.
+  /// The most quota that all leases may hold together. 0 is exact. By default 1% of the limit, or
+  /// of a bucket's burst if that is less.
   std::optional<Cost> slack{};
 };
 
@@ -37,8 +38,7 @@ struct LeasedLimiterOptions {
 ///
 /// - Any span of time admits at most `slack()` more than the algorithm alone could.
 /// - A call is denied only when the shared limit and all leases together cannot cover it, so a
-/// thread
-///   that idles or exits withholds nothing.
+///   thread that idles or exits withholds nothing.
 /// - A lease lapses after one window. Each window loses at most `slack()` that way.
 ///
 /// The leases belong to the limiter, not to the threads, so either may end first.
@@ -57,7 +57,7 @@ class LeasedLimiter {
       : clock_{std::move(clock)},
         algorithm_{detail::paired_with<C>(algorithm)},
         leases_(std::bit_ceil(2 * std::max(std::thread::hardware_concurrency(), 1U))) {
-    const Cost slack = options.slack.value_or(algorithm.capacity() / 100);
+    const Cost slack = options.slack.value_or(default_slack(algorithm));
     detail::Range<Cost>{"the slack", 0, algorithm.capacity()}.require(slack);
     batch_ = std::min(slack / lease_count(), largest_batch);
     recalled_.reserve(leases_.size());
@@ -97,6 +97,15 @@ class LeasedLimiter {
     Cost left;
   };
 
+  /// A window may lose the slack, so it must be small beside what a window refills.
+  static Cost default_slack(const A& algorithm) {
+    Cost quota = algorithm.capacity();
+    if constexpr (requires { algorithm.rate().limit(); }) {
+      quota = std::min(quota, algorithm.rate().limit());
+    }
+    return quota / 100;
+  }
+
   [[nodiscard]] Cost lease_count() const noexcept { return static_cast<Cost>(leases_.size()); }
 
   /// Pays with what is left of the caller's lease, and the shared limit, and if need be all leases.
@@ -123,6 +132,10 @@ class LeasedLimiter {
     const Cost batch = std::min(batch_, (room - owed) / lease_count());
     if (!algorithm_.try_charge(state_, now, owed + batch)) return false;
     own.grant(batch, now);
+    // The clock may step back to before it. Every call reads this line, so it is seldom written.
+    if (spent_until_.load(std::memory_order_relaxed) != Duration::min()) {
+      spent_until_.store(Duration::min(), std::memory_order_relaxed);
+    }
     return true;
   }
 

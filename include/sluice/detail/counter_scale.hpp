@@ -41,7 +41,9 @@ CounterSample sample_counter(Counter& counter, Reference& reference) {
     const std::uint64_t first = counter();
     const std::uint64_t second = counter();
     const Duration error = (reference() - before) / 2;
-    if (second != first && error < best.error) best = {second, before + error, error};
+    // A reference that did not move is coarse, not exact.
+    if (second != first && error.count() > 0 && error < best.error)
+      best = {second, before + error, error};
   }
   return best;
 }
