@@ -139,6 +139,8 @@ TEST(PickTimes, ATimeThatCouldBeMisreadIsRefused) {
            {"03/04/2026 10:00:00", "cannot read the time"},
            {"03/04/26 10:00:00", "the time \"03/04/26"},
            {"2026-01-31 23:59", "cannot read the time"},
+           {"2026-01-31 23:59:", "cannot read the time"},
+           {"2026-01-31 23:59:x", "cannot read the time"},
            {"2026-02-30 00:00:00", "cannot read the time"},
            {"2026-01-31 11:59:59 PM", "cannot read the time"},
            {"2026-01-31 23:59:59 CET", "cannot read the time"},

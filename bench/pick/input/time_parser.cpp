@@ -19,8 +19,9 @@ using std::chrono::seconds;
 constexpr seconds earliest_plausible_time{100'000'000};
 
 // Day-first and month-first dates are left out: one file cannot always tell which it holds.
-constexpr std::array layouts{"%F %T",       "%F %T %Ez",      "%F %T %z",   "%d/%b/%Y:%T %z",
-                             "%d/%b/%Y:%T", "%Y/%m/%d %T %z", "%Y/%m/%d %T"};
+constexpr std::array layouts{"%F %H:%M:%S",          "%F %H:%M:%S %Ez",   "%F %H:%M:%S %z",
+                             "%d/%b/%Y:%H:%M:%S %z", "%d/%b/%Y:%H:%M:%S", "%Y/%m/%d %H:%M:%S %z",
+                             "%Y/%m/%d %H:%M:%S"};
 
 /// Digits after the decimal point of a unit; what is finer than a nanosecond is dropped.
 nanoseconds fraction_of(nanoseconds unit, std::string_view digits) {
@@ -71,6 +72,16 @@ void respell_letters(std::string& text) {
   }
 }
 
+/// The date library computes with an uninitialized number when the seconds are missing. With this
+/// check, and layouts that avoid %T, it reads seconds only where a digit stands.
+bool has_a_digit_after_each_colon(std::string_view text) {
+  const auto is_bare = [](char first, char next) {
+    return first == ':' && (next < '0' || next > '9');
+  };
+  return !text.ends_with(':') &&
+         std::adjacent_find(text.begin(), text.end(), is_bare) == text.end();
+}
+
 }  // namespace
 
 nanoseconds TimeParser::parse(std::string_view text) {
@@ -119,6 +130,7 @@ nanoseconds TimeParser::parse_date(std::string_view text) {
 }
 
 std::optional<seconds> TimeParser::parse_whole_seconds(const std::string& text) {
+  if (!has_a_digit_after_each_colon(text)) return std::nullopt;
   for (std::size_t attempt = 0; attempt < layouts.size(); ++attempt) {
     const std::size_t index = (last_layout_ + attempt) % layouts.size();
     const char* const layout = layouts.at(index);
