@@ -25,11 +25,15 @@ function(sluice_find_dependency name)
   endif()
 endfunction()
 
-# sluice_add_part(DIRECTORY [NEEDS package...])
+# sluice_add_part(DIRECTORY [NATIVE_ONLY] [NEEDS package...])
 #
 # Adds the directory if its packages are there, and otherwise says what is left out and why.
+# A cross build leaves out a part that is NATIVE_ONLY.
 function(sluice_add_part directory)
-  cmake_parse_arguments(PARSE_ARGV 1 part "" "" NEEDS)
+  cmake_parse_arguments(PARSE_ARGV 1 part NATIVE_ONLY "" NEEDS)
+  if(part_NATIVE_ONLY AND CMAKE_CROSSCOMPILING)
+    return()
+  endif()
   set(missing "")
   foreach(name IN LISTS part_NEEDS)
     sluice_find_dependency(${name})

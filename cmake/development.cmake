@@ -24,16 +24,34 @@ function(sluice_strict_warnings target)
   endif()
 endfunction()
 
-# sluice_add_test(NAME SOURCES file... [LIBRARIES target...] [LABELS label...])
+# Compiles the target's sources as one unit, so that the headers they share are read once. Names in
+# their unnamed namespaces must then differ. -DCMAKE_UNITY_BUILD=OFF compiles each file alone.
+function(sluice_combine_sources target)
+  if(DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_UNITY_BUILD)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  # No source is the main file now. GCC takes its unnamed namespace for a header's, and clang does
+  # not look for unused constants in it.
+  target_compile_options(${target} PRIVATE
+    "$<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage;-Wunused-const-variable=2>")
+endfunction()
+
+# sluice_add_test(NAME [NATIVE_ONLY] SOURCES file... [LIBRARIES target...] [LABELS label...])
 #
 # Builds one GoogleTest program and registers it as one CTest test. The target sluice-tests-LABEL
 # builds just the tests with that label. Tests labelled `threads` also run under ThreadSanitizer.
+# A cross build leaves out a test that is NATIVE_ONLY, as one that needs a server or a package is.
 function(sluice_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES;LABELS")
+  cmake_parse_arguments(PARSE_ARGV 1 test NATIVE_ONLY "" "SOURCES;LIBRARIES;LABELS")
   if(test_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "sluice_add_test(${name}): unknown arguments ${test_UNPARSED_ARGUMENTS}")
   endif()
+  if(test_NATIVE_ONLY AND CMAKE_CROSSCOMPILING)
+    return()
+  endif()
   add_executable(${name} ${test_SOURCES})
+  sluice_combine_sources(${name})
   target_include_directories(${name} PRIVATE "${sluice_SOURCE_DIR}/tests")
   target_link_libraries(${name} PRIVATE sluice::sluice GTest::gmock_main ${test_LIBRARIES})
   sluice_strict_warnings(${name})
@@ -65,4 +83,5 @@ function(sluice_add_header_check)
   endforeach()
   target_link_libraries(sluice-header-check PRIVATE sluice::sluice)
   sluice_strict_warnings(sluice-header-check)
+  target_compile_options(sluice-header-check PRIVATE $<IF:$<CXX_COMPILER_ID:MSVC>,/Zs,-fsyntax-only>)
 endfunction()

@@ -22,6 +22,17 @@ target_link_libraries(sluice_pick
   PUBLIC sluice::sluice
   PRIVATE CLI11::CLI11 date::date fmt::fmt libcsv::libcsv nlohmann_json::nlohmann_json)
 sluice_strict_warnings(sluice_pick)
+sluice_combine_sources(sluice_pick)
+if(CMAKE_BUILD_TYPE STREQUAL "Release")
+  # In a large unit the compiler inlines less, and these loops are timed.
+  set_source_files_properties(speed.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  # Optimizing the parser of options and the writer of JSON takes long and gains nothing.
+  set_source_files_properties(json_output.cpp options.cpp PROPERTIES
+    COMPILE_OPTIONS "$<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O0>")
+  # GCC sees the date library's fault, but not the check that keeps the parser clear of it.
+  set_source_files_properties(input/time_parser.cpp PROPERTIES
+    COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
+endif()
 
 add_executable(sluice-pick main.cpp)
 target_link_libraries(sluice-pick PRIVATE sluice_pick)

@@ -16,18 +16,18 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Rate rate{10, 1s};
+constexpr Rate ten_a_second{10, 1s};
 
 TEST(Construction, AnAlgorithmShowsItsRule) {
-  EXPECT_EQ(SlidingLog{rate}.rate(), rate);
-  EXPECT_EQ(RingWindow{rate}.window(), 1s);
-  EXPECT_EQ(TokenBucket{rate}.capacity(), 10);
-  EXPECT_EQ(TokenBucket(rate, {.burst = 3}).capacity(), 3);
+  EXPECT_EQ(SlidingLog{ten_a_second}.rate(), ten_a_second);
+  EXPECT_EQ(RingWindow{ten_a_second}.window(), 1s);
+  EXPECT_EQ(TokenBucket{ten_a_second}.capacity(), 10);
+  EXPECT_EQ(TokenBucket(ten_a_second, {.burst = 3}).capacity(), 3);
 }
 
 TEST(Construction, ARingHasOneToAThousandBuckets) {
   for (const int buckets : {-3, 0, 1001}) {
-    EXPECT_TRUE(is_refused([buckets] { return RingWindow(rate, {.buckets = buckets}); },
+    EXPECT_TRUE(is_refused([buckets] { return RingWindow(ten_a_second, {.buckets = buckets}); },
                            {"buckets", std::to_string(buckets), "1000"}));
   }
 }
@@ -49,13 +49,13 @@ TEST(Construction, ABurstMustRefillWithinTheLongestWindow) {
 }
 
 TEST(Construction, AnOffsetNeedsAlignmentToTheClock) {
-  EXPECT_TRUE(is_refused([] { return FixedWindow(rate, {.offset = 1ms}); }, {"offset"}));
-  EXPECT_TRUE(is_refused([] { return WeightedWindow(rate, {.offset = 1ms}); }, {"offset"}));
+  EXPECT_TRUE(is_refused([] { return FixedWindow(ten_a_second, {.offset = 1ms}); }, {"offset"}));
+  EXPECT_TRUE(is_refused([] { return WeightedWindow(ten_a_second, {.offset = 1ms}); }, {"offset"}));
 }
 
 TEST(Construction, AlignmentToAMonotonicClockIsRefusedWithAPointerToSystemClock) {
-  const FixedWindow fixed{rate, {.alignment = Alignment::clock}};
-  const WeightedWindow weighted{rate, {.alignment = Alignment::clock}};
+  const FixedWindow fixed{ten_a_second, {.alignment = Alignment::clock}};
+  const WeightedWindow weighted{ten_a_second, {.alignment = Alignment::clock}};
   EXPECT_TRUE(is_refused([&] { return RateLimiter{fixed}; }, {"SystemClock"}));
   EXPECT_TRUE(is_refused([&] { return RateLimiter{weighted}; }, {"SystemClock"}));
   EXPECT_TRUE(is_refused([&] { return RateLimiter{AnyAlgorithm{fixed}}; }, {"SystemClock"}));
@@ -88,26 +88,26 @@ TEST(AnyAlgorithm, ListsItsNamesInOrderAndAnswersToEach) {
   for (std::size_t index = 0; index < kinds.size(); ++index) {
     const std::string_view name = name_of(kinds[index]);
     EXPECT_EQ(AnyAlgorithm::names[index], name);
-    EXPECT_EQ(AnyAlgorithm(name, rate).name(), name);
+    EXPECT_EQ(AnyAlgorithm(name, ten_a_second).name(), name);
   }
 }
 
 TEST(AnyAlgorithm, RefusesAnUnknownNameAndListsTheKnownOnes) {
-  EXPECT_TRUE(is_refused([] { return AnyAlgorithm("leaky", rate); },
+  EXPECT_TRUE(is_refused([] { return AnyAlgorithm("leaky", ten_a_second); },
                          {"leaky", "fixed_window", "ring_window_strict", "token_bucket"}));
 }
 
 TEST(AnyAlgorithm, DoesNotKeepTheTextOfItsName) {
   std::string name = "sliding_log";
-  const AnyAlgorithm algorithm{name, rate};
+  const AnyAlgorithm algorithm{name, ten_a_second};
   name.assign(name.size(), 'x');
   EXPECT_EQ(algorithm.name(), "sliding_log");
 }
 
 TEST(AnyAlgorithm, HoldsAnAlgorithmThatItIsGiven) {
-  EXPECT_EQ(AnyAlgorithm{RingWindow(rate, {.strict = true})}.name(), "ring_window_strict");
-  const AnyAlgorithm algorithm{TokenBucket{rate, {.burst = 4}}};
-  EXPECT_EQ(algorithm.rate(), rate);
+  EXPECT_EQ(AnyAlgorithm{RingWindow(ten_a_second, {.strict = true})}.name(), "ring_window_strict");
+  const AnyAlgorithm algorithm{TokenBucket{ten_a_second, {.burst = 4}}};
+  EXPECT_EQ(algorithm.rate(), ten_a_second);
   EXPECT_EQ(algorithm.capacity(), 4);
   EXPECT_TRUE(algorithm.visit(
       [](const auto& held) { return std::is_same_v<decltype(held), const TokenBucket&>; }));
