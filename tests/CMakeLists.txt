@@ -3,6 +3,9 @@ add_library(sluice-test-support STATIC EXCLUDE_FROM_ALL support/limiter_handle.c
 target_include_directories(sluice-test-support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(sluice-test-support PUBLIC sluice::sluice)
 sluice_strict_warnings(sluice-test-support)
+# The model is slow by design and quick to compile, so every build optimizes it.
+set_source_files_properties(support/model.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O2>")
 
 sluice_add_test(sluice-core-test
   SOURCES
@@ -12,13 +15,15 @@ sluice_add_test(sluice-core-test
     algorithm/sliding_log_test.cpp
     algorithm/users_algorithm_test.cpp
     algorithm/worked_cases_test.cpp
+    clock/calibration_test.cpp
+    clock/real_clocks_test.cpp
     detail/wide_test.cpp
     rate_limiter_test.cpp
     rate_test.cpp
   LIBRARIES sluice-test-support)
 
 sluice_add_test(sluice-threads-test
-  SOURCES clock/manual_clock_test.cpp lock/threads_test.cpp
+  SOURCES clock/manual_clock_test.cpp leased_limiter_test.cpp lock/threads_test.cpp
   LIBRARIES sluice-test-support
   LABELS threads)
 
@@ -29,6 +34,11 @@ sluice_add_test(sluice-memory-test
 
 sluice_add_test(sluice-no-exceptions-test SOURCES detail/no_exceptions_test.cpp)
 target_compile_options(sluice-no-exceptions-test PRIVATE -fno-exceptions)
+
+if(CMAKE_CROSSCOMPILING AND CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  sluice_add_test(sluice-pair-load-test SOURCES detail/pair_load_test.cpp)
+  target_link_options(sluice-pair-load-test PRIVATE LINKER:--wrap=getauxval)
+endif()
 
 if(TARGET sluice-pick AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/pick/CMakeLists.txt")
   add_subdirectory(pick)

@@ -53,6 +53,22 @@ constexpr int calls_that_take = int {
 static_assert(calls_that_take<std::uint8_t> == 3 && calls_that_take<std::size_t> == 3);
 static_assert(calls_that_take<float> == 0 && calls_that_take<double> == 0);
 
+template <class L>
+constexpr bool calls_never_throw = requires(L& limiter) {
+  requires noexcept(limiter.allow());
+  requires noexcept(limiter.allow_n(2));
+  requires noexcept(limiter.try_acquire(2));
+  requires noexcept(limiter.peek(2));
+  requires noexcept(limiter.remaining());
+  requires noexcept(limiter.used());
+  requires noexcept(limiter.reset());
+};
+static_assert(calls_never_throw<RateLimiter<FixedWindow, SteadyClock, Atomic>>);
+static_assert(calls_never_throw<RateLimiter<FixedWindow, FastClock, Atomic>>);
+static_assert(calls_never_throw<RateLimiter<TokenBucket, SteadyClock, Atomic>>);
+static_assert(calls_never_throw<RateLimiter<TokenBucket, CoarseClock, Atomic>>);
+static_assert(!calls_never_throw<RateLimiter<TokenBucket, SteadyClock, Mutex>>);
+
 constinit RateLimiter<FixedWindow, SteadyClock, Atomic> static_window{FixedWindow{Rate{2, 24h}}};
 constinit RateLimiter<TokenBucket, SteadyClock, Atomic> static_bucket{TokenBucket{Rate{2, 24h}}};
 

@@ -2,32 +2,15 @@
 
 #include <atomic>
 #include <chrono>
-#include <functional>
-#include <latch>
 #include <thread>
-#include <vector>
 
 #include "support/limiter_fixture.hpp"
+#include "support/race.hpp"
 
 namespace sluice::testing {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr int thread_count = 8;
-
-/// Runs the work on all threads at once, and gives each its number.
-void race(const std::function<void(int)>& work) {
-  std::latch start{thread_count};
-  std::vector<std::jthread> threads;
-  threads.reserve(thread_count);
-  for (int index = 0; index < thread_count; ++index) {
-    threads.emplace_back([&, index] {
-      start.arrive_and_wait();
-      work(index);
-    });
-  }
-}
 
 /// Half of the threads take the fast path, and half ask for a Decision.
 bool acquire(LimiterHandle& limiter, int thread, Cost cost) {
