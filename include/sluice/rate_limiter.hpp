@@ -63,9 +63,7 @@ class RateLimiter {
   [[nodiscard]] SLUICE_INLINE bool allow_n(N cost) noexcept(never_throws) {
     const Cost n = detail::to_cost(cost);
     if (n <= 0) return n == 0;
-    return cell_.update(
-        clock_, [n](const auto& algorithm, auto& state, Duration now)
-                    SLUICE_INLINE_LAMBDA { return detail::admit(algorithm, state, now, n); });
+    return cell_.update(clock_, detail::Admit{n});
   }
 
   /// As `allow_n`, and says why, what is left, and when to retry.
@@ -80,10 +78,7 @@ class RateLimiter {
   template <WholeNumber N = Cost>
   Decision peek(N cost = 1) const noexcept(never_throws) {
     Decision decision;
-    cell_.inspect(clock_, [&](const auto& algorithm, const auto& state, Duration now) {
-      detail::preview(decision, algorithm, state, now, detail::to_cost(cost));
-      return decision.allowed;
-    });
+    cell_.inspect(clock_, detail::Preview{decision, detail::to_cost(cost)});
     return decision;
   }
 
@@ -92,9 +87,9 @@ class RateLimiter {
 
   /// The cost that counts now.
   [[nodiscard]] Cost used() const noexcept(never_throws) {
-    return cell_.inspect(clock_, [](const auto& algorithm, const auto& state, Duration now) {
-      return algorithm.used(state, now);
-    });
+    Cost usage = 0;
+    cell_.inspect(clock_, detail::ReadUsage{usage});
+    return usage;
   }
 
   /// The admissions that count now, oldest first: an audit trail.
@@ -117,10 +112,7 @@ class RateLimiter {
  private:
   SLUICE_INLINE Decision acquire(Cost cost) {
     Decision decision;
-    cell_.update(clock_,
-                 [&](const auto& algorithm, auto& state, Duration now) SLUICE_INLINE_LAMBDA {
-                   return detail::acquire(decision, algorithm, state, now, cost);
-                 });
+    cell_.update(clock_, detail::Acquire{decision, cost});
     return decision;
   }
 

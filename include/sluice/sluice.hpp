@@ -16,6 +16,7 @@
 #include <sluice/clock/steady_clock.hpp>
 #include <sluice/clock/system_clock.hpp>
 #include <sluice/decision.hpp>
+#include <sluice/keyed_limiter.hpp>
 #include <sluice/leased_limiter.hpp>
 #include <sluice/limiter.hpp>
 #include <sluice/lock/atomic.hpp>

@@ -30,4 +30,15 @@ concept LimitAlgorithm = std::copyable<A> && std::default_initializable<typename
   { algorithm.wait(seen, now, cost) } -> std::same_as<Duration>;
 };
 
+/// An algorithm whose rule can change under a state in use. Provisional too.
+///
+/// `adopt` rewrites a state of the rule `old` for this rule. What counts at `now` still counts, and
+/// then expires or refills by this rule; what this rule would have expired already goes next.
+template <class A>
+concept AdjustableAlgorithm = LimitAlgorithm<A> && std::equality_comparable<A> &&
+    std::copyable<typename A::State> &&
+    requires(const A& algorithm, const A& old, typename A::State& state, Duration now) {
+  algorithm.adopt(state, old, now);
+};
+
 }  // namespace sluice

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstddef>
@@ -92,6 +93,10 @@ class AnyAlgorithm {
         [&](const auto& chosen) { return chosen.try_charge(own(chosen, state), now, cost); });
   }
 
+  void charge(State& state, Duration now, Cost cost) const {
+    visit([&](const auto& chosen) { chosen.charge(own(chosen, state), now, cost); });
+  }
+
   [[nodiscard]] Cost used(const State& state, Duration now) const {
     return visit([&]<class A>(const A& chosen) {
       const auto* seen = std::get_if<typename A::State>(&state);
@@ -103,6 +108,18 @@ class AnyAlgorithm {
     return visit([&]<class A>(const A& chosen) {
       const auto* seen = std::get_if<typename A::State>(&state);
       return seen != nullptr ? chosen.wait(*seen, now, cost) : Duration{};
+    });
+  }
+
+  /// From another of the five, the usage carries over as if it were all admitted now.
+  void adopt(State& state, const AnyAlgorithm& old, Duration now) const {
+    visit([&]<class A>(const A& chosen) {
+      if (const A* same = std::get_if<A>(&old.choice_)) {
+        return chosen.adopt(own(chosen, state), *same, now);
+      }
+      const Cost usage = std::min(old.used(state, now), detail::max_usage);
+      state = State{};
+      if (usage > 0) charge(state, now, usage);
     });
   }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include <sluice/algorithm/alignment.hpp>
 #include <sluice/detail/compiler.hpp>
 #include <sluice/detail/timeline.hpp>
@@ -29,13 +31,17 @@ class FixedWindow {
   [[nodiscard]] constexpr Duration window() const noexcept { return rate_.window(); }
 
   SLUICE_INLINE constexpr bool try_charge(State& state, Duration now, Cost cost) const noexcept {
+    if (used(state, now) > capacity() - cost) return false;
+    charge(state, now, cost);
+    return true;
+  }
+
+  SLUICE_INLINE constexpr void charge(State& state, Duration now, Cost cost) const noexcept {
     const Cost count = used(state, now);
-    if (count > capacity() - cost) return false;
     if (count == 0) [[unlikely]] {
       state.start = detail::window_start(options_, window(), now);
     }
     state.count = count + cost;
-    return true;
   }
 
   [[nodiscard]] constexpr Cost used(const State& state, Duration now) const noexcept {
@@ -46,6 +52,15 @@ class FixedWindow {
                                         Cost cost) const noexcept {
     if (used(state, now) <= capacity() - cost) return {};
     return detail::time_left(state.start, window(), now);
+  }
+
+  constexpr void adopt(State& state, const FixedWindow& old, Duration now) const noexcept {
+    state.count = old.used(state, now);
+    if (options_.alignment == Alignment::clock) {
+      state.start = detail::window_start(options_, window(), std::max(now, state.start));
+    } else {
+      state.start = std::max(state.start, detail::earliest_open_start(window(), now));
+    }
   }
 
   friend constexpr bool operator==(const FixedWindow&, const FixedWindow&) noexcept = default;

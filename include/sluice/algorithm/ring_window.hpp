@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -58,17 +59,13 @@ class RingWindow {
   template <detail::HistoryLike H>
   SLUICE_INLINE bool try_charge(H& history, Duration now, Cost cost) const {
     if (!sum().make_room(history, now, cost)) return false;
-    const bool is_open = history.size() != 0;
-    if (!is_open || detail::has_ended(history.newest_stamp(), surely_same_bucket_, now))
-        [[unlikely]] {
-      const Duration stamp = stamp_of(detail::SlidingSum::judged_at(history, now));
-      if (!is_open || stamp > history.newest_stamp()) {
-        history.append(stamp, cost);
-        return true;
-      }
-    }
-    history.add_to_newest(cost);
+    record(history, now, cost);
     return true;
+  }
+
+  void charge(State& history, Duration now, Cost cost) const {
+    tidy(history, now);
+    record(history, now, cost);
   }
 
   template <detail::HistoryLike H>
@@ -88,6 +85,17 @@ class RingWindow {
     history.drop_oldest(sum().count_expired(history, now));
   }
 
+  /// On other buckets, an entry is taken to be as late as it can have been, so none is freed early.
+  void adopt(State& history, const RingWindow& old, Duration now) const noexcept {
+    old.tidy(history, now);
+    if (window() == old.window() && options_ == old.options_) return;
+    const Duration present = std::max(now, old.bucket_of(history.newest_stamp()).first);
+    const Duration oldest = detail::earliest_open_start(lifetime_, bucket_of(present).last);
+    history.restamp([&](Duration stamp) {
+      return std::max(stamp_of(std::min(old.bucket_of(stamp).last, present)), oldest);
+    });
+  }
+
   /// Allocates now all that a state can need, so that no call has to.
   void prepare(State& history) const { history.reserve(max_entries()); }
 
@@ -98,18 +106,38 @@ class RingWindow {
     return {capacity(), lifetime_};
   }
 
-  [[nodiscard]] SLUICE_NOINLINE constexpr Duration stamp_of(Duration time) const noexcept {
+  template <detail::HistoryLike H>
+  SLUICE_INLINE void record(H& history, Duration now, Cost cost) const {
+    const bool is_open = history.size() != 0;
+    if (!is_open || detail::has_ended(history.newest_stamp(), surely_same_bucket_, now))
+        [[unlikely]] {
+      const Duration stamp = stamp_of(detail::SlidingSum::judged_at(history, now));
+      if (!is_open || stamp > history.newest_stamp()) return history.append(stamp, cost);
+    }
+    history.add_to_newest(cost);
+  }
+
+  struct Bucket {
+    Duration first;
+    Duration last;
+  };
+
+  [[nodiscard]] SLUICE_INLINE constexpr Bucket bucket_of(Duration time) const noexcept {
     const std::uint64_t length = detail::as_unsigned(window());
     const std::uint64_t buckets = detail::as_unsigned(options_.buckets);
-    const auto edge = [&](Cost bucket) {
-      return Duration{
-          detail::divide_up(detail::multiply(detail::as_unsigned(bucket), length), buckets)};
-    };
     const Duration into = detail::phase(time, window());
+    const auto to_edge = [&](Cost bucket) {
+      const detail::Wide scaled = detail::multiply(detail::as_unsigned(bucket), length);
+      return Duration{detail::divide_up(scaled, buckets)} - into;
+    };
     const Cost bucket =
         detail::divide_down(detail::multiply(detail::as_unsigned(into), buckets), length);
-    const Duration stamp = options_.strict ? edge(bucket + 1) - Duration{1} : edge(bucket);
-    return detail::saturating_add(time, stamp - into);
+    return {detail::saturating_add(time, to_edge(bucket)),
+            detail::saturating_add(time, to_edge(bucket + 1) - Duration{1})};
+  }
+
+  [[nodiscard]] SLUICE_NOINLINE constexpr Duration stamp_of(Duration time) const noexcept {
+    return options_.strict ? bucket_of(time).last : bucket_of(time).first;
   }
 
   Rate rate_;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <vector>
 
 #include <sluice/detail/compiler.hpp>
 #include <sluice/detail/history.hpp>
 #include <sluice/detail/sliding_sum.hpp>
+#include <sluice/detail/timeline.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 
@@ -38,6 +40,11 @@ class SlidingLog {
     return true;
   }
 
+  void charge(State& history, Duration now, Cost cost) const {
+    tidy(history, now);
+    history.append(detail::SlidingSum::judged_at(history, now), cost);
+  }
+
   template <detail::HistoryLike H>
   [[nodiscard]] SLUICE_INLINE Cost used(const H& history, Duration now) const noexcept {
     return sum().used(history, now);
@@ -53,6 +60,14 @@ class SlidingLog {
   template <detail::HistoryLike H>
   SLUICE_INLINE void tidy(H& history, Duration now) const noexcept {
     history.drop_oldest(sum().count_expired(history, now));
+  }
+
+  void adopt(State& history, const SlidingLog& old, Duration now) const noexcept {
+    old.tidy(history, now);
+    if (window() >= old.window()) return;
+    const Duration oldest =
+        detail::earliest_open_start(window(), detail::SlidingSum::judged_at(history, now));
+    history.restamp([&](Duration stamp) { return std::max(stamp, oldest); });
   }
 
   /// The entries that count at `now`, oldest first.

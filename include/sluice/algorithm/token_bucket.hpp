@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -52,6 +53,10 @@ class TokenBucket {
     return true;
   }
 
+  constexpr void charge(State& state, Duration now, Cost cost) const noexcept {
+    state.full_at = refilled_by(now) + missing(state, now) + drops(cost);
+  }
+
   /// Whether more is missing than the bucket holds, as it seems to a reading that is stale.
   [[nodiscard]] constexpr bool is_overdrawn(const State& state, Duration now) const noexcept {
     return state.full_at > refilled_by(now) + drops(burst_);
@@ -68,6 +73,16 @@ class TokenBucket {
     const detail::Wide room = drops(burst_ - cost);
     if (lack <= room) return {};
     return Duration{detail::divide_up(lack - room, detail::as_unsigned(rate_.limit()))};
+  }
+
+  /// The missing tokens stay missing, fractions too, even if they are more than the new burst.
+  constexpr void adopt(State& state, const TokenBucket& old, Duration now) const noexcept {
+    const std::uint64_t old_token = detail::as_unsigned(old.window());
+    const detail::Wide lack = std::min(old.missing(state, now), old.drops(detail::max_usage));
+    const Cost whole = detail::divide_down(lack, old_token);
+    const Cost fraction =
+        detail::divide_up((lack - old.drops(whole)) * detail::as_unsigned(window()), old_token);
+    state.full_at = refilled_by(now) + drops(whole) + detail::as_unsigned(fraction);
   }
 
   friend constexpr bool operator==(const TokenBucket&, const TokenBucket&) noexcept = default;

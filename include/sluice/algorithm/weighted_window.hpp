@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include <sluice/algorithm/alignment.hpp>
 #include <sluice/detail/compiler.hpp>
@@ -40,6 +42,11 @@ class WeightedWindow {
     return true;
   }
 
+  constexpr void charge(State& state, Duration now, Cost cost) const noexcept {
+    state = turned(state, now);
+    state.current += cost;
+  }
+
   [[nodiscard]] SLUICE_INLINE constexpr Cost used(const State& state, Duration now) const noexcept {
     const State counts = turned(state, now);
     if (counts.previous == 0) return counts.current;
@@ -57,6 +64,20 @@ class WeightedWindow {
     return detail::time_left(counts.start, from_start, now);
   }
 
+  constexpr void adopt(State& state, const WeightedWindow& old, Duration now) const noexcept {
+    state = old.turned(state, now);
+    if (window() == old.window() && options_ == old.options_) return;
+    Cost fading = old.used(state, now) - state.current;
+    const bool is_overdue = detail::has_ended(state.start, window(), now);
+    if (is_overdue) fading += std::exchange(state.current, 0);
+    if (is_overdue || options_.alignment == Alignment::clock) {
+      state.start = detail::window_start(options_, window(), std::max(now, state.start));
+    }
+    // The previous count that weighs just `fading` at this point of the new window.
+    state.previous =
+        std::min(detail::divide_down(times_window(fading), left(state, now)), detail::max_usage);
+  }
+
   friend constexpr bool operator==(const WeightedWindow&, const WeightedWindow&) noexcept = default;
 
  private:
@@ -71,10 +92,13 @@ class WeightedWindow {
     return {detail::window_start(options_, window(), now), 0, 0};
   }
 
+  [[nodiscard]] constexpr std::uint64_t left(const State& counts, Duration now) const noexcept {
+    return detail::as_unsigned(window()) - detail::elapsed(counts.start, now);
+  }
+
   /// What the previous window still weighs, times the window.
   [[nodiscard]] constexpr detail::Wide carried(const State& counts, Duration now) const noexcept {
-    const std::uint64_t left = detail::as_unsigned(window()) - detail::elapsed(counts.start, now);
-    return detail::multiply(detail::as_unsigned(counts.previous), left);
+    return detail::multiply(detail::as_unsigned(counts.previous), left(counts, now));
   }
 
   [[nodiscard]] constexpr bool fits(const State& counts, Duration now, Cost cost) const noexcept {

@@ -5,15 +5,9 @@
 #include <sluice/detail/state_hooks.hpp>
 #include <sluice/units.hpp>
 
-// From an algorithm's arithmetic to a limiter's answers. Every limiter decides through these.
+// The steps from an algorithm's arithmetic to a limiter's answers. Every limiter runs these.
 // They fill in the caller's Decision: copying one that was just written stalls the processor.
 namespace sluice::detail {
-
-/// The verdict alone, for a positive cost.
-template <class A, class State>
-SLUICE_INLINE constexpr bool admit(const A& algorithm, State& state, Duration now, Cost cost) {
-  return cost <= algorithm.capacity() && algorithm.try_charge(state, now, cost);
-}
 
 template <class A, class State>
 SLUICE_INLINE constexpr Cost remaining(const A& algorithm, const State& state, Duration now) {
@@ -37,32 +31,72 @@ SLUICE_INLINE constexpr void set_quota(Decision& decision, const A& algorithm, c
   decision.reset_after = algorithm.wait(state, now, algorithm.capacity());
 }
 
-/// What `acquire` would answer, for any cost, without the charge.
-template <class A, class State>
-SLUICE_INLINE constexpr void preview(Decision& decision, const A& algorithm, const State& state,
-                                     Duration now, Cost cost) {
-  if (cost < 0 || cost > algorithm.capacity()) [[unlikely]] {
-    set_verdict(decision, Reason::invalid_cost, never);
-  } else {
-    const Duration wait = cost == 0 ? Duration{} : algorithm.wait(state, now, cost);
-    set_verdict(decision, wait.count() == 0 ? Reason::admitted : Reason::over_limit, wait);
+/// What `Acquire` would answer, for any cost, without the charge.
+struct Preview {
+  Decision& decision;
+  Cost cost;
+
+  template <class A, class State>
+  SLUICE_INLINE constexpr bool operator()(const A& algorithm, const State& state,
+                                          Duration now) const {
+    if (cost < 0 || cost > algorithm.capacity()) [[unlikely]] {
+      set_verdict(decision, Reason::invalid_cost, never);
+    } else {
+      const Duration wait = cost == 0 ? Duration{} : algorithm.wait(state, now, cost);
+      set_verdict(decision, wait.count() == 0 ? Reason::admitted : Reason::over_limit, wait);
+    }
+    const bool is_spent = cost == 1 && !decision.allowed;
+    set_quota(decision, algorithm, state, now, is_spent ? 0 : remaining(algorithm, state, now));
+    return decision.allowed;
   }
-  const bool is_spent = cost == 1 && !decision.allowed;
-  set_quota(decision, algorithm, state, now, is_spent ? 0 : remaining(algorithm, state, now));
-}
+};
+
+/// The verdict alone, for a positive cost.
+struct Admit {
+  Cost cost;
+
+  template <class A>
+  [[nodiscard]] constexpr bool is_possible(const A& algorithm) const {
+    return cost <= algorithm.capacity();
+  }
+
+  template <class A, class State>
+  SLUICE_INLINE constexpr bool operator()(const A& algorithm, State& state, Duration now) const {
+    return is_possible(algorithm) && algorithm.try_charge(state, now, cost);
+  }
+};
 
 /// The verdict with its reasons, for a positive cost.
-template <class A, class State>
-SLUICE_INLINE constexpr bool acquire(Decision& decision, const A& algorithm, State& state,
-                                     Duration now, Cost cost) {
-  if (!admit(algorithm, state, now, cost)) {
-    preview(decision, algorithm, state, now, cost);
+struct Acquire {
+  Decision& decision;
+  Cost cost;
+
+  template <class A>
+  [[nodiscard]] constexpr bool is_possible(const A& algorithm) const {
+    return Admit{cost}.is_possible(algorithm);
+  }
+
+  template <class A, class State>
+  SLUICE_INLINE constexpr bool operator()(const A& algorithm, State& state, Duration now) const {
+    if (!Admit{cost}(algorithm, state, now)) {
+      Preview{decision, cost}(algorithm, state, now);
+      return false;
+    }
+    tidy(algorithm, state, now);
+    set_verdict(decision, Reason::admitted, {});
+    set_quota(decision, algorithm, state, now, remaining(algorithm, state, now));
+    return true;
+  }
+};
+
+struct ReadUsage {
+  Cost& usage;
+
+  template <class A, class State>
+  constexpr bool operator()(const A& algorithm, const State& state, Duration now) const {
+    usage = algorithm.used(state, now);
     return false;
   }
-  tidy(algorithm, state, now);
-  set_verdict(decision, Reason::admitted, {});
-  set_quota(decision, algorithm, state, now, remaining(algorithm, state, now));
-  return true;
-}
+};
 
 }  // namespace sluice::detail

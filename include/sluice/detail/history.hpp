@@ -31,6 +31,22 @@ concept HistoryLike = requires(H& history, std::size_t count, Duration stamp, Co
 /// circular buffer with running totals, so any stretch of them is summed by one subtraction.
 class History {
  public:
+  History() = default;
+  History(History&& other) noexcept { swap(other); }
+  ~History() = default;
+
+  History(const History& other) {
+    reserve(other.size());
+    for (std::size_t index = 0; index < other.size(); ++index) {
+      append(other.stamp(index), other.cost(index));
+    }
+  }
+
+  History& operator=(History other) noexcept {
+    swap(other);
+    return *this;
+  }
+
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] bool is_full() const noexcept { return size_ > capacity_; }
   [[nodiscard]] Cost total() const noexcept { return total_; }
@@ -72,6 +88,15 @@ class History {
 
   void add_to_newest(Cost cost) noexcept { total_ += cost; }
 
+  /// Maps every stamp. The map keeps their order.
+  template <std::invocable<Duration> Map>
+  void restamp(Map map) noexcept {
+    for (std::size_t index = 0; index + 1 < size_; ++index) {
+      older(index).stamp = map(older(index).stamp);
+    }
+    newest_stamp_ = size_ == 0 ? Duration::min() : map(newest_stamp_);
+  }
+
   /// Makes room for this many entries in all.
   SLUICE_NOINLINE void reserve(std::size_t entries) {
     if (entries <= capacity_ + 1) return;
@@ -92,6 +117,16 @@ class History {
     std::uint64_t running_total;  // wraps; only differences are used
   };
   using Buffer = std::unique_ptr<Slot[]>;  // NOLINT(*-avoid-c-arrays): half a vector's size
+
+  void swap(History& other) noexcept {
+    std::swap(newest_stamp_, other.newest_stamp_);
+    std::swap(total_, other.total_);
+    std::swap(dropped_, other.dropped_);
+    std::swap(slots_, other.slots_);
+    std::swap(capacity_, other.capacity_);
+    std::swap(head_, other.head_);
+    std::swap(size_, other.size_);
+  }
 
   [[nodiscard]] std::size_t position(std::size_t index) const noexcept {
     const std::size_t unwrapped = head_ + index;

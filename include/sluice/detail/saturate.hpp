@@ -14,6 +14,9 @@ namespace sluice::detail {
 
 inline constexpr Cost max_cost = std::numeric_limits<Cost>::max();
 
+/// Usage past the limit saturates here, so that sums of a few usages cannot overflow.
+inline constexpr Cost max_usage = max_cost / 8;
+
 constexpr std::uint64_t as_unsigned(Cost value) noexcept {
   return static_cast<std::uint64_t>(value);
 }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
+#include <type_traits>
 
 #include <sluice/algorithm/alignment.hpp>
 #include <sluice/detail/compiler.hpp>
@@ -26,6 +28,13 @@ SLUICE_INLINE constexpr bool is_overdrawn(const A& algorithm, const State& state
   } else {
     return false;
   }
+}
+
+/// A copy of a state has no room to spare.
+template <class A>
+void shrink_state(typename A::State& state) {
+  using State = typename A::State;
+  if constexpr (std::copyable<State> && !std::is_trivially_copyable_v<State>) state = State{state};
 }
 
 template <class A>

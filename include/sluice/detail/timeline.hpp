@@ -27,6 +27,11 @@ constexpr Duration time_left(Duration start, Duration length, Duration now) noex
   return saturating_add(saturating_subtract(start, now), length);
 }
 
+/// The earliest start of a span of `length` that has not ended by `now`.
+constexpr Duration earliest_open_start(Duration length, Duration now) noexcept {
+  return saturating_subtract(now, length - Duration{1});
+}
+
 /// How far `time` lies into its span [k * period, (k + 1) * period), before the epoch too.
 constexpr Duration phase(Duration time, Duration period) noexcept {
   const Duration rest = time % period;

@@ -38,6 +38,12 @@ class PortableWide {
     return {a.high_ * b + top + (second_cross >> 32), a.low_ * b};
   }
 
+  /// By 1 to 64 bits.
+  friend constexpr PortableWide operator>>(PortableWide a, int bits) noexcept {
+    if (bits == 64) return {0, a.high_};
+    return {a.high_ >> bits, a.high_ << (64 - bits) | a.low_ >> bits};
+  }
+
   /// Long division. The divisor is below 2^63, so the doubled remainder fits.
   friend constexpr PortableWide operator/(PortableWide a, std::uint64_t divisor) noexcept {
     std::uint64_t remainder = a.high_ % divisor;

@@ -1,0 +1,141 @@
+// Compares KeyedLimiter with two maps of folly's buckets. Arguments: the numbers of keys to try.
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <exception>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "key_tables.hpp"
+#include "key_traffic.hpp"
+#include "subject.hpp"
+#include "timing.hpp"
+
+namespace sluice::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int repetitions = 15;
+constexpr auto run_length = 20ms;
+
+std::size_t heap_in_use() {
+  const struct mallinfo2 heap = mallinfo2();
+  return heap.uordblks + heap.hblkhd;
+}
+
+/// Grows a table to its size, and prints its memory and its slowest call on the way.
+template <class Table, class K>
+std::shared_ptr<Table> grown(const char* name, std::size_t keys) {
+  const std::size_t heap_before = heap_in_use();
+  auto table = std::make_shared<Table>(keys);
+  Stopwatch::duration slowest{};
+  for (std::size_t client = 0; client < keys; ++client) {
+    const K key{client};
+    const Stopwatch::time_point before = Stopwatch::now();
+    if (!table->allow_n(key.view(), first_charge)) throw std::logic_error{"a new key was denied"};
+    slowest = std::max(slowest, Stopwatch::now() - before);
+  }
+  std::printf("  %-12s %6.1f bytes a key, slowest call while growing %9.3f ms\n", name,
+              static_cast<double>(heap_in_use() - heap_before) / static_cast<double>(keys),
+              nanoseconds(slowest) / 1e6);
+  return table;
+}
+
+/// Each batch takes the next stretch of the traffic, whichever thread asks.
+template <class Table, class K>
+Subject replaying(const std::shared_ptr<Table>& table, const std::vector<K>& traffic) {
+  return
+      [table, &traffic, taken = std::make_shared<std::atomic<std::size_t>>()](std::int64_t times) {
+        const auto count = static_cast<std::size_t>(times);
+        const std::size_t first = taken->fetch_add(count) % (traffic.size() - count);
+        std::int64_t admitted = 0;
+        for (std::size_t call = first; call < first + count; ++call) {
+          admitted += table->allow_n(traffic[call].view(), 1) ? 1 : 0;
+        }
+        return admitted;
+      };
+}
+
+struct Contender {
+  Subject subject;
+  bool admits = true;
+};
+
+/// The median time a call of each, from repetitions in which they take turns.
+std::vector<double> race(const std::vector<Contender>& contenders, unsigned threads) {
+  std::vector<std::array<double, repetitions>> samples(contenders.size());
+  for (std::size_t repetition = 0; repetition < repetitions; ++repetition) {
+    for (std::size_t index = 0; index < contenders.size(); ++index) {
+      const Contender& contender = contenders[index];
+      const Tally all =
+          combined(on_threads(threads, [&] { return count_calls(contender.subject, run_length); }));
+      if (all.admitted != (contender.admits ? all.calls : 0)) {
+        throw std::logic_error{"a verdict was wrong"};
+      }
+      samples[index][repetition] =
+          nanoseconds(all.end - all.start) / static_cast<double>(all.calls);
+    }
+  }
+  std::vector<double> medians;
+  for (auto& times : samples) {
+    std::ranges::sort(times);
+    medians.push_back(times[repetitions / 2]);
+  }
+  return medians;
+}
+
+template <class K>
+void compare(const char* kind, std::size_t keys) {
+  using Key = typename K::Stored;
+  std::printf("%zu %s keys\n", keys, kind);
+  const auto ours = grown<Ours<Key>, K>("sluice", keys);
+  const auto one_mutex = grown<OneMutex<Key>, K>("one mutex", keys);
+  const auto shards = grown<AbslShards<Key>, K>("absl shards", keys);
+  const std::size_t calls = std::max<std::size_t>(4 * keys, 1 << 16);
+  const bool is_full = keys >= 1'000'000;
+  const std::vector<K> flood = key_traffic<K>(Spread::flood, keys, is_full ? 1 << 23 : 0);
+
+  for (const Spread spread : {Spread::uniform, Spread::zipf}) {
+    const std::vector<K> traffic = key_traffic<K>(spread, keys, calls);
+    std::vector<Contender> contenders{
+        {replaying(ours, traffic)}, {replaying(one_mutex, traffic)}, {replaying(shards, traffic)}};
+    if (is_full && spread == Spread::uniform) contenders.push_back({replaying(ours, flood), false});
+    for (const unsigned threads : {1U, 2U}) {
+      const std::vector<double> times = race(contenders, threads);
+      std::printf(
+          "  %-7s %u thread(s): %6.1f ns a call, %5.2fx the rate of one mutex, %5.2fx of absl "
+          "shards",
+          spread == Spread::zipf ? "zipf" : "uniform", threads, times[0], times[1] / times[0],
+          times[2] / times[0]);
+      if (times.size() > 3) std::printf("; a flood's call costs %.2fx", times[3] / times[0]);
+      std::printf("\n");
+    }
+  }
+}
+
+}  // namespace
+}  // namespace sluice::bench
+
+int main(int argc, char** argv) {
+  std::vector<std::string> sizes{argv + 1, argv + argc};
+  if (sizes.empty()) sizes = {"1000", "100000", "1000000", "10000000"};
+  try {
+    for (const std::string& size : sizes) {
+      sluice::bench::compare<sluice::bench::IntegerKey>("integer", std::stoul(size));
+      sluice::bench::compare<sluice::bench::StringKey>("string", std::stoul(size));
+    }
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "sluice-bench-keys: %s\n", error.what());
+    return 1;
+  }
+}
