@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -66,6 +67,27 @@ Subject replaying(const std::shared_ptr<Table>& table, const std::vector<K>& tra
       };
 }
 
+/// The floor: a clock read, and one access to an array as large as our table.
+class OneAccess {
+ public:
+  explicit OneAccess(std::size_t keys) : slots_(keys * 16 / 9) {}
+
+  template <class View>
+  bool allow_n(View key, Cost /*cost*/) {
+    const std::uint64_t hash = std::hash<View>{}(key) >> 32;
+    std::atomic<Cost>& slot = slots_[hash * slots_.size() >> 32].time;
+    __builtin_prefetch(&slot, 1);
+    return slot.exchange(Stopwatch::now().time_since_epoch().count()) >= 0;
+  }
+
+ private:
+  struct alignas(32) Slot {
+    std::atomic<Cost> time{0};
+  };
+
+  std::vector<Slot> slots_;
+};
+
 struct Contender {
   Subject subject;
   bool admits = true;
@@ -101,23 +123,26 @@ void compare(const char* kind, std::size_t keys) {
   const auto ours = grown<Ours<Key>, K>("sluice", keys);
   const auto one_mutex = grown<OneMutex<Key>, K>("one mutex", keys);
   const auto shards = grown<AbslShards<Key>, K>("absl shards", keys);
+  const auto floor = std::make_shared<OneAccess>(keys);
   const std::size_t calls = std::max<std::size_t>(4 * keys, 1 << 16);
   const bool is_full = keys >= 1'000'000;
   const std::vector<K> flood = key_traffic<K>(Spread::flood, keys, is_full ? 1 << 23 : 0);
 
   for (const Spread spread : {Spread::uniform, Spread::zipf}) {
     const std::vector<K> traffic = key_traffic<K>(spread, keys, calls);
-    std::vector<Contender> contenders{
-        {replaying(ours, traffic)}, {replaying(one_mutex, traffic)}, {replaying(shards, traffic)}};
+    std::vector<Contender> contenders{{replaying(ours, traffic)},
+                                      {replaying(one_mutex, traffic)},
+                                      {replaying(shards, traffic)},
+                                      {replaying(floor, traffic)}};
     if (is_full && spread == Spread::uniform) contenders.push_back({replaying(ours, flood), false});
     for (const unsigned threads : {1U, 2U}) {
       const std::vector<double> times = race(contenders, threads);
       std::printf(
           "  %-7s %u thread(s): %6.1f ns a call, %5.2fx the rate of one mutex, %5.2fx of absl "
-          "shards",
+          "shards, %4.2fx of the floor",
           spread == Spread::zipf ? "zipf" : "uniform", threads, times[0], times[1] / times[0],
-          times[2] / times[0]);
-      if (times.size() > 3) std::printf("; a flood's call costs %.2fx", times[3] / times[0]);
+          times[2] / times[0], times[3] / times[0]);
+      if (times.size() > 4) std::printf("; a flood's call costs %.2fx", times[4] / times[0]);
       std::printf("\n");
     }
   }

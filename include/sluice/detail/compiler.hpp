@@ -14,17 +14,6 @@
 #define SLUICE_COLD
 #endif
 
-namespace sluice::detail {
-
-/// Starts fetching memory that is about to be written. Any address will do.
-inline void prefetch([[maybe_unused]] const void* address) noexcept {
-#if defined(__GNUC__)
-  __builtin_prefetch(address, 1);
-#endif
-}
-
-}  // namespace sluice::detail
-
 #if defined(_MSC_VER)
 #define SLUICE_NO_UNIQUE_ADDRESS [[msvc::no_unique_address]]
 #else

@@ -28,15 +28,16 @@ namespace sluice::detail {
 template <class Key, class A>
 class KeyShard {
   using State = typename A::State;
-  using Table = SlotTable<Key, State>;
 
  public:
+  using Table = SlotTable<Key, State>;
   using Entry = typename Table::Entry;
 
   explicit KeyShard(const A& rule) : rule_{rule} {}
 
   /// The rule of calls that bring none.
   [[nodiscard]] const A& rule() const noexcept { return rule_; }
+  [[nodiscard]] const Table& table() const noexcept { return table_; }
   [[nodiscard]] std::size_t size() const noexcept { return table_.size(); }
   [[nodiscard]] std::size_t block_count() const noexcept { return table_.block_count(); }
 
@@ -44,8 +45,6 @@ class KeyShard {
   [[nodiscard]] Duration judged_at(Duration reading) const noexcept {
     return std::max(reading, last_drop_);
   }
-
-  void prefetch_for(std::uint32_t hash) const noexcept { table_.prefetch_for(hash); }
 
   template <class View>
   [[nodiscard]] SLUICE_INLINE Entry* find(std::uint32_t hash, const View& key) {

@@ -15,6 +15,7 @@
 #include <sluice/detail/keys/key_census.hpp>
 #include <sluice/detail/keys/key_hash.hpp>
 #include <sluice/detail/keys/key_shard.hpp>
+#include <sluice/detail/keys/slot_hint.hpp>
 #include <sluice/detail/keys/sweep_cursor.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/units.hpp>
@@ -147,14 +148,16 @@ class KeyTable {
     std::size_t index;
     std::size_t reported_size = 0;
     Duration reported_expiry = never;
+    alignas(cache_line) SlotHint<typename Keys::Table> hint;
   };
 
-  /// Tells the census what has changed in a locked shard, however the scope ends.
+  /// Publishes what has changed in a locked shard, however the scope ends.
   struct Report {
     KeyTable& table;
     Shard& shard;
 
     ~Report() {
+      shard.hint.follow(shard.keys.table());
       table.census_.remove_keys(std::exchange(shard.reported_size, shard.keys.size()) -
                                 shard.keys.size());
       const Duration expiry = shard.keys.first_expiry();
@@ -191,13 +194,13 @@ class KeyTable {
 
   SLUICE_INLINE Address address_of(View key) {
     const std::uint64_t hash = hasher_(key);
-    return {*shards_[hash & shard_mask_], static_cast<std::uint32_t>(hash >> 32) | 1};
+    const Address address{*shards_[hash & shard_mask_], static_cast<std::uint32_t>(hash >> 32) | 1};
+    address.shard.hint.prefetch_for(address.hash);
+    return address;
   }
 
-  /// The slot travels from memory while the clock is read.
   SLUICE_INLINE Lookup look_up(const Address& address, View key) {
     Keys& keys = address.shard.keys;
-    keys.prefetch_for(address.hash);
     const Duration reading = read_clock(clock_);
     return {keys.find(address.hash, key), reading, keys.judged_at(reading)};
   }

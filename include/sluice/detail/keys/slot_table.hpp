@@ -9,6 +9,7 @@
 
 #include <sluice/detail/backoff.hpp>
 #include <sluice/detail/compiler.hpp>
+#include <sluice/detail/prefetch.hpp>
 
 namespace sluice::detail {
 
@@ -66,14 +67,15 @@ class SlotTable {
   SlotTable() = default;
   explicit SlotTable(std::size_t capacity) : slots_(capacity), capacity_{capacity} {}
 
-  /// Growing by a third keeps the table between 56% and 75% full.
+  /// Growing by a third keeps a large table between 56% and 75% full.
   static constexpr std::size_t capacity_for(std::size_t keys) noexcept {
-    return keys == 0 ? 0 : keys * 16 / 9 + 2;
+    return keys == 0 ? 0 : least_capacity(keys) * 4 / 3 + 2;
   }
 
+  [[nodiscard]] const Entry* data() const noexcept { return slots_.data(); }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
-  [[nodiscard]] bool has_room() const noexcept { return 4 * (size_ + 1) <= 3 * capacity_; }
+  [[nodiscard]] bool has_room() const noexcept { return least_capacity(size_ + 1) <= capacity_; }
 
   [[nodiscard]] std::size_t block_count() const noexcept {
     return (capacity_ + block_width - 1) / block_width;
@@ -83,13 +85,8 @@ class SlotTable {
     return home(hash) / block_width;
   }
 
-  SLUICE_INLINE void prefetch_for(std::uint32_t hash) const noexcept {
-    if (capacity_ < 256)
-      return;  // it is in some cache, and fetching more would take it from others
-    constexpr std::size_t next_line = std::max<std::size_t>(cache_line / sizeof(Entry), 1);
-    for (std::size_t lines = 0; lines < 3; ++lines) {
-      prefetch(slots_.data() + std::min(home(hash) + lines * next_line, capacity_));
-    }
+  static constexpr std::size_t home(std::uint32_t hash, std::size_t capacity) noexcept {
+    return static_cast<std::size_t>(std::uint64_t{hash} * capacity >> 32);
   }
 
   template <class View>
@@ -130,6 +127,8 @@ class SlotTable {
   template <class Visit>
   void for_block(std::size_t block, Visit visit) {
     std::size_t position = block * block_width;
+    prefetch_lines(reinterpret_cast<std::uintptr_t>(&slots_[position]),
+                   block_width * sizeof(Entry) / cache_line + 1);
     const std::size_t width = std::min(block_width, capacity_ - position);
     for (std::size_t steps = 0;;) {
       Entry& slot = slots_[position];
@@ -150,8 +149,13 @@ class SlotTable {
   }
 
  private:
+  /// A small table is sparser. It costs little, and threads then seldom probe each other's slots.
+  static constexpr std::size_t least_capacity(std::size_t keys) noexcept {
+    return std::min(3 * keys, keys * 4 / 3 + 32);
+  }
+
   [[nodiscard]] std::size_t home(std::uint32_t hash) const noexcept {
-    return static_cast<std::size_t>(std::uint64_t{hash} * capacity_ >> 32);
+    return home(hash, capacity_);
   }
 
   [[nodiscard]] std::size_t next(std::size_t position) const noexcept {
