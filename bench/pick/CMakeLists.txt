@@ -9,6 +9,7 @@ add_library(sluice_pick STATIC
   input/read_traffic.cpp
   input/time_parser.cpp
   json_output.cpp
+  keyed_replay.cpp
   options.cpp
   recommendation.cpp
   replay.cpp

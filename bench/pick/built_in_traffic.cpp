@@ -110,9 +110,11 @@ Traffic built_in_traffic(Rate rate, std::string_view only_pattern) {
       builder.add(Duration{std::llround(arrival * window)}, pattern.name, cost);
     }
   }
-  return std::move(builder).finish(
+  Traffic traffic = std::move(builder).finish(
       "built-in traffic", fmt::format("one key for each pattern ({}); {} windows; cost: {} a call",
                                       fmt::join(names, ", "), windows, cost));
+  traffic.keys_are_clients = false;
+  return traffic;
 }
 
 }  // namespace sluice::pick

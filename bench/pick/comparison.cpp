@@ -9,23 +9,24 @@
 namespace sluice::pick {
 namespace {
 
-AlgorithmResult replay_on_both_locks(const Traffic& traffic, const EventsByKey& groups,
-                                     std::string_view name, const Rule& rule) {
+AlgorithmResult evaluate(const Traffic& traffic, const EventsByKey& groups, std::string_view name,
+                         const Rule& rule) {
   const AnyAlgorithm algorithm = make_algorithm(name, rule);
-  const Replay locked = replay(traffic, groups, algorithm, LockKind::mutex).value();
-  AlgorithmResult result{.name = name,
-                         .figures = judge(traffic, groups, locked.verdicts, rule.rate),
-                         .mutex = {.state_bytes = locked.state_bytes},
-                         .atomic = std::nullopt};
-  if (const std::optional<Replay> lock_free =
-          replay(traffic, groups, algorithm, LockKind::atomic)) {
-    // One set of figures is shown for both locks, so it must be true of both.
-    if (lock_free->verdicts != locked.verdicts) {
-      throw std::logic_error{std::string{name} + " decided differently on Mutex and on Atomic"};
+  const KeyedReplay keyed = replay_keyed(traffic, algorithm);
+  // One set of figures is shown for the table and for both locks, so it must be true of all.
+  const auto costs_on = [&](LockKind lock) -> std::optional<LockCosts> {
+    const std::optional<Replay> alone = replay(traffic, groups, algorithm, lock);
+    if (!alone) return std::nullopt;
+    if (alone->verdicts != keyed.verdicts) {
+      throw std::logic_error{std::string{name} + " decided differently with and without a table"};
     }
-    result.atomic = LockCosts{.state_bytes = lock_free->state_bytes};
-  }
-  return result;
+    return LockCosts{.state_bytes = alone->state_bytes};
+  };
+  return {.name = name,
+          .figures = judge(traffic, groups, keyed.verdicts, rule.rate),
+          .mutex = costs_on(LockKind::mutex).value(),
+          .atomic = costs_on(LockKind::atomic),
+          .table = keyed.table};
 }
 
 void add_speeds(Comparison& comparison, Duration budget) {
@@ -58,13 +59,14 @@ Comparison compare(const Traffic& traffic, const Rule& rule, Duration speed_budg
                         .source = traffic.source,
                         .reading = traffic.reading,
                         .events = std::ssize(traffic.events),
-                        .keys = std::ssize(traffic.keys)};
+                        .keys = std::ssize(traffic.keys),
+                        .needs_table = traffic.keys_are_clients && traffic.keys.size() > 1};
   comparison.oversized_events =
       std::count_if(traffic.events.begin(), traffic.events.end(),
                     [&](const Event& event) { return event.cost > rule.rate.limit(); });
   const EventsByKey groups = group_by_key(traffic);
   for (const std::string_view name : AnyAlgorithm::names) {
-    comparison.algorithms.push_back(replay_on_both_locks(traffic, groups, name, rule));
+    comparison.algorithms.push_back(evaluate(traffic, groups, name, rule));
   }
   add_speeds(comparison, speed_budget);
   return comparison;

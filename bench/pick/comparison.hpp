@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "pick/figures.hpp"
+#include "pick/keyed_replay.hpp"
 #include "pick/rule.hpp"
 #include "pick/speed.hpp"
 #include "pick/traffic.hpp"
@@ -26,6 +27,7 @@ struct AlgorithmResult {
   Figures figures;
   LockCosts mutex;
   std::optional<LockCosts> atomic;  ///< empty where the limit is too large for Atomic
+  TableCosts table{};
 };
 
 /// All that was measured. The recommendation and every output derive from this alone.
@@ -35,12 +37,13 @@ struct Comparison {
   std::string reading{};
   std::int64_t events = 0;
   std::int64_t keys = 0;
+  bool needs_table = false;           ///< the limit is for each of several clients
   std::int64_t oversized_events = 0;  ///< dearer than the limit, so that nothing admits them
   int speed_runs = 0;
   std::vector<AlgorithmResult> algorithms{};  ///< in the order of AnyAlgorithm::names
 };
 
-/// Replays the traffic through every algorithm on both locks, and times them.
+/// Replays the traffic through every algorithm, checks its verdicts on both locks, and times it.
 [[nodiscard]] Comparison compare(const Traffic& traffic, const Rule& rule, Duration speed_budget);
 
 }  // namespace sluice::pick

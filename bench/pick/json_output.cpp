@@ -25,6 +25,8 @@ Json json_of(const AlgorithmResult& result) {
           {"worst_window", result.figures.worst_window},
           {"over_limit", result.figures.over_limit},
           {"needless_denials", result.figures.needless_denials},
+          {"peak_live_keys", result.table.peak_live_keys},
+          {"table_bytes", result.table.bytes},
           {"mutex", json_of(result.mutex)},
           {"atomic", result.atomic ? json_of(*result.atomic) : Json{}}};
 }

@@ -7,6 +7,8 @@
 #include <stdexcept>
 #include <tuple>
 
+#include <sluice/keyed_limiter.hpp>
+
 #include "pick/text.hpp"
 
 namespace sluice::pick {
@@ -108,10 +110,37 @@ const Spelling& spelling_of(std::string_view algorithm) {
   throw std::invalid_argument{"no algorithm is named " + excerpt(algorithm)};
 }
 
+/// The algorithm as a C++ expression.
+std::string construction(const Spelling& spelling, const Rule& rule) {
+  const std::string options =
+      spelling.has_buckets
+          ? fmt::format(", {{.buckets = {}{}}}", rule.buckets, spelling.more_options)
+          : "";
+  return fmt::format("sluice::{}{{sluice::Rate::parse(\"{}\"){}}}", spelling.type,
+                     sluice::to_string(rule.rate), options);
+}
+
+/// Leaves room for twice the peak, where the default does not.
+std::string keyed_declaration(const AlgorithmResult& chosen, const Rule& rule) {
+  const Spelling& spelling = spelling_of(chosen.name);
+  const std::size_t room = 2 * static_cast<std::size_t>(chosen.table.peak_live_keys);
+  const std::string options = room > KeyedLimiterOptions<FixedWindow>{}.max_keys
+                                  ? fmt::format(", {{.max_keys = {}}}", room)
+                                  : "";
+  return fmt::format("sluice::KeyedLimiter<std::string, sluice::{}> limiter{{{}{}}};",
+                     spelling.type, construction(spelling, rule), options);
+}
+
 }  // namespace
 
 Recommendation recommend(const Comparison& comparison) {
   const AlgorithmResult& chosen = choose_algorithm(comparison);
+  if (comparison.needs_table) {
+    return {.algorithm = chosen.name,
+            .lock = LockKind::mutex,
+            .reason = algorithm_reason(chosen, comparison) + " A table of keys cannot use Atomic.",
+            .code = keyed_declaration(chosen, comparison.rule)};
+  }
   const LockChoice lock = choose_lock(chosen);
   return {.algorithm = chosen.name,
           .lock = lock.lock,
@@ -121,14 +150,9 @@ Recommendation recommend(const Comparison& comparison) {
 
 std::string declaration(std::string_view algorithm, LockKind lock, const Rule& rule) {
   const Spelling& spelling = spelling_of(algorithm);
-  const std::string options =
-      spelling.has_buckets
-          ? fmt::format(", {{.buckets = {}{}}}", rule.buckets, spelling.more_options)
-          : "";
   return fmt::format(
-      "sluice::RateLimiter<sluice::{0}, sluice::SteadyClock, sluice::{1}> "
-      "limiter{{sluice::{0}{{sluice::Rate::parse(\"{2}\"){3}}}}};",
-      spelling.type, type_name(lock), sluice::to_string(rule.rate), options);
+      "sluice::RateLimiter<sluice::{}, sluice::SteadyClock, sluice::{}> limiter{{{}}};",
+      spelling.type, type_name(lock), construction(spelling, rule));
 }
 
 std::string_view type_name(LockKind lock) {

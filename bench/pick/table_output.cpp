@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <sstream>
+#include <vector>
 
 #include "pick/output.hpp"
 #include "pick/text.hpp"
@@ -12,9 +12,8 @@ namespace {
 
 constexpr std::size_t page_width = 100;
 constexpr std::size_t label_width = 10;
-constexpr std::size_t column_count = 9;
 
-using Cells = std::array<std::string, column_count>;
+using Cells = std::vector<std::string>;
 
 /// A paragraph that hangs from its label.
 std::string paragraph(std::string_view label, const std::string& text) {
@@ -49,15 +48,9 @@ Cells cells_of(const AlgorithmResult& result, bool recommended) {
           result.atomic ? speed(*result.atomic) : "n/a"};
 }
 
-std::string table(const Comparison& comparison, std::string_view recommended) {
-  std::vector<Cells> rows{
-      {"", "calls", "worst", "over", "needless", "bytes", "bytes", "ns/call", "ns/call"},
-      {"  algorithm", "admitted", "window", "limit", "denials", "Mutex", "Atomic", "Mutex",
-       "Atomic"}};
-  for (const AlgorithmResult& result : comparison.algorithms) {
-    rows.push_back(cells_of(result, result.name == recommended));
-  }
-  std::array<std::size_t, column_count> widths{};
+std::string aligned(const std::vector<Cells>& rows) {
+  const std::size_t column_count = rows.front().size();
+  std::vector<std::size_t> widths(column_count);
   for (const Cells& row : rows) {
     for (std::size_t column = 0; column < column_count; ++column) {
       widths.at(column) = std::max(widths.at(column), row.at(column).size());
@@ -72,6 +65,26 @@ std::string table(const Comparison& comparison, std::string_view recommended) {
     text += "\n";
   }
   return text;
+}
+
+std::string table(const Comparison& comparison, std::string_view recommended) {
+  std::vector<Cells> rows{
+      {"", "calls", "worst", "over", "needless", "bytes", "bytes", "ns/call", "ns/call"},
+      {"  algorithm", "admitted", "window", "limit", "denials", "Mutex", "Atomic", "Mutex",
+       "Atomic"}};
+  for (const AlgorithmResult& result : comparison.algorithms) {
+    rows.push_back(cells_of(result, result.name == recommended));
+  }
+  return aligned(rows);
+}
+
+std::string table_of_keys(const Comparison& comparison) {
+  std::vector<Cells> rows{{"  KeyedLimiter", "peak live keys", "table bytes"}};
+  for (const AlgorithmResult& result : comparison.algorithms) {
+    rows.push_back({fmt::format("  {}", result.name), grouped(result.table.peak_live_keys),
+                    grouped(static_cast<std::int64_t>(result.table.bytes))});
+  }
+  return aligned(rows);
 }
 
 std::string heading(const Comparison& comparison) {
@@ -97,8 +110,12 @@ std::string legend(const Comparison& comparison) {
                 "admissions past the limit. Needless denials: denials that the limit had room "
                 "for.") +
       paragraph("Bytes", "The most state that one key held, heap included.") +
+      paragraph("Keys",
+                "Peak live keys: the most keys against which anything counted at once. Table "
+                "bytes: the most memory that the table was seen to hold, with its keys.") +
       paragraph("Speed",
-                fmt::format("allow() on SteadyClock, one thread, timed just now: the best of {} of "
+                fmt::format("A RateLimiter's allow() on SteadyClock, one thread, timed just now: "
+                            "the best of {} of "
                             "{} calls. Admitting and denying are timed apart, then weighted by "
                             "this traffic's verdicts.",
                             counted(comparison.speed_runs, "run"), grouped(calls_per_run)));
@@ -114,7 +131,7 @@ std::string advice(const Recommendation& recommendation, bool keyed) {
   code.insert(code.find('{') + 1, "\n    ");
   return paragraph("Pick", fmt::format("{} on {}{}", recommendation.algorithm,
                                        type_name(recommendation.lock),
-                                       keyed ? ", one limiter for each key" : "")) +
+                                       keyed ? ", in a KeyedLimiter" : "")) +
          paragraph("Why", recommendation.reason) + "\n" + code + "\n";
 }
 
@@ -122,7 +139,8 @@ std::string advice(const Recommendation& recommendation, bool keyed) {
 
 std::string as_table(const Comparison& comparison, const Recommendation& recommendation) {
   return heading(comparison) + "\n" + table(comparison, recommendation.algorithm) + "\n" +
-         legend(comparison) + "\n" + advice(recommendation, comparison.keys > 1);
+         table_of_keys(comparison) + "\n" + legend(comparison) + "\n" +
+         advice(recommendation, comparison.needs_table);
 }
 
 }  // namespace sluice::pick

@@ -23,8 +23,9 @@ struct Event {
 struct Traffic {
   std::vector<Event> events;  ///< in time order; ties keep the order in which they came
   std::vector<std::string> keys;
-  std::string source;   ///< where it came from, as printable text
-  std::string reading;  ///< how that was understood, as printable text
+  std::string source;            ///< where it came from, as printable text
+  std::string reading;           ///< how that was understood, as printable text
+  bool keys_are_clients = true;  ///< or else only separate trials of one limiter
 };
 
 /// Collects events in any order, and stores each key's text once.

@@ -50,8 +50,9 @@ class PickProgram : public testing::Test {
 TEST_F(PickProgram, WithNoArgumentsItPrintsATableThatFitsAHundredColumns) {
   const Outcome outcome = pick({});
   EXPECT_EQ(outcome.status, 0);
-  for (const char* const part : {"steady, poisson, bursty, edge", "ring_window_strict",
-                                 "allow() on SteadyClock", "sluice::Rate::parse(\"100/s\")"}) {
+  for (const char* const part :
+       {"steady, poisson, bursty, edge", "ring_window_strict", "peak live keys",
+        "allow() on SteadyClock", "sluice::RateLimiter<", "sluice::Rate::parse(\"100/s\")"}) {
     EXPECT_THAT(outcome.output, HasSubstr(part));
   }
   std::istringstream lines{outcome.output};
@@ -72,6 +73,9 @@ TEST_F(PickProgram, JsonHoldsTheFiguresOfTheFieldsThatTheFlagsName) {
   EXPECT_EQ(fixed.at("worst_window"), 5);
   EXPECT_EQ(fixed.at("over_limit"), 1);
   EXPECT_EQ(fixed.at("needless_denials"), 0);
+  EXPECT_EQ(fixed.at("peak_live_keys"), 1);
+  EXPECT_GT(fixed.at("table_bytes"), 0);
+  EXPECT_THAT(report.at("recommendation").at("code").get<std::string>(), HasSubstr("KeyedLimiter"));
   for (const char* const lock : {"mutex", "atomic"}) {
     EXPECT_GT(fixed.at(lock).at("state_bytes"), 0);
     EXPECT_GT(fixed.at(lock).at("ns_per_call"), 0);

@@ -39,6 +39,17 @@ TEST_F(PickRecommendation, TheSmallestAccurateAlgorithmWins) {
   EXPECT_EQ(advice.code, declaration("ring_window_strict", LockKind::atomic, comparison().rule));
 }
 
+TEST_F(PickRecommendation, SeveralClientsGetAKeyedLimiterWithRoomForTwiceTheirPeak) {
+  Comparison keyed = comparison(11);
+  keyed.needs_table = true;
+  EXPECT_EQ(recommend(keyed).lock, LockKind::mutex);
+  EXPECT_EQ(recommend(keyed).code,
+            "sluice::KeyedLimiter<std::string, sluice::SlidingLog> "
+            "limiter{sluice::SlidingLog{sluice::Rate::parse(\"10/s\")}};");
+  keyed.algorithms.at(1).table.peak_live_keys = 600'000;
+  EXPECT_THAT(recommend(keyed).code, testing::EndsWith("}, {.max_keys = 1200000}};"));
+}
+
 TEST_F(PickRecommendation, OverOnePercentOfNeedlessDenialsRulesAnAlgorithmOut) {
   const Recommendation advice = recommend(comparison(11));
   EXPECT_EQ(advice.algorithm, "sliding_log");
