@@ -8,6 +8,9 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_O
 picker_packages=(libcli11-dev libcsv-dev libfmt-dev libhowardhinnant-date-dev nlohmann-json3-dev)
 test_packages=(libgmock-dev libgtest-dev)
 benchmark_packages=(libbenchmark-dev)
+# What the benchmarks' peers need from Debian, which has no folly.
+peer_packages=(libabsl-dev)
+folly_version=2026.01.19.00
 
 say() { printf 'sluice: %s\n' "$*" >&2; }
 
@@ -61,6 +64,26 @@ prepare() {
   [[ -n ${CXX:-} ]] || programs+=(c++:g++)
   require_programs "${programs[@]}"
   install_packages "$@" || say "CMake will fetch pinned versions of the libraries that it lacks"
+}
+
+# Points SLUICE_FOLLY_PREFIX at folly, unless it is set. With micromamba, installs it under build/.
+provide_folly() {
+  [[ -z ${SLUICE_FOLLY_PREFIX:-} ]] && has micromamba || return 0
+  export SLUICE_FOLLY_PREFIX=$root/build/folly
+  [[ ! -f $SLUICE_FOLLY_PREFIX/include/folly/TokenBucket.h ]] || return 0
+  say "installing folly with micromamba, in build/folly"
+  quietly micromamba create --yes --prefix "$SLUICE_FOLLY_PREFIX" \
+    --override-channels --channel conda-forge "folly=$folly_version"
+}
+
+# has_key_benchmark PRESET succeeds if that configured build has sluice-bench-keys. Where folly was
+# provided, it must.
+has_key_benchmark() {
+  grep -q sluice-bench-keys "$root/build/$1/compile_commands.json" && return
+  [[ -z ${SLUICE_FOLLY_PREFIX:-} ]] ||
+    fail "sluice-bench-keys needs Abseil, and folly in $SLUICE_FOLLY_PREFIX"
+  say "skipping sluice-bench-keys: install micromamba, or set SLUICE_FOLLY_PREFIX"
+  return 1
 }
 
 # configure PRESET [CMAKE_OPTION...]
