@@ -13,6 +13,8 @@
 namespace sluice::pick {
 namespace {
 
+constexpr std::size_t least_calls_per_reading = 64;
+
 /// Counts live keys exactly. A limiter's size() also holds those that it has yet to drop.
 class LiveKeys {
  public:
@@ -70,7 +72,7 @@ KeyedReplay replay_keyed_with(const Traffic& traffic, const Algorithm& algorithm
     most_held = std::max(most_held, limiter.size());
     if (position >= next_reading || position + 1 == traffic.events.size()) {
       result.table.bytes = std::max(result.table.bytes, limiter.state_bytes());
-      next_reading = position + most_held / 4;
+      next_reading = position + std::max(most_held / 4, least_calls_per_reading);
     }
   }
   result.table.peak_live_keys = live.peak();
