@@ -45,3 +45,4 @@ if(TARGET sluice-pick AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/pick/CMakeLists.tx
 endif()
 
 add_subdirectory(lock)
+add_subdirectory(keys)

@@ -14,6 +14,7 @@ struct Heap {
   std::size_t arena_used;
   bool arena_is_on;
   std::size_t allocations;
+  std::size_t failing_allocation;
 };
 
 Heap& heap() {
@@ -27,7 +28,7 @@ std::size_t round_up(std::size_t size, std::size_t unit) {
 
 void* try_allocate(std::size_t size, std::size_t alignment) noexcept {
   Heap& state = heap();
-  ++state.allocations;
+  if (++state.allocations == state.failing_allocation) return nullptr;
   alignment = std::max(alignment, alignof(std::max_align_t));
   size = round_up(std::max<std::size_t>(size, 1), alignment);
   if (!state.arena_is_on) return std::aligned_alloc(alignment, size);
@@ -54,6 +55,10 @@ void release(void* memory) noexcept {
 
 std::size_t allocation_count() {
   return heap().allocations;
+}
+
+void fail_allocation(std::size_t number) {
+  heap().failing_allocation = number;
 }
 
 void allocate_from_arena(bool is_on) {

@@ -9,6 +9,9 @@ namespace sluice::testing {
 /// Calls of operator new since the program began.
 std::size_t allocation_count();
 
+/// Makes operator new fail once: in the call that takes allocation_count() to `number`. 0 is none.
+void fail_allocation(std::size_t number);
+
 /// While it is on, operator new takes its memory from arena(), beginning at the start.
 void allocate_from_arena(bool is_on);
 

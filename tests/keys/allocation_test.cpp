@@ -1,0 +1,115 @@
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <new>
+#include <optional>
+#include <string>
+
+#include <sluice/sluice.hpp>
+
+#include "support/printers.hpp"
+#include "support/watched_heap.hpp"
+
+namespace sluice::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Its keys, its states and its calls' own rules all need memory.
+using HungryLimiter = KeyedLimiter<std::string, SlidingLog, ManualClock>;
+
+/// Makes the first allocation of `call` fail, then the second, and so on until it gets through.
+/// Returns how many failed.
+std::size_t fail_each_allocation(const std::function<void()>& call,
+                                 const std::function<void()>& after_failure) {
+  for (std::size_t failures = 0;; ++failures) {
+    fail_allocation(allocation_count() + failures + 1);
+    try {
+      call();
+      fail_allocation(0);
+      return failures;
+    } catch (const std::bad_alloc&) {
+      after_failure();
+    }
+  }
+}
+
+std::map<std::string, Cost> usage_by_name(const HungryLimiter& limiter) {
+  std::map<std::string, Cost> usage;
+  limiter.for_each([&](const std::string& key, Cost used) { usage[key] += used; });
+  return usage;
+}
+
+std::string long_name(int number) {
+  return "a name that needs memory of its own, " + std::to_string(number);
+}
+
+TEST(AllocationFailure, InTheConstructorLeavesNothingBehind) {
+  std::optional<HungryLimiter> limiter;
+  const auto construct = [&] { limiter.emplace(Rate{1, 1s}, HungryLimiter::Options{10}); };
+  EXPECT_GT(fail_each_allocation(construct, [&] { EXPECT_FALSE(limiter); }), 0U);
+  EXPECT_TRUE(limiter->allow("key"));
+}
+
+TEST(AllocationFailure, InAnyCallChargesNothingAndLosesNeitherUsageNorAPlace) {
+  constexpr int max_keys = 40;
+  const SlidingLog usual{Rate{6, 1s}};
+  const SlidingLog longer{Rate{9, 2s}};
+  ManualClock clock;
+  HungryLimiter failing{usual, {.max_keys = max_keys}, clock};
+  HungryLimiter spared{usual, {.max_keys = max_keys}, clock};
+  const auto expect_same_usage = [&] { EXPECT_EQ(usage_by_name(failing), usage_by_name(spared)); };
+
+  std::size_t failures = 0;
+  for (int step = 0; step < 600 && !HasFailure(); ++step) {
+    const std::string key = long_name(step % 2 == 0 ? step % 14 : step % 131);
+    const SlidingLog& rule = step % 5 == 0 ? longer : usual;
+    Decision decision;
+    failures +=
+        fail_each_allocation([&] { decision = failing.peek(key, 1, rule); }, expect_same_usage);
+    EXPECT_EQ(decision, spared.peek(key, 1, rule)) << step;
+    failures += fail_each_allocation([&] { decision = failing.try_acquire(key, 1, rule); },
+                                     expect_same_usage);
+    EXPECT_EQ(decision, spared.try_acquire(key, 1, rule)) << step;
+    if (step % 100 == 99) {
+      failures += fail_each_allocation([&] { failing.shrink_to_fit(); }, expect_same_usage);
+      fail_each_allocation([&] { usage_by_name(failing); }, [] {});
+      EXPECT_EQ(failing.size(), usage_by_name(spared).size());
+    }
+    clock.advance(step % 200 == 199 ? 1500ms : 7ms);
+  }
+  EXPECT_GT(failures, 300U);
+}
+
+TEST(AllocationFailure, AtAnyOnePointLeavesEveryPlaceUsable) {
+  constexpr int max_keys = 20;
+  bool has_failed = true;
+  for (std::size_t failing = 1; has_failed; ++failing) {
+    ManualClock clock;
+    HungryLimiter limiter{Rate{3, 1s}, {.max_keys = max_keys}, clock};
+
+    fail_allocation(allocation_count() + failing);
+    has_failed = false;
+    try {
+      for (int key = 0; key < 2 * max_keys; ++key) {
+        static_cast<void>(limiter.allow(std::to_string(key), Rate{1 + key % 3, 1s}));
+      }
+      limiter.shrink_to_fit();
+    } catch (const std::bad_alloc&) {
+      has_failed = true;
+    }
+    fail_allocation(0);
+
+    ASSERT_EQ(limiter.size(), usage_by_name(limiter).size()) << failing;
+    clock.advance(1s);
+    for (int key = 0; key <= max_keys; ++key) {
+      ASSERT_EQ(limiter.allow(long_name(key)), key < max_keys) << failing;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace sluice::testing
