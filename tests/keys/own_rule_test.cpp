@@ -101,11 +101,15 @@ TEST_P(CallsOwnRule, ALongerRuleDoesNotReviveWhatHasExpired) {
 }
 
 TEST_P(CallsOwnRule, RetryingUnderTwoRulesByTurnsDoesNotKeepUsageAliveForEver) {
-  const auto limiter = make(per(10, 1s));
-  ASSERT_TRUE(limiter->allow_n(1, 10));
-  for (int call = 0; !limiter->allow_n(1, 10, per(10, call % 2 == 0 ? 1300ms : 1s)); ++call) {
-    ASSERT_LT(now(), 2 * 1300ms);  // the longest that either rule counts anything
-    clock().advance(1ms);
+  for (const int first_call : {0, 1}) {
+    clock().set(0s);
+    const auto limiter = make(per(10, 1s));
+    ASSERT_TRUE(limiter->allow_n(1, 10));
+    int call = first_call;
+    while (!limiter->allow_n(1, 10, per(10, call++ % 2 == 0 ? 1300ms : 1s))) {
+      ASSERT_LT(now(), 2 * 1300ms);  // the longest that either rule counts anything
+      clock().advance(5ms);
+    }
   }
 }
 
