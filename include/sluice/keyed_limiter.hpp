@@ -1,9 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <optional>
 #include <string_view>
 #include <type_traits>
@@ -14,17 +17,21 @@
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/clock/steady_clock.hpp>
+#include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
+#include <sluice/detail/account.hpp>
 #include <sluice/detail/clock_pairing.hpp>
 #include <sluice/detail/compiler.hpp>
 #include <sluice/detail/decide.hpp>
 #include <sluice/detail/keys/key_hash.hpp>
 #include <sluice/detail/keys/key_table.hpp>
 #include <sluice/detail/locked_cell.hpp>
+#include <sluice/detail/open_permit.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/lock/lock.hpp>
 #include <sluice/lock/mutex.hpp>
+#include <sluice/permit.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {
@@ -52,20 +59,24 @@ struct KeyedLimiterOptions {
 /// A call may bring its own rule, last. A key's usage carries over when its rule changes, and a
 /// call that brings none uses the limiter's. Unless the lock is `NoLock`, any thread may make any
 /// call.
-template <class Key, LimitAlgorithm A = RingWindow, TimeSource C = SteadyClock,
-          LockPolicy L = Mutex, class Hash = SeededHash>
+template <class K, LimitAlgorithm A = RingWindow, TimeSource C = SteadyClock, LockPolicy L = Mutex,
+          class Hash = SeededHash>
 class KeyedLimiter {
   static_assert(detail::Lockable<L>,
                 "sluice: a table of keys cannot be lock-free. Use SpinLock, Mutex or NoLock.");
-  static_assert(detail::HashFor<Hash, Key>,
+  static_assert(detail::HashFor<Hash, K>,
                 "sluice: this key cannot be hashed. Specialise std::hash for it, or pass a hash as "
                 "KeyedLimiter's fifth template argument.");
-  static_assert(!std::same_as<Key, std::string_view> && !std::same_as<Key, const char*>,
+  static_assert(!detail::borrows_text<K>,
                 "sluice: a KeyedLimiter owns its keys. Use std::string; calls take a string_view.");
-  static_assert(std::equality_comparable<Key> && std::is_nothrow_move_constructible_v<Key>,
+  static_assert(std::equality_comparable<K> && std::is_nothrow_move_constructible_v<K>,
                 "sluice: a key needs operator== and a move constructor that does not throw.");
 
+  using Listed = detail::ListedCost<A>;
+
  public:
+  using Key = K;
+  using Algorithm = A;
   using Options = KeyedLimiterOptions<A>;
   /// How calls take a key: a `std::string_view` for a string, else a `const Key&`.
   using KeyView = detail::KeyView<Key, Hash>;
@@ -82,6 +93,7 @@ class KeyedLimiter {
       : table_{detail::paired_with<C>(algorithm), checked(options).max_keys, std::move(clock),
                std::move(hash)},
         when_full_{options.when_full},
+        has_overflow_rule_{options.overflow.has_value()},
         overflow_{detail::paired_with<C>(options.overflow ? *options.overflow : algorithm)} {}
 
   KeyedLimiter(const KeyedLimiter&) = delete;
@@ -89,47 +101,120 @@ class KeyedLimiter {
   ~KeyedLimiter() = default;
 
   /// Charges the key 1 if it fits.
-  [[nodiscard]] bool allow(KeyView key) { return admit(key, 1, nullptr); }
+  [[nodiscard]] bool allow(KeyView key) { return admit(key, Cost{1}, nullptr); }
 
   [[nodiscard]] bool allow(KeyView key, const A& rule) requires AdjustableAlgorithm<A> {
-    return admit(key, 1, own(rule));
+    return admit(key, Cost{1}, own(rule));
   }
 
   /// Charges the key all of `cost` or nothing. The fast path: it computes only the verdict.
-  template <WholeNumber N>
+  template <CostFor<A> N = Listed>
   [[nodiscard]] bool allow_n(KeyView key, N cost) {
-    return admit(key, detail::to_cost(cost), nullptr);
+    return admit(key, detail::to_amount(cost), nullptr);
   }
 
-  template <WholeNumber N>
+  template <CostFor<A> N = Listed>
   [[nodiscard]] bool allow_n(KeyView key, N cost, const A& rule) requires AdjustableAlgorithm<A> {
-    return admit(key, detail::to_cost(cost), own(rule));
+    return admit(key, detail::to_amount(cost), own(rule));
   }
 
   /// As `allow_n`, and says why, what is left, and when to retry.
-  template <WholeNumber N = Cost>
-  Decision try_acquire(KeyView key, N cost = 1) {
-    return acquire(key, detail::to_cost(cost), nullptr);
+  template <CostFor<A> N = Listed>
+  Decision try_acquire(KeyView key, N cost) {
+    return acquire(key, detail::to_amount(cost), nullptr);
+  }
+
+  template <CostFor<A> N = Listed>
+  Decision try_acquire(KeyView key, N cost, const A& rule) requires AdjustableAlgorithm<A> {
+    return acquire(key, detail::to_amount(cost), own(rule));
+  }
+
+  Decision try_acquire(KeyView key) { return try_acquire(key, 1); }
+
+  /// Charges the key as much of `cost` as fits now, and returns that.
+  template <WholeNumber N>
+  [[nodiscard]] Cost try_acquire_up_to(KeyView key, N cost) {
+    return acquire_up_to(key, detail::to_cost(cost), nullptr);
   }
 
   template <WholeNumber N>
-  Decision try_acquire(KeyView key, N cost, const A& rule) requires AdjustableAlgorithm<A> {
-    return acquire(key, detail::to_cost(cost), own(rule));
+  [[nodiscard]] Cost try_acquire_up_to(KeyView key, N cost,
+                                       const A& rule) requires AdjustableAlgorithm<A> {
+    return acquire_up_to(key, detail::to_cost(cost), own(rule));
+  }
+
+  /// As `try_acquire`, for a charge that can be corrected later. The permit owns its key.
+  template <CostFor<A> N = Listed>
+  Permit<detail::AmountOf<N>> try_reserve(KeyView key, N cost) {
+    return reserve(key, detail::to_amount(cost), nullptr);
+  }
+
+  template <CostFor<A> N = Listed>
+  Permit<detail::AmountOf<N>> try_reserve(KeyView key, N cost,
+                                          const A& rule) requires AdjustableAlgorithm<A> {
+    return reserve(key, detail::to_amount(cost), own(rule));
+  }
+
+  Permit<> try_reserve(KeyView key) { return try_reserve(key, 1); }
+
+  /// Counts a cost that was spent anyway, even past the limit. A negative cost changes nothing.
+  /// False if the table is full and the key new, unless an overflow limit takes the cost.
+  template <CostFor<A> N = Listed>
+  bool charge(KeyView key, N cost) {
+    return overdraw(key, detail::to_amount(cost), nullptr);
+  }
+
+  template <CostFor<A> N = Listed>
+  bool charge(KeyView key, N cost, const A& rule) requires AdjustableAlgorithm<A> {
+    return overdraw(key, detail::to_amount(cost), own(rule));
+  }
+
+  /// Denies the key every cost above 0 with `Reason::blocked` for this long. It never shortens a
+  /// block, and a blocked key is live. False if the table is full and the key new.
+  template <class Rep, class Period>
+  bool block_for(KeyView key, std::chrono::duration<Rep, Period> length) {
+    const detail::Block block{detail::to_duration(length)};
+    return block.length.count() <= 0 || table_.update(key, nullptr, block).has_room();
+  }
+
+  /// Changes the limiter's rule. Each key's usage carries over, and a key under a call's own rule
+  /// keeps that. It visits every key; other calls wait for one shard at a time.
+  void reconfigure(const A& algorithm) requires AdjustableAlgorithm<A> {
+    const std::lock_guard guard{reconfiguring_};
+    const A& rule = *own(algorithm);
+    table_.for_each_shard([&](auto& keys, Duration now) { keys.reconfigure(rule, now); });
+    if (!has_overflow_rule_) overflow_.reconfigure(table_.clock(), rule);
   }
 
   /// The `allowed` and `retry_after` that `try_acquire` would give. It changes no key.
-  template <WholeNumber N = Cost>
-  Decision peek(KeyView key, N cost = 1) const {
-    return preview(key, detail::to_cost(cost), nullptr);
+  template <CostFor<A> N = Listed>
+  Decision peek(KeyView key, N cost) const {
+    return preview(key, detail::to_amount(cost), nullptr);
   }
 
-  template <WholeNumber N>
+  template <CostFor<A> N = Listed>
   Decision peek(KeyView key, N cost, const A& rule) const requires AdjustableAlgorithm<A> {
-    return preview(key, detail::to_cost(cost), own(rule));
+    return preview(key, detail::to_amount(cost), own(rule));
+  }
+
+  Decision peek(KeyView key) const { return peek(key, 1); }
+
+  /// What `peek(key, 0)` would say of each limit of an `AllOf`, were it alone.
+  [[nodiscard]] std::array<Decision, detail::limit_count<A>> peek_each(KeyView key) const {
+    std::array<Decision, detail::limit_count<A>> decisions{};
+    table_.inspect(key, nullptr, detail::PreviewEach<Cost, detail::limit_count<A>>{decisions, 0},
+                   false);
+    return decisions;
   }
 
   /// What is left of the key's quota under the limiter's rule.
-  [[nodiscard]] Cost remaining(KeyView key) const { return peek(key, 0).remaining; }
+  [[nodiscard]] Cost remaining(KeyView key) const {
+    Cost left = 0;
+    const detail::KeyAccess access =
+        table_.inspect(key, nullptr, detail::ReadRemaining{left}, true);
+    if (is_shared(access)) overflow_.inspect(table_.clock(), detail::ReadRemaining{left});
+    return access.has_room() || when_full_ != WhenFull::deny ? left : 0;
+  }
 
   /// The cost that counts against the key now.
   [[nodiscard]] Cost used(KeyView key) const {
@@ -180,7 +265,8 @@ class KeyedLimiter {
     return table_.with_shard(0, [](auto& keys, Duration) { return keys.rule(); });
   }
 
-  [[nodiscard]] const C& clock() const noexcept { return table_.clock(); }
+  [[nodiscard]] C& clock() const noexcept { return table_.clock(); }
+  [[nodiscard]] Hash hash_function() const { return table_.hash(); }
 
   /// The heap memory of the table, its states and its string keys. It visits every key.
   [[nodiscard]] std::size_t state_bytes() const { return table_.heap_bytes(); }
@@ -196,46 +282,103 @@ class KeyedLimiter {
 
   static const A* own(const A& rule) { return &detail::paired_with<C>(rule); }
 
-  SLUICE_INLINE bool admit(KeyView key, Cost cost, const A* rule) {
-    if (cost <= 0) return cost == 0;
-    const detail::KeyAccess access = table_.update(key, rule, detail::Admit{cost});
-    if (access.wait_for_room.count() == 0) [[likely]] {
+  template <class Amount>
+  SLUICE_INLINE bool admit(KeyView key, const Amount& amount, const A* rule) {
+    if (detail::sign_of(amount) <= 0) return detail::sign_of(amount) == 0;
+    const detail::Admit<Amount> step{amount};
+    const detail::KeyAccess access = table_.update(key, rule, step);
+    if (access.has_room()) [[likely]] {
       return access.result;
     }
-    if (when_full_ != WhenFull::share) return when_full_ == WhenFull::admit;
-    return overflow_.update(table_.clock(), detail::Admit{cost});
+    return is_shared(access) ? overflow_.update(table_.clock(), step)
+                             : when_full_ == WhenFull::admit;
   }
 
-  Decision acquire(KeyView key, Cost cost, const A* rule) {
-    if (cost <= 0) return preview(key, cost, rule);
-    Decision decision;
-    const detail::Acquire step{decision, cost};
+  /// Runs a step on the key, or on the overflow limit where that stands in for it.
+  template <class Step>
+  detail::KeyAccess update(KeyView key, const A* rule, const Step& step) {
     const detail::KeyAccess access = table_.update(key, rule, step);
     if (is_shared(access)) overflow_.update(table_.clock(), step);
-    complete(decision, access);
+    return access;
+  }
+
+  template <class Amount>
+  Decision acquire(KeyView key, const Amount& amount, const A* rule) {
+    if (detail::sign_of(amount) <= 0) return preview(key, amount, rule);
+    Decision decision;
+    complete(decision, update(key, rule, detail::Acquire<Amount>{decision, amount}));
     return decision;
   }
 
-  Decision preview(KeyView key, Cost cost, const A* rule) const {
+  Cost acquire_up_to(KeyView key, Cost cost, const A* rule) {
+    if (cost <= 0) return 0;
+    Cost granted = 0;
+    const bool has_room = update(key, rule, detail::AcquireUpTo{granted, cost}).has_room();
+    return has_room || when_full_ != WhenFull::deny ? granted : 0;
+  }
+
+  template <class Amount>
+  bool overdraw(KeyView key, const Amount& amount, const A* rule) {
+    return detail::sign_of(amount) <= 0 ||
+           is_counted(update(key, rule, detail::Charge<detail::limit_count<A>>{amount}));
+  }
+
+  /// Where a permit was charged.
+  struct Payer {
+    KeyedLimiter* limiter;
+    Key key;
+    std::optional<A> rule;  // for a key that has expired by the time that it owes more
+    bool is_overflow = false;
+
+    template <class Step>
+    bool operator()(Step step) const {
+      if (!is_overflow) {
+        const detail::KeyAccess access = limiter->table_.update(key, rule ? &*rule : nullptr, step);
+        if (!limiter->is_shared(access)) return access.has_room();
+        step.number = 0;  // the overflow limit numbers its own permits
+      }
+      limiter->overflow_.update(limiter->table_.clock(), step);
+      return true;
+    }
+  };
+
+  template <class Amount>
+  Permit<Amount> reserve(KeyView key, const Amount& amount, const A* rule) {
+    auto permit = detail::blank_permit(amount, Payer{this, Key(key), {}});
+    if (rule != nullptr) permit->run.rule = *rule;
+    if (detail::sign_of(amount) <= 0) return {preview(key, amount, rule), std::move(permit)};
     Decision decision;
-    const detail::Preview step{decision, cost};
-    const detail::KeyAccess access = table_.inspect(key, rule, step, cost > 0);
+    std::uint64_t number = 0;
+    const detail::KeyAccess access =
+        update(key, rule, detail::Reserve<Amount>{{decision, amount}, number});
+    complete(decision, access);
+    permit->run.is_overflow = is_shared(access);
+    if (decision && is_counted(access)) permit->number = number;
+    return {decision, std::move(permit)};
+  }
+
+  template <class Amount>
+  Decision preview(KeyView key, const Amount& amount, const A* rule) const {
+    Decision decision;
+    const detail::Preview<Amount> step{decision, amount};
+    const detail::KeyAccess access = table_.inspect(key, rule, step, detail::sign_of(amount) > 0);
     if (is_shared(access)) overflow_.inspect(table_.clock(), step);
     complete(decision, access);
     return decision;
   }
 
+  [[nodiscard]] bool is_counted(const detail::KeyAccess& access) const noexcept {
+    return access.has_room() || is_shared(access);
+  }
+
   [[nodiscard]] bool is_shared(const detail::KeyAccess& access) const noexcept {
-    return access.wait_for_room.count() != 0 && when_full_ == WhenFull::share;
+    return !access.has_room() && when_full_ == WhenFull::share;
   }
 
   /// Adds to a key's own answer what only the table knows.
   void complete(Decision& decision, const detail::KeyAccess& access) const noexcept {
-    for (Duration* wait : {&decision.retry_after, &decision.reset_after}) {
-      if (wait->count() != 0) *wait = detail::saturating_add(*wait, access.lag);
-    }
+    if (access.has_room()) return;
     const Duration wait = access.wait_for_room;
-    if (wait.count() == 0) return;
     decision.reason = Reason::table_full;
     if (when_full_ == WhenFull::share) {
       decision.retry_after = std::min(decision.retry_after, wait);
@@ -251,6 +394,8 @@ class KeyedLimiter {
 
   mutable detail::KeyTable<Key, A, C, L, Hash> table_;
   WhenFull when_full_;
+  bool has_overflow_rule_;
+  L reconfiguring_{};
   detail::LockedCell<A, L> overflow_;
 };
 

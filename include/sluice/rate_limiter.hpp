@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <utility>
@@ -10,15 +12,19 @@
 #include <sluice/algorithm/sliding_log.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/clock/steady_clock.hpp>
+#include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
+#include <sluice/detail/account.hpp>
 #include <sluice/detail/atomic_cell.hpp>
 #include <sluice/detail/clock_pairing.hpp>
 #include <sluice/detail/compiler.hpp>
 #include <sluice/detail/decide.hpp>
 #include <sluice/detail/locked_cell.hpp>
+#include <sluice/detail/open_permit.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/lock/lock.hpp>
 #include <sluice/lock/mutex.hpp>
+#include <sluice/permit.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 
@@ -41,10 +47,14 @@ struct CellOf<A, L> {
 /// `NoLock`, any thread may make any call at any time.
 template <LimitAlgorithm A = RingWindow, TimeSource C = SteadyClock, LockPolicy L = Mutex>
 class RateLimiter {
+  using Cell = typename detail::CellOf<A, L>::type;
+
   /// Without a lock to fail or a log to grow, only the clock could throw.
   static constexpr bool never_throws = detail::LockFree<L> && detail::NeverThrowingClock<C>;
 
  public:
+  using Algorithm = A;
+
   constexpr explicit RateLimiter(const A& algorithm) requires std::default_initializable<C>
       : RateLimiter{algorithm, C{}} {}
 
@@ -59,31 +69,96 @@ class RateLimiter {
   [[nodiscard]] bool allow() noexcept(never_throws) { return allow_n(1); }
 
   /// Charges all of `cost` or nothing. The fast path: it computes only the verdict.
-  template <WholeNumber N>
+  template <CostFor<A> N = detail::ListedCost<A>>
   [[nodiscard]] SLUICE_INLINE bool allow_n(N cost) noexcept(never_throws) {
-    const Cost n = detail::to_cost(cost);
-    if (n <= 0) return n == 0;
-    return cell_.update(clock_, detail::Admit{n});
+    const detail::AmountOf<N> amount = detail::to_amount(cost);
+    if (detail::sign_of(amount) <= 0) return detail::sign_of(amount) == 0;
+    return cell_.update(clock_, detail::Admit<detail::AmountOf<N>>{amount});
   }
 
   /// As `allow_n`, and says why, what is left, and when to retry.
-  template <WholeNumber N = Cost>
-  SLUICE_INLINE Decision try_acquire(N cost = 1) noexcept(never_throws) {
-    const Cost n = detail::to_cost(cost);
-    return n > 0 ? acquire(n) : peek(n);
+  template <CostFor<A> N = detail::ListedCost<A>>
+  SLUICE_INLINE Decision try_acquire(N cost) noexcept(never_throws) {
+    const detail::AmountOf<N> amount = detail::to_amount(cost);
+    return detail::sign_of(amount) > 0 ? acquire(amount) : peek(amount);
+  }
+
+  SLUICE_INLINE Decision try_acquire() noexcept(never_throws) { return try_acquire(1); }
+
+  /// Charges as much of `cost` as fits now, and returns that.
+  template <WholeNumber N>
+  [[nodiscard]] Cost try_acquire_up_to(N cost) noexcept(never_throws) {
+    Cost granted = 0;
+    cell_.update(clock_, detail::AcquireUpTo{granted, detail::to_cost(cost)});
+    return granted;
+  }
+
+  /// As `try_acquire`, for a charge that can be corrected later.
+  template <CostFor<A> N = detail::ListedCost<A>>
+  Permit<detail::AmountOf<N>> try_reserve(N cost) {
+    static_assert(detail::Lockable<L>,
+                  "sluice: permits cannot be lock-free. Use SpinLock or Mutex.");
+    if constexpr (detail::Lockable<L>) {
+      return reserve(detail::to_amount(cost));
+    } else {
+      return {};
+    }
+  }
+
+  Permit<> try_reserve() { return try_reserve(1); }
+
+  /// Counts a cost that was spent anyway, even past the limit. A negative cost changes nothing.
+  template <CostFor<A> N = detail::ListedCost<A>>
+  void charge(N cost) noexcept(never_throws) {
+    static_assert(Cell::can_overdraw,
+                  "sluice: charge cannot be lock-free on the log, the ring or AnyAlgorithm. Use "
+                  "SpinLock or Mutex.");
+    if constexpr (Cell::can_overdraw) {
+      const detail::AmountOf<N> amount = detail::to_amount(cost);
+      if (detail::sign_of(amount) <= 0) return;
+      cell_.update(clock_, detail::Charge<detail::limit_count<A>>{amount, Cell::usage_ceiling});
+    }
+  }
+
+  /// Denies every cost above 0 with `Reason::blocked` for this long. It never shortens a block.
+  template <class Rep, class Period>
+  void block_for(std::chrono::duration<Rep, Period> length) noexcept(never_throws) {
+    const detail::Block block{detail::to_duration(length)};
+    if (block.length.count() > 0) cell_.update(clock_, block);
+  }
+
+  /// Changes the rule. What counts now still counts, and then expires or refills by the new rule.
+  void reconfigure(const A& algorithm) requires AdjustableAlgorithm<A> {
+    static_assert(detail::Lockable<L>,
+                  "sluice: reconfigure cannot be lock-free. Use SpinLock or Mutex.");
+    if constexpr (detail::Lockable<L>) cell_.reconfigure(clock_, detail::paired_with<C>(algorithm));
   }
 
   /// The `allowed` and `retry_after` that `try_acquire` would give. It charges nothing, so the
   /// other fields show the state as it is.
-  template <WholeNumber N = Cost>
-  Decision peek(N cost = 1) const noexcept(never_throws) {
+  template <CostFor<A> N = detail::ListedCost<A>>
+  Decision peek(N cost) const noexcept(never_throws) {
     Decision decision;
-    cell_.inspect(clock_, detail::Preview{decision, detail::to_cost(cost)});
+    cell_.inspect(clock_, detail::Preview<detail::AmountOf<N>>{decision, detail::to_amount(cost)});
     return decision;
   }
 
+  Decision peek() const noexcept(never_throws) { return peek(1); }
+
+  /// What `peek(0)` would say of each limit of an `AllOf`, were it alone.
+  [[nodiscard]] std::array<Decision, detail::limit_count<A>> peek_each() const
+      noexcept(never_throws) {
+    std::array<Decision, detail::limit_count<A>> decisions{};
+    cell_.inspect(clock_, detail::PreviewEach<Cost, detail::limit_count<A>>{decisions, 0});
+    return decisions;
+  }
+
   /// The largest cost that would be admitted now.
-  [[nodiscard]] Cost remaining() const noexcept(never_throws) { return peek(0).remaining; }
+  [[nodiscard]] Cost remaining() const noexcept(never_throws) {
+    Cost left = 0;
+    cell_.inspect(clock_, detail::ReadRemaining{left});
+    return left;
+  }
 
   /// The cost that counts now.
   [[nodiscard]] Cost used() const noexcept(never_throws) {
@@ -95,29 +170,42 @@ class RateLimiter {
   /// The admissions that count now, oldest first: an audit trail.
   [[nodiscard]] std::vector<SlidingLog::Entry> entries()
       const requires std::same_as<A, SlidingLog> && detail::Lockable<L> {
-    return cell_.inspect(clock_, [](const A& log, const auto& state, Duration now) {
+    return cell_.inspect(clock_, [](const A& log, const auto& state, Duration now, auto) {
       return log.entries(state, now);
     });
   }
 
-  /// Back to fresh.
+  /// Back to fresh. A block ends, and open permits have nothing left to give back.
   void reset() noexcept(never_throws) { cell_.reset(); }
 
   [[nodiscard]] A algorithm() const { return cell_.algorithm(); }
-  [[nodiscard]] constexpr const C& clock() const noexcept { return clock_; }
+  [[nodiscard]] constexpr C& clock() const noexcept { return clock_; }
 
   /// The memory that the state takes now, on the heap too.
   [[nodiscard]] std::size_t state_bytes() const { return cell_.state_bytes(); }
 
  private:
-  SLUICE_INLINE Decision acquire(Cost cost) {
+  template <class Amount>
+  SLUICE_INLINE Decision acquire(const Amount& amount) {
     Decision decision;
-    cell_.update(clock_, detail::Acquire{decision, cost});
+    cell_.update(clock_, detail::Acquire<Amount>{decision, amount});
     return decision;
   }
 
+  template <class Amount>
+  Permit<Amount> reserve(const Amount& amount) {
+    auto permit = detail::blank_permit(amount, [this](const auto& step) {
+      cell_.update(clock_, step);
+      return true;
+    });
+    if (detail::sign_of(amount) <= 0) return {peek(amount), std::move(permit)};
+    Decision decision;
+    cell_.update(clock_, detail::Reserve<Amount>{{decision, amount}, permit->number});
+    return {decision, std::move(permit)};
+  }
+
   SLUICE_NO_UNIQUE_ADDRESS mutable C clock_;
-  typename detail::CellOf<A, L>::type cell_;
+  Cell cell_;
 };
 
 RateLimiter(Rate)->RateLimiter<>;

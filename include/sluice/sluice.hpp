@@ -3,18 +3,21 @@
 // All of sluice that needs only the standard library.
 
 #include <sluice/algorithm/algorithm.hpp>
+#include <sluice/algorithm/all_of.hpp>
 #include <sluice/algorithm/any_algorithm.hpp>
 #include <sluice/algorithm/fixed_window.hpp>
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/algorithm/sliding_log.hpp>
 #include <sluice/algorithm/token_bucket.hpp>
 #include <sluice/algorithm/weighted_window.hpp>
+#include <sluice/all_limiters.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/clock/coarse_clock.hpp>
 #include <sluice/clock/fast_clock.hpp>
 #include <sluice/clock/manual_clock.hpp>
 #include <sluice/clock/steady_clock.hpp>
 #include <sluice/clock/system_clock.hpp>
+#include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/keyed_limiter.hpp>
 #include <sluice/leased_limiter.hpp>
@@ -24,7 +27,9 @@
 #include <sluice/lock/mutex.hpp>
 #include <sluice/lock/no_lock.hpp>
 #include <sluice/lock/spin_lock.hpp>
+#include <sluice/permit.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/rate_limiter.hpp>
+#include <sluice/throttle.hpp>
 #include <sluice/units.hpp>
 #include <sluice/version.hpp>

@@ -18,8 +18,11 @@
 #include <sluice/algorithm/sliding_log.hpp>
 #include <sluice/algorithm/token_bucket.hpp>
 #include <sluice/algorithm/weighted_window.hpp>
+#include <sluice/detail/refund.hpp>
 #include <sluice/detail/refuse.hpp>
+#include <sluice/detail/saturate.hpp>
 #include <sluice/detail/state_hooks.hpp>
+#include <sluice/detail/wide.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 
@@ -97,6 +100,18 @@ class AnyAlgorithm {
     visit([&](const auto& chosen) { chosen.charge(own(chosen, state), now, cost); });
   }
 
+  bool refund(State& state, Duration now, const detail::Refund& refund) const {
+    return visit(
+        [&](const auto& chosen) { return chosen.refund(own(chosen, state), now, refund); });
+  }
+
+  [[nodiscard]] detail::Wide depth(const State& state, Duration now) const noexcept {
+    const auto* bucket = std::get_if<TokenBucket>(&choice_);
+    const auto* seen = std::get_if<TokenBucket::State>(&state);
+    if (bucket == nullptr) return detail::bottomless;
+    return seen != nullptr ? bucket->depth(*seen, now) : 0;
+  }
+
   [[nodiscard]] Cost used(const State& state, Duration now) const {
     return visit([&]<class A>(const A& chosen) {
       const auto* seen = std::get_if<typename A::State>(&state);
@@ -120,6 +135,14 @@ class AnyAlgorithm {
       const Cost usage = std::min(old.used(state, now), detail::max_usage);
       state = State{};
       if (usage > 0) charge(state, now, usage);
+    });
+  }
+
+  [[nodiscard]] Cost intact(const State& state, const AnyAlgorithm& old) const {
+    return visit([&]<class A>(const A& chosen) -> Cost {
+      const A* same = std::get_if<A>(&old.choice_);
+      if (same == nullptr) return 0;
+      return detail::intact(chosen, *std::get_if<typename A::State>(&state), *same);
     });
   }
 

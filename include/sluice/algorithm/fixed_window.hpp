@@ -4,6 +4,7 @@
 
 #include <sluice/algorithm/alignment.hpp>
 #include <sluice/detail/compiler.hpp>
+#include <sluice/detail/refund.hpp>
 #include <sluice/detail/timeline.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
@@ -42,6 +43,12 @@ class FixedWindow {
       state.start = detail::window_start(options_, window(), now);
     }
     state.count = count + cost;
+  }
+
+  constexpr bool refund(State& state, Duration now, const detail::Refund& refund) const noexcept {
+    if (used(state, now) <= refund.newer) return false;
+    state.count -= refund.cost;
+    return true;
   }
 
   [[nodiscard]] constexpr Cost used(const State& state, Duration now) const noexcept {

@@ -6,6 +6,7 @@
 
 #include <sluice/detail/compiler.hpp>
 #include <sluice/detail/history.hpp>
+#include <sluice/detail/refund.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/detail/sliding_sum.hpp>
@@ -68,6 +69,10 @@ class RingWindow {
     record(history, now, cost);
   }
 
+  bool refund(State& history, Duration now, const detail::Refund& refund) const noexcept {
+    return sum().refund(history, now, refund);
+  }
+
   template <detail::HistoryLike H>
   [[nodiscard]] SLUICE_INLINE Cost used(const H& history, Duration now) const noexcept {
     return sum().used(history, now);
@@ -97,7 +102,7 @@ class RingWindow {
   }
 
   /// Allocates now all that a state can need, so that no call has to.
-  void prepare(State& history) const { history.reserve(max_entries()); }
+  void prepare(State& history) const { history.reserve(history.size() + max_entries()); }
 
   friend constexpr bool operator==(const RingWindow&, const RingWindow&) noexcept = default;
 

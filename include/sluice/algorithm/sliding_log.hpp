@@ -6,6 +6,7 @@
 
 #include <sluice/detail/compiler.hpp>
 #include <sluice/detail/history.hpp>
+#include <sluice/detail/refund.hpp>
 #include <sluice/detail/sliding_sum.hpp>
 #include <sluice/detail/timeline.hpp>
 #include <sluice/rate.hpp>
@@ -43,6 +44,10 @@ class SlidingLog {
   void charge(State& history, Duration now, Cost cost) const {
     tidy(history, now);
     history.append(detail::SlidingSum::judged_at(history, now), cost);
+  }
+
+  bool refund(State& history, Duration now, const detail::Refund& refund) const noexcept {
+    return sum().refund(history, now, refund);
   }
 
   template <detail::HistoryLike H>

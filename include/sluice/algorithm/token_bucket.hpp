@@ -5,6 +5,7 @@
 #include <optional>
 
 #include <sluice/detail/compiler.hpp>
+#include <sluice/detail/refund.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/detail/wide.hpp>
@@ -54,7 +55,19 @@ class TokenBucket {
   }
 
   constexpr void charge(State& state, Duration now, Cost cost) const noexcept {
-    state.full_at = refilled_by(now) + missing(state, now) + drops(cost);
+    state.full_at = refilled_by(now) + depth(state, now) + drops(cost);
+  }
+
+  static constexpr bool refund(State& state, Duration /*now*/,
+                               const detail::Refund& refund) noexcept {
+    state.full_at = state.full_at - refund.drops;
+    return refund.drops != 0;
+  }
+
+  /// The missing drops.
+  [[nodiscard]] constexpr detail::Wide depth(const State& state, Duration now) const noexcept {
+    const detail::Wide present = refilled_by(now);
+    return state.full_at > present ? state.full_at - present : 0;
   }
 
   /// Whether more is missing than the bucket holds, as it seems to a reading that is stale.
@@ -64,12 +77,12 @@ class TokenBucket {
 
   /// The missing tokens, rounded up.
   [[nodiscard]] constexpr Cost used(const State& state, Duration now) const noexcept {
-    return detail::divide_up(missing(state, now), detail::as_unsigned(window()));
+    return detail::divide_up(depth(state, now), detail::as_unsigned(window()));
   }
 
   [[nodiscard]] constexpr Duration wait(const State& state, Duration now,
                                         Cost cost) const noexcept {
-    const detail::Wide lack = missing(state, now);
+    const detail::Wide lack = depth(state, now);
     const detail::Wide room = drops(burst_ - cost);
     if (lack <= room) return {};
     return Duration{detail::divide_up(lack - room, detail::as_unsigned(rate_.limit()))};
@@ -78,11 +91,9 @@ class TokenBucket {
   /// The missing tokens stay missing, fractions too, even if they are more than the new burst.
   constexpr void adopt(State& state, const TokenBucket& old, Duration now) const noexcept {
     const std::uint64_t old_token = detail::as_unsigned(old.window());
-    const detail::Wide lack = std::min(old.missing(state, now), old.drops(detail::max_usage));
-    const Cost whole = detail::divide_down(lack, old_token);
-    const Cost fraction =
-        detail::divide_up((lack - old.drops(whole)) * detail::as_unsigned(window()), old_token);
-    state.full_at = refilled_by(now) + drops(whole) + detail::as_unsigned(fraction);
+    const detail::Wide lack = std::min(old.depth(state, now), old.drops(detail::max_usage));
+    state.full_at = refilled_by(now) +
+                    detail::rescale(lack, old_token, detail::as_unsigned(window()), old_token - 1);
   }
 
   friend constexpr bool operator==(const TokenBucket&, const TokenBucket&) noexcept = default;
@@ -104,11 +115,6 @@ class TokenBucket {
   [[nodiscard]] constexpr detail::Wide refilled_by(Duration now) const noexcept {
     const std::uint64_t age = detail::as_unsigned(now) - detail::as_unsigned(Duration::min());
     return detail::multiply(age, detail::as_unsigned(rate_.limit()));
-  }
-
-  [[nodiscard]] constexpr detail::Wide missing(const State& state, Duration now) const noexcept {
-    const detail::Wide present = refilled_by(now);
-    return state.full_at > present ? state.full_at - present : 0;
   }
 
   Rate rate_;

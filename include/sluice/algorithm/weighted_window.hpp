@@ -6,6 +6,7 @@
 
 #include <sluice/algorithm/alignment.hpp>
 #include <sluice/detail/compiler.hpp>
+#include <sluice/detail/refund.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/detail/timeline.hpp>
 #include <sluice/detail/wide.hpp>
@@ -47,6 +48,14 @@ class WeightedWindow {
     state.current += cost;
   }
 
+  constexpr bool refund(State& state, Duration now, const detail::Refund& refund) const noexcept {
+    State counts = turned(state, now);
+    if (counts.previous + counts.current <= refund.newer) return false;
+    (counts.current > refund.newer ? counts.current : counts.previous) -= refund.cost;
+    state = counts;
+    return true;
+  }
+
   [[nodiscard]] SLUICE_INLINE constexpr Cost used(const State& state, Duration now) const noexcept {
     const State counts = turned(state, now);
     if (counts.previous == 0) return counts.current;
@@ -66,7 +75,7 @@ class WeightedWindow {
 
   constexpr void adopt(State& state, const WeightedWindow& old, Duration now) const noexcept {
     state = old.turned(state, now);
-    if (window() == old.window() && options_ == old.options_) return;
+    if (has_windows_of(old)) return;
     Cost fading = old.used(state, now) - state.current;
     const bool is_overdue = detail::has_ended(state.start, window(), now);
     if (is_overdue) fading += std::exchange(state.current, 0);
@@ -78,9 +87,19 @@ class WeightedWindow {
         std::min(detail::divide_down(times_window(fading), left(state, now)), detail::max_usage);
   }
 
+  /// On other windows the previous count is rescaled, so no permit can tell its share of it.
+  [[nodiscard]] constexpr Cost intact(const State& state,
+                                      const WeightedWindow& old) const noexcept {
+    return has_windows_of(old) ? detail::max_cost : state.current;
+  }
+
   friend constexpr bool operator==(const WeightedWindow&, const WeightedWindow&) noexcept = default;
 
  private:
+  [[nodiscard]] constexpr bool has_windows_of(const WeightedWindow& other) const noexcept {
+    return window() == other.window() && options_ == other.options_;
+  }
+
   /// The state in the window that holds `now`. An older reading stays in the state's own window.
   [[nodiscard]] SLUICE_INLINE constexpr State turned(const State& state,
                                                      Duration now) const noexcept {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <concepts>
 #include <type_traits>
+#include <utility>
 
 #include <sluice/detail/compiler.hpp>
 #include <sluice/detail/saturate.hpp>
@@ -50,6 +51,18 @@ SLUICE_INLINE Duration read_clock(C& clock) {
     return to_duration(clock().time_since_epoch());
   }
 }
+
+/// The clock that a `TimeSource`'s time points name.
+template <class C>
+struct ChronoClock {
+  using type = typename std::remove_cvref_t<std::invoke_result_t<C&>>::clock;
+};
+
+template <class C>
+requires HasNow<Unwrapped<C>>
+struct ChronoClock<C> {
+  using type = typename std::remove_cvref_t<decltype(std::declval<Unwrapped<C>&>().now())>::clock;
+};
 
 template <class C>
 concept NeverThrowingClock = requires(Unwrapped<C>& clock) {

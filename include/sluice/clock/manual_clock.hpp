@@ -3,8 +3,12 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstddef>
+#include <functional>
+#include <list>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include <sluice/detail/saturate.hpp>
 #include <sluice/units.hpp>
@@ -14,12 +18,49 @@ namespace sluice {
 /// A clock for tests: it starts at 0 and moves only when told to. Copies share one time, so keep
 /// one and hand the limiter another. Thread-safe.
 class ManualClock {
+  struct Shared;
+
  public:
   using rep = Duration::rep;
   using period = Duration::period;
   using duration = Duration;
   using time_point = std::chrono::time_point<ManualClock, Duration>;
   static constexpr bool is_steady = false;
+
+  /// Calls `ring` once, when the clock reads `deadline` or later, unless it is destroyed first.
+  /// `ring` runs under the clock's lock, so it only signals. A clock that has such a type is how a
+  /// `Throttle` sleeps on anything but real time.
+  class Alarm {
+   public:
+    Alarm(const ManualClock& clock, Duration deadline, std::function<void()> ring)
+        : shared_{clock.shared_}, deadline_{deadline}, ring_{std::move(ring)} {
+      const std::lock_guard guard{shared_->mutex};
+      is_set_ = clock.now().time_since_epoch() < deadline;
+      if (is_set_) {
+        place_ = shared_->alarms.insert(shared_->alarms.end(), this);
+        shared_->changed.notify_all();
+      } else {
+        ring_();
+      }
+    }
+
+    Alarm(const Alarm&) = delete;
+    Alarm& operator=(const Alarm&) = delete;
+
+    ~Alarm() {
+      const std::lock_guard guard{shared_->mutex};
+      if (is_set_) shared_->alarms.erase(place_);
+    }
+
+   private:
+    friend ManualClock;
+
+    std::shared_ptr<Shared> shared_;
+    Duration deadline_;
+    std::function<void()> ring_;
+    mutable bool is_set_ = false;
+    std::list<const Alarm*>::iterator place_;
+  };
 
   ManualClock() = default;
   // There is no move, so no clock is ever left without a time.
@@ -47,8 +88,9 @@ class ManualClock {
 
   /// Blocks until another thread has moved the clock to `deadline` or past it.
   void sleep_until(time_point deadline) const {
+    const Alarm alarm{*this, deadline.time_since_epoch(), [] {}};
     std::unique_lock guard{shared_->mutex};
-    shared_->moved.wait(guard, [&] { return now() >= deadline; });
+    shared_->changed.wait(guard, [&] { return !alarm.is_set_; });
   }
 
   template <class Rep, class Period>
@@ -56,11 +98,19 @@ class ManualClock {
     sleep_until(time_point{after(detail::to_duration(length))});
   }
 
+  /// Blocks until at least `count` callers are asleep on this clock, waiters of a `Throttle` too.
+  /// A test calls it before it moves the clock.
+  void wait_for_sleepers(std::size_t count) const {
+    std::unique_lock guard{shared_->mutex};
+    shared_->changed.wait(guard, [&] { return shared_->alarms.size() >= count; });
+  }
+
  private:
   struct Shared {
     std::atomic<Duration> time{};
     std::mutex mutex;
-    std::condition_variable moved;
+    std::condition_variable changed;
+    std::list<const Alarm*> alarms;
   };
 
   [[nodiscard]] Duration after(Duration length) const noexcept {
@@ -69,7 +119,12 @@ class ManualClock {
 
   void move_to(Duration time) noexcept {
     shared_->time.store(time, std::memory_order_release);
-    shared_->moved.notify_all();
+    shared_->alarms.remove_if([&](const Alarm* alarm) {
+      alarm->is_set_ = time < alarm->deadline_;
+      if (!alarm->is_set_) alarm->ring_();
+      return !alarm->is_set_;
+    });
+    shared_->changed.notify_all();
   }
 
   std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <concepts>
 #include <cstddef>
 #include <type_traits>
@@ -8,8 +9,11 @@
 
 #include <sluice/algorithm/any_algorithm.hpp>
 #include <sluice/clock/clock.hpp>
+#include <sluice/costs.hpp>
+#include <sluice/detail/account.hpp>
 #include <sluice/detail/backoff.hpp>
 #include <sluice/detail/compiler.hpp>
+#include <sluice/detail/decide.hpp>
 #include <sluice/detail/history.hpp>
 #include <sluice/detail/history_store.hpp>
 #include <sluice/detail/refuse.hpp>
@@ -32,23 +36,28 @@ class AtomicCell {
   static_assert(has_atomic_word || !std::same_as<Word, AtomicWord>,
                 "sluice: Atomic needs a 16-byte compare-and-swap, which this processor lacks. "
                 "Use SpinLock or Mutex.");
-  static_assert(KeepsHistory<A> || Packing<typename A::State>::fits,
+  static_assert(!Several<A>, "sluice: AllOf cannot be lock-free. Use SpinLock or Mutex.");
+  static_assert(KeepsHistory<A> || Several<A> || Packing<typename A::State>::fits,
                 "sluice: this algorithm cannot be lock-free, because its state does not fit one "
                 "16-byte word. Use SpinLock or Mutex.");
 
   using Store = StoreFor<A, Word>;
 
  public:
+  /// A history has room only for entries within the limit.
+  static constexpr bool can_overdraw = !KeepsHistory<A>;
+  static constexpr Cost usage_ceiling = Packing<typename A::State>::usage_ceiling;
+
   constexpr explicit AtomicCell(const A& algorithm)
       : algorithm_{checked(algorithm)}, store_{algorithm} {}
 
   template <class C, class Step>
-  SLUICE_INLINE auto update(C& clock, Step step) {
+  SLUICE_INLINE bool update(C& clock, Step step) {
     bool has_doubted_clock = false;
     for (Backoff backoff;;) {
       const Duration now = read_clock(clock);
       typename Store::Draft draft = store_.draft();
-      const auto result = step(algorithm_, draft.state, now);
+      const bool result = step(algorithm_, draft.state, now, hindrance(now));
       if (result) {
         if (store_.commit(draft)) [[likely]] {
           turns_.after_win(backoff);
@@ -64,22 +73,34 @@ class AtomicCell {
     }
   }
 
+  template <class C>
+  bool update(C& clock, Block block) {
+    const Duration end = block.end(read_clock(clock));
+    Duration seen = blocked_until_.load(std::memory_order_relaxed);
+    while (seen < end &&
+           !blocked_until_.compare_exchange_weak(seen, end, std::memory_order_relaxed)) {
+    }
+    return true;
+  }
+
   template <class C, class Step>
   SLUICE_INLINE auto inspect(C& clock, Step step) const {
     const Duration now = read_clock(clock);
     for (;;) {
       const typename Store::Draft draft = store_.draft();
-      const auto result = step(algorithm_, draft.state, now);
+      const auto result = step(algorithm_, draft.state, now, hindrance(now));
       if (store_.is_consistent(draft)) return result;
     }
   }
 
+  /// The block goes last, so that no call is admitted on the old state and then forgotten.
   void reset() noexcept {
     for (;;) {
       typename Store::Draft draft = store_.draft();
       Store::clear(draft);
-      if (store_.commit(draft)) return;
+      if (store_.commit(draft)) break;
     }
+    blocked_until_.store(Duration::min(), std::memory_order_relaxed);
   }
 
   [[nodiscard]] constexpr A algorithm() const { return algorithm_; }
@@ -92,7 +113,13 @@ class AtomicCell {
     return algorithm;
   }
 
+  [[nodiscard]] SLUICE_INLINE Hindrance hindrance(Duration now) const noexcept {
+    return {.block = Hindrance::block_left(blocked_until_.load(std::memory_order_relaxed), now)};
+  }
+
   A algorithm_;
+  // Relaxed: it guards no other data, and a call that starts after block_for has returned sees it.
+  std::atomic<Duration> blocked_until_{Duration::min()};
   Turns turns_;
   Store store_;
 };
@@ -105,13 +132,15 @@ class AtomicCell<AnyAlgorithm, Word> {
   using Chosen = OneOf<FixedWindow, SlidingLog, RingWindow, WeightedWindow, TokenBucket>;
 
  public:
+  static constexpr bool can_overdraw = false;
+
   explicit AtomicCell(const AnyAlgorithm& algorithm)
       : chosen_{algorithm.visit([]<class A>(const A& chosen) {
           return Chosen{std::in_place_type<AtomicCell<A, Word>>, chosen};
         })} {}
 
   template <class C, class Step>
-  auto update(C& clock, Step step) {
+  bool update(C& clock, Step step) {
     return std::visit([&](auto& cell) { return cell.update(clock, step); }, chosen_);
   }
 

@@ -88,6 +88,18 @@ class History {
 
   void add_to_newest(Cost cost) noexcept { total_ += cost; }
 
+  /// Takes from one entry, and removes it if nothing is left. It rewrites the newer ones.
+  void reduce(std::size_t index, Cost amount) noexcept {
+    const std::size_t removed = cost(index) == amount ? 1 : 0;
+    if (removed != 0 && index + 1 == size_ && index > 0) newest_stamp_ = older(index - 1).stamp;
+    size_ -= removed;
+    total_ -= amount;
+    for (; index + 1 < size_; ++index) {
+      const Slot slot = older(index + removed);
+      older(index) = {slot.stamp, slot.running_total - as_unsigned(amount)};
+    }
+  }
+
   /// Maps every stamp. The map keeps their order.
   template <std::invocable<Duration> Map>
   void restamp(Map map) noexcept {

@@ -4,6 +4,7 @@
 
 #include <sluice/detail/compiler.hpp>
 #include <sluice/detail/history.hpp>
+#include <sluice/detail/refund.hpp>
 #include <sluice/detail/timeline.hpp>
 #include <sluice/units.hpp>
 
@@ -76,21 +77,27 @@ struct SlidingSum {
                                             Cost cost) const noexcept {
     const Cost excess = history.total() - (limit - cost);
     if (excess <= 0) return {};
-    const Duration stamp = stamp_that_frees(history, excess);
+    const Duration stamp = history.stamp(entry_that_frees(history, excess));
     if (has_ended(stamp, lifetime, judged_at(history, now))) return {};
     return time_left(stamp, lifetime, now);
   }
 
+  bool refund(History& history, Duration now, const Refund& refund) const noexcept {
+    if (used(history, now) <= refund.newer) return false;
+    history.reduce(entry_that_frees(history, history.total() - refund.newer), refund.cost);
+    return true;
+  }
+
  private:
-  /// The stamp of the oldest entry with whose expiry `excess` has gone. No entry costs 0.
+  /// The oldest entry with whose expiry `excess` has gone. No entry costs 0.
   template <HistoryLike H>
-  SLUICE_INLINE static Duration stamp_that_frees(const H& history, Cost excess) noexcept {
-    if (excess == history.total()) return history.newest_stamp();
+  SLUICE_INLINE static std::size_t entry_that_frees(const H& history, Cost excess) noexcept {
+    if (excess == history.total()) return history.size() - 1;
     const auto frees_too_little = [&](std::size_t index) SLUICE_INLINE_LAMBDA {
       return history.cost_of_oldest(index + 1) < excess;
     };
-    if (excess == 1 || !frees_too_little(0)) return history.stamp(0);
-    return history.stamp(count_leading(history.size(), frees_too_little));
+    if (excess == 1 || !frees_too_little(0)) return 0;
+    return count_leading(history.size(), frees_too_little);
   }
 };
 

@@ -6,6 +6,9 @@
 
 #include <sluice/algorithm/alignment.hpp>
 #include <sluice/detail/compiler.hpp>
+#include <sluice/detail/refund.hpp>
+#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/wide.hpp>
 #include <sluice/units.hpp>
 
 // What an algorithm may offer beyond its concept, each with what happens when it does not.
@@ -27,6 +30,25 @@ SLUICE_INLINE constexpr bool is_overdrawn(const A& algorithm, const State& state
     return algorithm.is_overdrawn(state, now);
   } else {
     return false;
+  }
+}
+
+template <class A, class State>
+constexpr Wide depth(const A& algorithm, const State& state, Duration now) {
+  if constexpr (requires { algorithm.depth(state, now); }) {
+    return algorithm.depth(state, now);
+  } else {
+    return bottomless;
+  }
+}
+
+/// How much of the newest usage an `adopt` from `old` has left as it was charged.
+template <class A, class State>
+constexpr Cost intact(const A& algorithm, const State& state, const A& old) {
+  if constexpr (requires { algorithm.intact(state, old); }) {
+    return algorithm.intact(state, old);
+  } else {
+    return max_cost;
   }
 }
 

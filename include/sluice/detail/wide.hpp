@@ -97,4 +97,12 @@ SLUICE_INLINE constexpr std::int64_t divide_up(Wide dividend, std::uint64_t divi
   return divide_down(dividend + (divisor - 1), divisor);
 }
 
+/// `(value * to + round) / from`, where that product would not fit. `value / from` saturates.
+constexpr Wide rescale(Wide value, std::uint64_t from, std::uint64_t to,
+                       std::uint64_t round) noexcept {
+  const auto whole = static_cast<std::uint64_t>(divide_down(value, from));
+  const Wide rest = value - multiply(whole, from);
+  return multiply(whole, to) + (rest < from ? (rest * to + round) / from : 0);
+}
+
 }  // namespace sluice::detail

@@ -21,6 +21,7 @@ struct Packing {
   static constexpr bool fits = std::is_trivially_copyable_v<State> &&
                                (sizeof(State) == sizeof(Bits) || sizeof(State) == sizeof(Bits) / 2);
   static constexpr Cost max_limit = Rate::max_limit;
+  static constexpr Cost usage_ceiling = max_usage;
 
   static constexpr Bits pack(const State& state) noexcept {
     if constexpr (sizeof(State) == sizeof(Bits)) {
@@ -44,6 +45,7 @@ template <>
 struct Packing<WeightedWindow::State> {
   static constexpr bool fits = true;
   static constexpr Cost max_limit = 0x7fff'ffff;
+  static constexpr Cost usage_ceiling = 0xffff'ffff;
 
   static constexpr Bits pack(const WeightedWindow::State& state) noexcept {
     return {as_unsigned(state.start),

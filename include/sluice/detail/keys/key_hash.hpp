@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <concepts>
 #include <cstddef>
@@ -23,8 +24,11 @@ struct SeededHash {};
 
 namespace detail {
 
+/// Equal exactly when their bytes are. A type that only converts to text may have another `==`.
 template <class T>
-concept Text = std::convertible_to<const T&, std::string_view>;
+concept Text = std::same_as<T, std::string_view> || std::same_as < T,
+        std::basic_string < char, std::char_traits<char>,
+typename T::allocator_type >> ;
 
 template <class T>
 concept TupleLike = requires {
@@ -47,6 +51,18 @@ constexpr bool has_seeded_hash() {
     return false;
   }
 }
+
+/// Whether a key, or a part of it, only points to its text.
+template <class T>
+inline constexpr bool borrows_text =
+    std::same_as<T, std::string_view> || std::same_as<T, const char*> || std::same_as<T, char*>;
+template <class... T>
+inline constexpr bool borrows_text<std::tuple<T...>> = (borrows_text<T> || ...);
+template <class First, class Second>
+inline constexpr bool borrows_text<std::pair<First, Second>> =
+    borrows_text<std::tuple<First, Second>>;
+template <class T, std::size_t count>
+inline constexpr bool borrows_text<std::array<T, count>> = borrows_text<T>;
 
 template <class Hash, class Key>
 concept HashFor = (std::same_as<Hash, SeededHash> && has_seeded_hash<Key>()) ||
@@ -73,6 +89,8 @@ class KeyHasher {
     first_secret_ = spread(spread(address) + ticks(std::chrono::steady_clock::now()));
     second_secret_ = spread(first_secret_ + ticks(std::chrono::system_clock::now()));
   }
+
+  [[nodiscard]] const Hash& hash() const noexcept { return hash_; }
 
   template <class Key>
   [[nodiscard]] SLUICE_INLINE std::uint64_t operator()(const Key& key) const {

@@ -9,7 +9,9 @@
 #include <utility>
 
 #include <sluice/algorithm/algorithm.hpp>
+#include <sluice/detail/account.hpp>
 #include <sluice/detail/compiler.hpp>
+#include <sluice/detail/each_limit.hpp>
 #include <sluice/detail/keys/earliest_tree.hpp>
 #include <sluice/detail/keys/pool.hpp>
 #include <sluice/detail/keys/slot_table.hpp>
@@ -41,9 +43,12 @@ class KeyShard {
   [[nodiscard]] std::size_t size() const noexcept { return table_.size(); }
   [[nodiscard]] std::size_t block_count() const noexcept { return table_.block_count(); }
 
-  /// A dropped key may have been live before the time of the drop. So time never returns there.
-  [[nodiscard]] Duration judged_at(Duration reading) const noexcept {
-    return std::max(reading, last_drop_);
+  [[nodiscard]] Moment judge(Duration reading) const noexcept { return counters_.judge(reading); }
+
+  void see(Duration reading) noexcept { counters_.see(reading); }
+
+  [[nodiscard]] bool is_set_back(Duration reading) const noexcept {
+    return reading < counters_.earliest_time;
   }
 
   template <class View>
@@ -57,40 +62,74 @@ class KeyShard {
   /// Runs a step on any entry. Even a denial leaves the key under the call's rule, so that its
   /// `retry_after` comes true; a cost that the rule can never admit changes nothing.
   template <class Step>
-  bool update(Entry& entry, const A& rule, Duration now, const Step& step) {
-    if constexpr (AdjustableAlgorithm<A>) {
+  bool update(Entry& entry, const A& rule, Moment moment, const Step& step) {
+    if constexpr (EditsNotes<Step>) {
+      if constexpr (Step::keeps_rule) return edit(entry, moment, step);
+    }
+    if constexpr (AdjustableAlgorithm<A> && requires { step.is_possible(rule); }) {
       if (!(rule == rule_of(entry))) {
-        if (!step.is_possible(rule)) return on_copy(entry, rule, now, step);
-        extras_.reserve_one();
-        rule.adopt(entry.state, rule_of(entry), now);
-        set_rule(entry, rule);
-        note_earlier_expiry(entry, now);
+        moment = counters_.for_new_rule(moment);
+        if (!change_rule(entry, rule, moment, without_notes(step))) return false;
       }
     }
-    const bool result = step(rule, entry.state, now);
-    if (result && (entry.marks & expires_first) != 0)
-      refresh_index(table_.block_of(entry.hash), now);
+    if (EditsNotes<Step>) add_extra(entry);
+    Notes<A> blank;
+    const bool result = account(entry, rule, blank, moment).run(step);
+    shed_extra(entry, moment.now);
+    if (result) entry.marks &= ~postponed;
+    if (result && (entry.marks & expires_first) != 0) {
+      refresh_index(table_.block_of(entry.hash), moment.now);
+    }
     return result;
   }
 
   template <class Step>
-  bool inspect(Entry& entry, const A& rule, Duration now, const Step& step) {
+  bool inspect(Entry& entry, const A& rule, Moment moment, const Step& step) {
     if constexpr (AdjustableAlgorithm<A>) {
-      if (!(rule == rule_of(entry))) return on_copy(entry, rule, now, step);
+      if (!(rule == rule_of(entry))) {
+        moment = counters_.for_new_rule(moment);
+        State copy = adopted(entry, rule, moment.now);
+        return step(rule, copy, moment.now, moment.hindrance(blocked_until(entry)));
+      }
     }
-    return step(rule, entry.state, now);
+    return step(rule, entry.state, moment.now, moment.hindrance(blocked_until(entry)));
+  }
+
+  /// A key that is not in the table yet.
+  struct Newcomer {
+    State state{};
+    Notes<A> notes;
+  };
+
+  template <class Step>
+  bool update(Newcomer& newcomer, const A& rule, Moment moment, const Step& step) {
+    return Account<A>{rule, newcomer.state, newcomer.notes, counters_, moment}.run(step);
   }
 
   /// Makes sure that one `insert` cannot fail.
-  void reserve_one(const A& rule, Duration now) {
-    if (!is_default(rule)) extras_.reserve_one();
+  void reserve_for(const Newcomer& newcomer, const A& rule, Duration now) {
+    if (!is_default(rule) || !newcomer.notes.is_blank(now)) extras_.reserve_one();
     if (!table_.has_room()) resize(Table::capacity_for(size() + 1), now);
   }
 
-  void insert(std::uint32_t hash, Key&& key, State&& state, const A& rule, Duration now) noexcept {
-    Entry& entry = table_.insert(hash, std::move(key), std::move(state));
+  void insert(std::uint32_t hash, Key&& key, Newcomer&& newcomer, const A& rule,
+              Duration now) noexcept {
+    Entry& entry = table_.insert(hash, std::move(key), std::move(newcomer.state));
     set_rule(entry, rule);
+    if (!newcomer.notes.is_blank(now)) add_extra(entry).notes = std::move(newcomer.notes);
     note_earlier_expiry(entry, now);
+  }
+
+  /// Moves every key that has no rule of its own to this one.
+  void reconfigure(const A& rule, Duration now) {
+    if (rule == rule_) return;
+    now = counters_.for_new_rule({now, {}}).now;
+    table_.for_each([&](Entry& entry) {
+      if (&rule_of(entry) == &rule_) adopt(entry, rule_, rule, {now, {}});
+    });
+    rule_ = rule;
+    all_live_until_ = Duration::min();
+    refresh_whole_index(now);
   }
 
   void erase(Entry& entry, Duration now) noexcept {
@@ -115,7 +154,7 @@ class KeyShard {
         return false;
       }
       remove(entry);
-      last_drop_ = now;
+      counters_.earliest_time = now;
       return true;
     });
     refresh_index(block, now);
@@ -148,6 +187,7 @@ class KeyShard {
   void clear() noexcept {
     table_ = {};
     extras_ = {};
+    counters_.forget_times();
     drop_index();
   }
 
@@ -183,6 +223,7 @@ class KeyShard {
         table_.capacity() * sizeof(Entry) + index_.heap_bytes() + extras_.heap_bytes();
     table_.for_each([&](Entry& entry) {
       bytes += detail::heap_bytes<A>(entry.state);
+      if (const Extra* extra = extra_of(entry)) bytes += extra->notes.heap_bytes();
       if constexpr (std::same_as<Key, std::string>) {
         if (entry.key.capacity() > std::string{}.capacity()) bytes += entry.key.capacity() + 1;
       }
@@ -194,15 +235,17 @@ class KeyShard {
   /// What few keys have, and so lies outside the slots.
   struct Extra {
     std::optional<A> rule;
+    Notes<A> notes;
   };
 
-  // An entry's marks: this bit, and above it the number of its `Extra`.
+  // An entry's marks: these bits, and above them the number of its `Extra`.
   static constexpr std::uint32_t expires_first = 1;
+  static constexpr std::uint32_t postponed = 2;
 
-  static std::uint32_t extra_number(const Entry& entry) noexcept { return entry.marks >> 1; }
+  static std::uint32_t extra_number(const Entry& entry) noexcept { return entry.marks >> 2; }
 
   static void set_extra_number(Entry& entry, std::uint32_t number) noexcept {
-    entry.marks = number << 1 | (entry.marks & expires_first);
+    entry.marks = number << 2 | (entry.marks & (expires_first | postponed));
   }
 
   [[nodiscard]] bool is_default(const A& rule) const {
@@ -213,14 +256,96 @@ class KeyShard {
     }
   }
 
-  [[nodiscard]] const A& rule_of(const Entry& entry) noexcept {
-    return extra_number(entry) == 0 ? rule_ : *extras_[extra_number(entry)].rule;
+  [[nodiscard]] Extra* extra_of(const Entry& entry) noexcept {
+    return extra_number(entry) == 0 ? nullptr : &extras_[extra_number(entry)];
   }
 
-  void set_rule(Entry& entry, const A& rule) noexcept {
-    if (is_default(rule)) return release_extra(entry);
-    if (extra_number(entry) == 0) set_extra_number(entry, extras_.acquire());
-    extras_[extra_number(entry)].rule = rule;
+  [[nodiscard]] const A& rule_of(const Entry& entry) noexcept {
+    const Extra* extra = extra_of(entry);
+    return extra != nullptr && extra->rule ? *extra->rule : rule_;
+  }
+
+  [[nodiscard]] Duration blocked_until(const Entry& entry) noexcept {
+    const Extra* extra = extra_of(entry);
+    return extra != nullptr ? extra->notes.blocked_until : Duration::min();
+  }
+
+  /// It may move the other extras.
+  Extra& add_extra(Entry& entry) {
+    if (extra_number(entry) == 0) {
+      extras_.reserve_one();
+      set_extra_number(entry, extras_.acquire());
+    }
+    return *extra_of(entry);
+  }
+
+  void set_rule(Entry& entry, const A& rule) {
+    if (!is_default(rule)) {
+      add_extra(entry).rule = rule;
+    } else if (Extra* extra = extra_of(entry)) {
+      extra->rule.reset();
+    }
+  }
+
+  /// Puts a key back on the fast path once it has nothing special left.
+  void shed_extra(Entry& entry, Duration now) noexcept {
+    const Extra* extra = extra_of(entry);
+    if (extra == nullptr || extra->rule || !extra->notes.is_blank(now)) return;
+    counters_.earliest_time = std::max(counters_.earliest_time, extra->notes.blocked_until);
+    release_extra(entry);
+  }
+
+  Account<A> account(Entry& entry, const A& rule, Notes<A>& blank, Moment moment) noexcept {
+    Extra* extra = extra_of(entry);
+    return {rule, entry.state, extra != nullptr ? extra->notes : blank, counters_, moment};
+  }
+
+  void adopt(Entry& entry, const A& old, const A& rule, Moment moment) {
+    Notes<A> blank;
+    account(entry, rule, blank, moment).adopt(old);
+  }
+
+  [[nodiscard]] State adopted(const Entry& entry, const A& rule, Duration now) {
+    State copy = entry.state;
+    rule.adopt(copy, rule_of(entry), now);
+    return copy;
+  }
+
+  /// Moves a key to a call's rule; or returns false, having run the step to its denial on a copy.
+  ///
+  /// Adopting rounds usage up, so denials under two rules by turns could keep a key from ever
+  /// expiring. Hence they may put off its expiry only once between admissions.
+  template <class Step>
+  bool change_rule(Entry& entry, const A& rule, Moment moment, const Step& step) {
+    const Duration now = moment.now;
+    const Duration old_life = time_until_fresh(rule_of(entry), entry.state, now);
+    const bool stays_if_denied =
+        !step.is_possible(rule) ||
+        ((entry.marks & postponed) != 0 &&
+         time_until_fresh(rule, adopted(entry, rule, now), now) > old_life);
+    if (stays_if_denied && !inspect(entry, rule, moment, step)) return false;
+    extras_.reserve_one();
+    adopt(entry, rule_of(entry), rule, moment);
+    set_rule(entry, rule);
+    if (time_until_fresh(rule, entry.state, now) > old_life) entry.marks |= postponed;
+    note_earlier_expiry(entry, now);
+    return true;
+  }
+
+  /// Runs a step that leaves the key's rule as it is, and may end its life sooner.
+  template <class Step>
+  bool edit(Entry& entry, Moment moment, const Step& step) {
+    if (std::same_as<Step, Block>) add_extra(entry);
+    Notes<A> blank;
+    const bool result = account(entry, rule_of(entry), blank, moment).run(step);
+    if (time_to_live(entry, moment.now).count() == 0) {
+      counters_.earliest_time = moment.now;
+      erase(entry, moment.now);
+    } else {
+      shed_extra(entry, moment.now);
+      note_earlier_expiry(entry, moment.now);
+    }
+    return result;
   }
 
   void release_extra(Entry& entry) noexcept {
@@ -233,16 +358,9 @@ class KeyShard {
     table_.erase(entry);
   }
 
-  template <class Step>
-  bool on_copy(const Entry& entry, const A& rule, Duration now, const Step& step) {
-    State copy = entry.state;
-    rule.adopt(copy, rule_of(entry), now);
-    return step(rule, copy, now);
-  }
-
   [[nodiscard]] Duration time_to_live(const Entry& entry, Duration now) noexcept {
-    const A& rule = rule_of(entry);
-    return rule.wait(entry.state, now, rule.capacity());
+    return std::max(time_until_fresh(rule_of(entry), entry.state, now),
+                    Hindrance::block_left(blocked_until(entry), now));
   }
 
   /// Allocates first, so that a failure changes nothing.
@@ -284,7 +402,7 @@ class KeyShard {
     index_.set(block, shortest.count() == 0 ? Duration::min() : expiry);  // 0: some time ago
   }
 
-  Duration last_drop_ = Duration::min();
+  Counters counters_;
   Table table_;
   A rule_;
   Duration all_live_until_ = Duration::min();  // as the last sweep found

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <sluice/clock/clock.hpp>
+#include <sluice/detail/account.hpp>
 #include <sluice/detail/backoff.hpp>
 #include <sluice/detail/compiler.hpp>
 #include <sluice/detail/keys/key_census.hpp>
@@ -25,10 +26,10 @@ namespace sluice::detail {
 /// How a step on a key went.
 struct KeyAccess {
   bool result = false;
-  /// How far ahead of a clock that was set back the key was judged. Its waits are that much longer.
-  Duration lag{};
   /// If not 0, the step would have needed an entry, and there is no room for this long.
   Duration wait_for_room{};
+
+  [[nodiscard]] bool has_room() const noexcept { return wait_for_room.count() == 0; }
 };
 
 /// Runs steps on one state a key. A thread holds one shard's lock at a time, and takes the census's
@@ -52,6 +53,7 @@ class KeyTable {
   }
 
   [[nodiscard]] C& clock() noexcept { return clock_; }
+  [[nodiscard]] const Hash& hash() const noexcept { return hasher_.hash(); }
   [[nodiscard]] std::size_t size() const noexcept { return census_.size(); }
 
   /// A key that is absent gets an entry if the step returns true. `rule` may be null.
@@ -62,22 +64,18 @@ class KeyTable {
     for (;;) {
       std::unique_lock guard{shard.lock};
       const Lookup found = look_up(address, key);
-      Outcome outcome{};
-      if (found.entry != nullptr && Keys::is_plain(*found.entry) && rule == nullptr) [[likely]] {
-        outcome.result = step(shard.keys.rule(), found.entry->state, found.now);
-      } else {
-        outcome = update_otherwise(address, found.entry, key, rule, found.now, step);
-      }
+      shard.keys.see(found.reading);
+      const Outcome outcome = run(address, found, key, rule, step);
       const bool should_sweep = --shard.calls_until_sweep <= 0;
       if (should_sweep) shard.calls_until_sweep = calls_per_sweep;
       guard.unlock();
 
       if (should_sweep) sweep_some(found.reading);
       if (!outcome.lacks_room) [[likely]] {
-        return {outcome.result, found.lag(), {}};
+        return {outcome.result, {}};
       }
       const Duration wait = make_room(found.reading);
-      if (wait.count() != 0) return {false, {}, wait};
+      if (wait.count() != 0) return {false, wait};
     }
   }
 
@@ -89,12 +87,11 @@ class KeyTable {
     std::unique_lock guard{address.shard.lock};
     const Lookup found = look_up(address, key);
     const A& wanted = rule != nullptr ? *rule : keys.rule();
-    if (found.entry != nullptr) {
-      return {keys.inspect(*found.entry, wanted, found.now, step), found.lag(), {}};
-    }
-    const bool result = step(wanted, typename A::State{}, found.now);
+    const Moment moment = keys.judge(found.reading);
+    if (found.entry != nullptr) return {keys.inspect(*found.entry, wanted, moment, step), {}};
+    const bool result = step(wanted, typename A::State{}, moment.now, {});
     guard.unlock();
-    return {result, {}, result && may_want_entry ? make_room(found.reading) : Duration{}};
+    return {result, result && may_want_entry ? make_room(found.reading) : Duration{}};
   }
 
   void erase(View key) {
@@ -102,7 +99,8 @@ class KeyTable {
     const std::lock_guard guard{address.shard.lock};
     const Report report{*this, address.shard};
     const Lookup found = look_up(address, key);
-    if (found.entry != nullptr) address.shard.keys.erase(*found.entry, found.now);
+    Keys& keys = address.shard.keys;
+    if (found.entry != nullptr) keys.erase(*found.entry, keys.judge(found.reading).now);
   }
 
   [[nodiscard]] std::size_t shard_count() const noexcept { return shards_.size(); }
@@ -113,7 +111,7 @@ class KeyTable {
     Shard& shard = *shards_[index];
     const std::lock_guard guard{shard.lock};
     const Report report{*this, shard};
-    return work(shard.keys, shard.keys.judged_at(read_clock(clock_)));
+    return work(shard.keys, shard.keys.judge(read_clock(clock_)).now);
   }
 
   template <class Work>
@@ -175,11 +173,6 @@ class KeyTable {
   struct Lookup {
     typename Keys::Entry* entry;
     Duration reading;
-    Duration now;
-
-    [[nodiscard]] Duration lag() const noexcept {
-      return now == reading ? Duration{} : saturating_subtract(now, reading);
-    }
   };
 
   struct Outcome {
@@ -202,27 +195,42 @@ class KeyTable {
   SLUICE_INLINE Lookup look_up(const Address& address, View key) {
     Keys& keys = address.shard.keys;
     const Duration reading = read_clock(clock_);
-    return {keys.find(address.hash, key), reading, keys.judged_at(reading)};
+    return {keys.find(address.hash, key), reading};
   }
 
   template <class Step>
-  SLUICE_NOINLINE Outcome update_otherwise(Address address, typename Keys::Entry* entry, View key,
-                                           const A* rule, Duration now, Step step) {
+  SLUICE_INLINE Outcome run(const Address& address, const Lookup& found, View key, const A* rule,
+                            const Step& step) {
+    if constexpr (!EditsNotes<Step>) {
+      const Keys& keys = address.shard.keys;
+      if (found.entry != nullptr && Keys::is_plain(*found.entry) && rule == nullptr &&
+          !keys.is_set_back(found.reading)) [[likely]] {
+        return {step(keys.rule(), found.entry->state, found.reading, {}), false};
+      }
+    }
+    return run_otherwise(address, found, key, rule, step);
+  }
+
+  template <class Step>
+  SLUICE_NOINLINE Outcome run_otherwise(Address address, Lookup found, View key, const A* rule,
+                                        Step step) {
     Keys& keys = address.shard.keys;
     const Report report{*this, address.shard};
     const A& wanted = rule != nullptr ? *rule : keys.rule();
-    if (entry != nullptr) return {keys.update(*entry, wanted, now, step), false};
+    const Moment moment = keys.judge(found.reading);
+    const Duration now = moment.now;
+    if (found.entry != nullptr) return {keys.update(*found.entry, wanted, moment, step), false};
 
-    typename A::State state{};
-    if (!step(wanted, state, now)) return {false, false};
+    typename Keys::Newcomer newcomer;
+    if (!keys.update(newcomer, wanted, moment, step)) return {false, false};
     if (census_.is_full()) return {false, true};
     // All that can throw comes before the key is counted.
     Key owned(key);
-    keys.reserve_one(wanted, now);
+    keys.reserve_for(newcomer, wanted, now);
     if (census_.is_crowded()) keys.build_index(now);
     if (!census_.try_add_key()) return {false, true};
     ++address.shard.reported_size;
-    keys.insert(address.hash, std::move(owned), std::move(state), wanted, now);
+    keys.insert(address.hash, std::move(owned), std::move(newcomer), wanted, now);
     address.shard.calls_until_sweep -= calls_per_new_key - 1;
     return {true, false};
   }
@@ -240,7 +248,7 @@ class KeyTable {
       Shard& shard = *shards_[census_.first_shard_to_expire()];
       const std::lock_guard guard{shard.lock};
       const Report report{*this, shard};
-      shard.keys.reclaim(shard.keys.judged_at(reading));
+      shard.keys.reclaim(shard.keys.judge(reading).now);
     }
   }
 
@@ -258,7 +266,7 @@ class KeyTable {
         const Report report{*this, shard};
         if (at.block == 0 && !shard.keys.begin_sweep(reading)) at.block = shard.keys.block_count();
         for (; budget > 1 && at.block < shard.keys.block_count(); --budget) {
-          shard.keys.sweep(at.block++, shard.keys.judged_at(reading));
+          shard.keys.sweep(at.block++, shard.keys.judge(reading).now);
         }
         if (at.block < shard.keys.block_count()) return false;
         if (census_.is_roomy()) shard.keys.drop_index();

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include <sluice/decision.hpp>
+#include <sluice/detail/each_limit.hpp>
+#include <sluice/limiter.hpp>
+#include <sluice/permit.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice {
+
+/// One key of a keyed limiter, as a limiter. It refers to that limiter, and copies the key as it is
+/// given: a `string_view` stays a view.
+template <class Key, PerKeyLimiter<Key> L>
+class ForKey {
+ public:
+  ForKey(L& limiter, Key key) : limiter_{&limiter}, key_{std::move(key)} {}
+
+  [[nodiscard]] bool allow() const { return limiter_->allow(key_); }
+
+  template <WholeNumber N>
+  [[nodiscard]] bool allow_n(N cost) const {
+    return limiter_->allow_n(key_, cost);
+  }
+
+  template <WholeNumber N = Cost>
+  Decision try_acquire(N cost = 1) const {
+    return limiter_->try_acquire(key_, cost);
+  }
+
+  template <WholeNumber N = Cost>
+  Decision peek(N cost = 1) const {
+    return limiter_->peek(key_, cost);
+  }
+
+  template <WholeNumber N = Cost>
+  Permit<> try_reserve(N cost = 1) const {
+    return limiter_->try_reserve(key_, cost);
+  }
+
+ private:
+  L* limiter_;
+  Key key_;
+};
+
+template <class L, class Key>
+ForKey(L&, Key) -> ForKey<Key, L>;
+
+/// Charges `cost` to every one of several limiters, or to none: `try_acquire_all(1, ForKey{per_ip,
+/// ip}, global)`. `limit_index` is the position of the limiter that binds.
+///
+/// They are charged in order, and refunded if a later one denies; another call can meet such a
+/// charge in between. So put first the one that denies most. Only the last can be on `Atomic`.
+template <WholeNumber N, DecidingLimiter... L>
+Decision try_acquire_all(N cost, L&&... limiters) requires(sizeof...(L) > 0) {
+  constexpr std::size_t count = sizeof...(L);
+  std::array<Decision, count> decisions{};
+
+  struct Held {
+    std::array<Permit<>, count> permits;
+    bool are_kept = false;
+    ~Held() {
+      for (Permit<>& permit : permits) {
+        if (!are_kept) permit.refund();
+      }
+    }
+  };
+
+  bool is_admitted = true;
+  {
+    Held held;
+    const auto ask = [&](auto& limiter, auto index) {
+      if (!is_admitted) {
+        decisions[index] = limiter.peek(cost);  // its wait may be the longest
+      } else if constexpr (index + 1 == count) {
+        decisions[index] = limiter.try_acquire(cost);
+      } else {
+        held.permits[index] = limiter.try_reserve(cost);
+        decisions[index] = held.permits[index].decision();
+      }
+      is_admitted = is_admitted && decisions[index].allowed;
+    };
+    [&]<std::size_t... index>(std::index_sequence<index...>) {
+      (ask(limiters, std::integral_constant<std::size_t, index>{}), ...);
+    }
+    (std::make_index_sequence<count>{});
+    held.are_kept = is_admitted;
+  }
+  // What was refunded must not lengthen reset_after.
+  std::size_t index = 0;
+  const auto refresh = [&](auto& limiter) {
+    if (decisions[index].allowed) decisions[index].reset_after = limiter.peek(0).reset_after;
+    return decisions[index++].allowed;
+  };
+  if (!is_admitted) static_cast<void>((refresh(limiters) && ...));
+  return detail::binding(decisions);
+}
+
+}  // namespace sluice

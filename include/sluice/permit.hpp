@@ -1,0 +1,85 @@
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <utility>
+
+#include <sluice/costs.hpp>
+#include <sluice/decision.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice {
+namespace detail {
+
+/// A limiter's side of a permit. Destroying it unsettled keeps the charge.
+template <class Amount>
+class Reservation {
+ public:
+  Reservation() = default;
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+  virtual ~Reservation() = default;
+
+  /// The cost is not negative. It is called again only if it threw.
+  virtual bool settle(const Amount& actual) = 0;
+};
+
+}  // namespace detail
+
+/// A charge that can be corrected once. `Amount` is `Cost`, or `Costs` if the charge was a list.
+/// Dropping a permit keeps its charge. It must not outlive its limiter, and serves one thread at a
+/// time.
+template <class Amount = Cost>
+class [[nodiscard]] Permit {
+ public:
+  /// Not admitted, and with nothing to settle.
+  Permit() = default;
+
+  /// For limiters. A denial keeps no reservation.
+  Permit(const Decision& decision,
+         std::unique_ptr<detail::Reservation<Amount>> reservation) noexcept
+      : decision_{decision}, reservation_{decision ? std::move(reservation) : nullptr} {}
+
+  Permit(Permit&& other) noexcept
+      : decision_{std::exchange(other.decision_, {})},
+        reservation_{std::move(other.reservation_)} {}
+
+  Permit& operator=(Permit&& other) noexcept {
+    decision_ = std::exchange(other.decision_, {});
+    reservation_ = std::move(other.reservation_);
+    return *this;
+  }
+
+  ~Permit() = default;
+
+  /// Whether the call was admitted.
+  explicit operator bool() const noexcept { return decision_.allowed; }
+
+  [[nodiscard]] Decision decision() const noexcept { return decision_; }
+
+  /// Whether it was admitted, and is not yet settled.
+  [[nodiscard]] bool is_open() const noexcept { return reservation_ != nullptr; }
+
+  /// Corrects the charge to `actual`. Less goes back to where it was charged, if that still counts.
+  /// More is charged now, even past the limit.
+  ///
+  /// False if the permit is not open, or the limiter could not record it: a full table, a store
+  /// that failed. A negative cost is refused too, and leaves the permit open.
+  template <class N = Amount>
+  bool settle(N actual) requires std::same_as<detail::AmountOf<N>, Amount> {
+    const Amount amount = detail::to_amount(actual);
+    if (!is_open() || detail::sign_of(amount) < 0) return false;
+    const bool is_recorded = reservation_->settle(amount);
+    reservation_.reset();
+    return is_recorded;
+  }
+
+  /// Settles at 0.
+  bool refund() { return settle(Amount{}); }
+
+ private:
+  Decision decision_;
+  std::unique_ptr<detail::Reservation<Amount>> reservation_;
+};
+
+}  // namespace sluice
