@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <chrono>
 #include <concepts>
@@ -23,35 +22,20 @@
 #include <sluice/detail/clock_pairing.hpp>
 #include <sluice/detail/compiler.hpp>
 #include <sluice/detail/decide.hpp>
+#include <sluice/detail/keys/full_table_policy.hpp>
 #include <sluice/detail/keys/key_hash.hpp>
 #include <sluice/detail/keys/key_table.hpp>
 #include <sluice/detail/locked_cell.hpp>
+#include <sluice/detail/needs.hpp>
 #include <sluice/detail/open_permit.hpp>
-#include <sluice/detail/refuse.hpp>
 #include <sluice/detail/saturate.hpp>
+#include <sluice/keyed_limiter_options.hpp>
 #include <sluice/lock/lock.hpp>
 #include <sluice/lock/mutex.hpp>
 #include <sluice/permit.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {
-
-/// What happens to a new key while the table is full of live ones. Whatever the verdict, its reason
-/// is `Reason::table_full`.
-enum class WhenFull : std::uint8_t {
-  deny,   ///< Until the first key expires, which `retry_after` tells.
-  admit,  ///< Without counting.
-  share,  ///< All such keys share one overflow limit.
-};
-
-template <LimitAlgorithm A>
-struct KeyedLimiterOptions {
-  /// The most keys held at once. Memory grows with the keys, not with this.
-  std::size_t max_keys = 1'000'000;
-  WhenFull when_full = WhenFull::deny;
-  /// The rule of `WhenFull::share`. By default, the rule of one key.
-  std::optional<A> overflow{};
-};
 
 /// One limit for each key, in bounded memory. A key is dropped only once its state equals a fresh
 /// one, so nobody is ever forgiven; ordinary calls do that, a little at a time.
@@ -90,8 +74,8 @@ class KeyedLimiter {
       : KeyedLimiter{algorithm, {}, std::move(clock)} {}
 
   KeyedLimiter(const A& algorithm, const Options& options, C clock, Hash hash = {})
-      : table_{detail::paired_with<C>(algorithm), checked(options).max_keys, std::move(clock),
-               std::move(hash)},
+      : table_{detail::paired_with<C>(algorithm), detail::checked_table(options).max_keys,
+               std::move(clock), std::move(hash)},
         when_full_{options.when_full},
         has_overflow_rule_{options.overflow.has_value()},
         overflow_{detail::paired_with<C>(options.overflow ? *options.overflow : algorithm)} {}
@@ -212,8 +196,9 @@ class KeyedLimiter {
     Cost left = 0;
     const detail::KeyAccess access =
         table_.inspect(key, nullptr, detail::ReadRemaining{left}, true);
-    if (is_shared(access)) overflow_.inspect(table_.clock(), detail::ReadRemaining{left});
-    return access.has_room() || when_full_ != WhenFull::deny ? left : 0;
+    if (when_full_.is_shared(access))
+      overflow_.inspect(table_.clock(), detail::ReadRemaining{left});
+    return when_full_.turns_away(access) ? 0 : left;
   }
 
   /// The cost that counts against the key now.
@@ -272,14 +257,6 @@ class KeyedLimiter {
   [[nodiscard]] std::size_t state_bytes() const { return table_.heap_bytes(); }
 
  private:
-  static const Options& checked(const Options& options) {
-    detail::Range<Cost>{"max_keys", 1, detail::max_cost}.require(detail::to_cost(options.max_keys));
-    if (options.overflow && options.when_full != WhenFull::share) {
-      detail::refuse("an overflow rule needs WhenFull::share");
-    }
-    return options;
-  }
-
   static const A* own(const A& rule) { return &detail::paired_with<C>(rule); }
 
   template <class Amount>
@@ -290,15 +267,15 @@ class KeyedLimiter {
     if (access.has_room()) [[likely]] {
       return access.result;
     }
-    return is_shared(access) ? overflow_.update(table_.clock(), step)
-                             : when_full_ == WhenFull::admit;
+    return when_full_.is_shared(access) ? overflow_.update(table_.clock(), step)
+                                        : when_full_.admits_uncounted();
   }
 
   /// Runs a step on the key, or on the overflow limit where that stands in for it.
   template <class Step>
   detail::KeyAccess update(KeyView key, const A* rule, const Step& step) {
     const detail::KeyAccess access = table_.update(key, rule, step);
-    if (is_shared(access)) overflow_.update(table_.clock(), step);
+    if (when_full_.is_shared(access)) overflow_.update(table_.clock(), step);
     return access;
   }
 
@@ -306,21 +283,26 @@ class KeyedLimiter {
   Decision acquire(KeyView key, const Amount& amount, const A* rule) {
     if (detail::sign_of(amount) <= 0) return preview(key, amount, rule);
     Decision decision;
-    complete(decision, update(key, rule, detail::Acquire<Amount>{decision, amount}));
+    when_full_.complete(decision, update(key, rule, detail::Acquire<Amount>{decision, amount}));
     return decision;
   }
 
   Cost acquire_up_to(KeyView key, Cost cost, const A* rule) {
     if (cost <= 0) return 0;
     Cost granted = 0;
-    const bool has_room = update(key, rule, detail::AcquireUpTo{granted, cost}).has_room();
-    return has_room || when_full_ != WhenFull::deny ? granted : 0;
+    const detail::KeyAccess access = update(key, rule, detail::AcquireUpTo{granted, cost});
+    return when_full_.turns_away(access) ? 0 : granted;
   }
 
   template <class Amount>
   bool overdraw(KeyView key, const Amount& amount, const A* rule) {
-    return detail::sign_of(amount) <= 0 ||
-           is_counted(update(key, rule, detail::Charge<detail::limit_count<A>>{amount}));
+    if constexpr (detail::needs_charge<A>()) {
+      return detail::sign_of(amount) <= 0 ||
+             when_full_.is_counted(
+                 update(key, rule, detail::Charge<detail::limit_count<A>>{amount}));
+    } else {
+      return false;
+    }
   }
 
   /// Where a permit was charged.
@@ -334,7 +316,7 @@ class KeyedLimiter {
     bool operator()(Step step) const {
       if (!is_overflow) {
         const detail::KeyAccess access = limiter->table_.update(key, rule ? &*rule : nullptr, step);
-        if (!limiter->is_shared(access)) return access.has_room();
+        if (!limiter->when_full_.is_shared(access)) return access.has_room();
         step.number = 0;  // the overflow limit numbers its own permits
       }
       limiter->overflow_.update(limiter->table_.clock(), step);
@@ -344,17 +326,21 @@ class KeyedLimiter {
 
   template <class Amount>
   Permit<Amount> reserve(KeyView key, const Amount& amount, const A* rule) {
-    auto permit = detail::blank_permit(amount, Payer{this, Key(key), {}});
-    if (rule != nullptr) permit->run.rule = *rule;
-    if (detail::sign_of(amount) <= 0) return {preview(key, amount, rule), std::move(permit)};
-    Decision decision;
-    std::uint64_t number = 0;
-    const detail::KeyAccess access =
-        update(key, rule, detail::Reserve<Amount>{{decision, amount}, number});
-    complete(decision, access);
-    permit->run.is_overflow = is_shared(access);
-    if (decision && is_counted(access)) permit->number = number;
-    return {decision, std::move(permit)};
+    if constexpr (detail::needs_refund<A>()) {
+      auto permit = detail::blank_permit(amount, Payer{this, Key(key), {}});
+      if (rule != nullptr) permit->run.rule = *rule;
+      if (detail::sign_of(amount) <= 0) return {preview(key, amount, rule), std::move(permit)};
+      Decision decision;
+      std::uint64_t number = 0;
+      const detail::KeyAccess access =
+          update(key, rule, detail::Reserve<Amount>{{decision, amount}, number});
+      when_full_.complete(decision, access);
+      permit->run.is_overflow = when_full_.is_shared(access);
+      if (decision && when_full_.is_counted(access)) permit->number = number;
+      return {decision, std::move(permit)};
+    } else {
+      return {};
+    }
   }
 
   template <class Amount>
@@ -362,38 +348,13 @@ class KeyedLimiter {
     Decision decision;
     const detail::Preview<Amount> step{decision, amount};
     const detail::KeyAccess access = table_.inspect(key, rule, step, detail::sign_of(amount) > 0);
-    if (is_shared(access)) overflow_.inspect(table_.clock(), step);
-    complete(decision, access);
+    if (when_full_.is_shared(access)) overflow_.inspect(table_.clock(), step);
+    when_full_.complete(decision, access);
     return decision;
   }
 
-  [[nodiscard]] bool is_counted(const detail::KeyAccess& access) const noexcept {
-    return access.has_room() || is_shared(access);
-  }
-
-  [[nodiscard]] bool is_shared(const detail::KeyAccess& access) const noexcept {
-    return !access.has_room() && when_full_ == WhenFull::share;
-  }
-
-  /// Adds to a key's own answer what only the table knows.
-  void complete(Decision& decision, const detail::KeyAccess& access) const noexcept {
-    if (access.has_room()) return;
-    const Duration wait = access.wait_for_room;
-    decision.reason = Reason::table_full;
-    if (when_full_ == WhenFull::share) {
-      decision.retry_after = std::min(decision.retry_after, wait);
-    } else if (when_full_ == WhenFull::admit) {
-      decision.remaining = decision.limit;
-      decision.reset_after = {};
-    } else {
-      decision.allowed = false;
-      decision.remaining = 0;
-      decision.retry_after = decision.reset_after = wait;
-    }
-  }
-
   mutable detail::KeyTable<Key, A, C, L, Hash> table_;
-  WhenFull when_full_;
+  detail::FullTablePolicy when_full_;
   bool has_overflow_rule_;
   L reconfiguring_{};
   detail::LockedCell<A, L> overflow_;

@@ -20,6 +20,7 @@
 #include <sluice/detail/compiler.hpp>
 #include <sluice/detail/decide.hpp>
 #include <sluice/detail/locked_cell.hpp>
+#include <sluice/detail/needs.hpp>
 #include <sluice/detail/open_permit.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/lock/lock.hpp>
@@ -98,7 +99,7 @@ class RateLimiter {
   Permit<detail::AmountOf<N>> try_reserve(N cost) {
     static_assert(detail::Lockable<L>,
                   "sluice: permits cannot be lock-free. Use SpinLock or Mutex.");
-    if constexpr (detail::Lockable<L>) {
+    if constexpr (detail::Lockable<L> && detail::needs_refund<A>()) {
       return reserve(detail::to_amount(cost));
     } else {
       return {};
@@ -113,7 +114,7 @@ class RateLimiter {
     static_assert(Cell::can_overdraw,
                   "sluice: charge cannot be lock-free on the log, the ring or AnyAlgorithm. Use "
                   "SpinLock or Mutex.");
-    if constexpr (Cell::can_overdraw) {
+    if constexpr (Cell::can_overdraw && detail::needs_charge<A>()) {
       const detail::AmountOf<N> amount = detail::to_amount(cost);
       if (detail::sign_of(amount) <= 0) return;
       cell_.update(clock_, detail::Charge<detail::limit_count<A>>{amount, Cell::usage_ceiling});

@@ -10,7 +10,6 @@
 #include <sluice/algorithm/sliding_log.hpp>
 #include <sluice/algorithm/token_bucket.hpp>
 #include <sluice/algorithm/weighted_window.hpp>
-#include <sluice/all_limiters.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/clock/coarse_clock.hpp>
 #include <sluice/clock/fast_clock.hpp>
@@ -19,7 +18,9 @@
 #include <sluice/clock/system_clock.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
+#include <sluice/for_key.hpp>
 #include <sluice/keyed_limiter.hpp>
+#include <sluice/keyed_limiter_options.hpp>
 #include <sluice/leased_limiter.hpp>
 #include <sluice/limiter.hpp>
 #include <sluice/lock/atomic.hpp>
@@ -31,5 +32,6 @@
 #include <sluice/rate.hpp>
 #include <sluice/rate_limiter.hpp>
 #include <sluice/throttle.hpp>
+#include <sluice/try_acquire_all.hpp>
 #include <sluice/units.hpp>
 #include <sluice/version.hpp>

@@ -2,6 +2,8 @@
 
 #include <concepts>
 
+#include <sluice/detail/refund.hpp>
+#include <sluice/detail/wide.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {
@@ -28,6 +30,41 @@ concept LimitAlgorithm = std::copyable<A> && std::default_initializable<typename
   { algorithm.try_charge(state, now, cost) } -> std::same_as<bool>;
   { algorithm.used(seen, now) } -> std::same_as<Cost>;
   { algorithm.wait(seen, now, cost) } -> std::same_as<Duration>;
+};
+
+/// An algorithm that can count a cost past its limit, as a limiter's `charge` does. Provisional
+/// too.
+///
+/// `charge` counts a positive cost whether it fits or not, so `used` can exceed `capacity()`. The
+/// limiter keeps `used + cost` below 2^60.
+template <class A>
+concept ChargeableAlgorithm = LimitAlgorithm<A> &&
+    requires(const A& algorithm, typename A::State& state, Duration now, Cost cost) {
+  algorithm.charge(state, now, cost);
+};
+
+/// What a permit gives back: its `cost`, the cost charged since (`newer`), and a bucket's `drops`.
+using Refund = detail::Refund;
+
+/// An unsigned number of 128 bits. A cost of 1 is as many drops as the window has nanoseconds.
+using Drops = detail::Wide;
+
+/// An algorithm that permits work on. Provisional too.
+///
+/// `refund` takes `refund.cost` off an earlier charge if that still counts, and returns whether it
+/// changed the state. It does not throw. Where charges expire whole and in order, that charge still
+/// counts exactly when `used > refund.newer`.
+///
+/// Two more functions are optional:
+/// - `Drops depth(state, now)`, for an algorithm that refills continuously: what it lacks of being
+///   full. Its `refund` then takes off `refund.drops`, which leaves out refill that a fuller state
+///   would have lost.
+/// - `Cost intact(state, old)`, if `adopt` can blur which charge is which: how much of the newest
+///   usage the `adopt` from `old` has just left as it was charged. Older permits get nothing back.
+template <class A>
+concept RefundableAlgorithm = ChargeableAlgorithm<A> &&
+    requires(const A& algorithm, typename A::State& state, Duration now, const Refund& refund) {
+  { algorithm.refund(state, now, refund) } -> std::same_as<bool>;
 };
 
 /// An algorithm whose rule can change under a state in use. Provisional too.

@@ -69,6 +69,10 @@ struct Counters {
     latest_reading = std::max(latest_reading, reading);
   }
 
+  constexpr void never_before(Duration time) noexcept {
+    earliest_time = std::max(earliest_time, time);
+  }
+
   constexpr void forget_times() noexcept { earliest_time = latest_reading = Duration::min(); }
 
   [[nodiscard]] constexpr Moment judge(Duration reading) const noexcept {
@@ -125,7 +129,7 @@ struct Account {
 
   /// Moves the state from the rule `old` to this account's.
   void adopt(const A& old) {
-    counters.earliest_time = moment.now;
+    counters.never_before(moment.now);
     for_each_limit(old, state, [&](const auto& limit, const auto& part, std::size_t index) {
       notes.ledgers[index].observe(depth(limit, part, moment.now));
     });
@@ -214,7 +218,8 @@ struct Settle {
   bool operator()(Account<A>& account) const {
     // The charge comes first, because it alone can throw.
     const bool has_charged = account.run(Charge<limit_count<A>>{excess<limit_count<A>>()});
-    const Duration now = account.moment.now;
+    // A refund can erase the newest charge, and with it the proof that the clock was set back.
+    const Duration now = account.moment.no_sooner_than(account.counters.latest_reading).now;
     for_each_limit(account.rule, account.state,
                    [&](const auto& limit, auto& part, std::size_t index) {
                      Ledger& ledger = account.notes.ledgers[index];
@@ -222,7 +227,7 @@ struct Settle {
                      if (kept < cost_at(reserved, index)) ledger.observe(depth(limit, part, now));
                      ledger.close(number, kept, limit.window(), [&](const Refund& refund) {
                        const bool is_returned = limit.refund(part, now, refund);
-                       if (is_returned) account.counters.earliest_time = now;
+                       if (is_returned) account.counters.never_before(now);
                        return is_returned;
                      });
                    });

@@ -4,7 +4,6 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <utility>
 
@@ -13,7 +12,7 @@
 #include <sluice/detail/compiler.hpp>
 #include <sluice/detail/each_limit.hpp>
 #include <sluice/detail/keys/earliest_tree.hpp>
-#include <sluice/detail/keys/pool.hpp>
+#include <sluice/detail/keys/key_extras.hpp>
 #include <sluice/detail/keys/slot_table.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/detail/state_hooks.hpp>
@@ -35,10 +34,10 @@ class KeyShard {
   using Table = SlotTable<Key, State>;
   using Entry = typename Table::Entry;
 
-  explicit KeyShard(const A& rule) : rule_{rule} {}
+  explicit KeyShard(const A& rule) : extras_{rule} {}
 
   /// The rule of calls that bring none.
-  [[nodiscard]] const A& rule() const noexcept { return rule_; }
+  [[nodiscard]] const A& rule() const noexcept { return extras_.default_rule(); }
   [[nodiscard]] const Table& table() const noexcept { return table_; }
   [[nodiscard]] std::size_t size() const noexcept { return table_.size(); }
   [[nodiscard]] std::size_t block_count() const noexcept { return table_.block_count(); }
@@ -67,12 +66,12 @@ class KeyShard {
       if constexpr (Step::keeps_rule) return edit(entry, moment, step);
     }
     if constexpr (AdjustableAlgorithm<A> && requires { step.is_possible(rule); }) {
-      if (!(rule == rule_of(entry))) {
+      if (!(rule == extras_.rule_of(entry))) {
         moment = counters_.for_new_rule(moment);
         if (!change_rule(entry, rule, moment, without_notes(step))) return false;
       }
     }
-    if (EditsNotes<Step>) add_extra(entry);
+    if (EditsNotes<Step>) extras_.add_notes(entry);
     Notes<A> blank;
     const bool result = account(entry, rule, blank, moment).run(step);
     shed_extra(entry, moment.now);
@@ -86,13 +85,13 @@ class KeyShard {
   template <class Step>
   bool inspect(Entry& entry, const A& rule, Moment moment, const Step& step) {
     if constexpr (AdjustableAlgorithm<A>) {
-      if (!(rule == rule_of(entry))) {
+      if (!(rule == extras_.rule_of(entry))) {
         moment = counters_.for_new_rule(moment);
         State copy = adopted(entry, rule, moment.now);
-        return step(rule, copy, moment.now, moment.hindrance(blocked_until(entry)));
+        return step(rule, copy, moment.now, moment.hindrance(extras_.blocked_until(entry)));
       }
     }
-    return step(rule, entry.state, moment.now, moment.hindrance(blocked_until(entry)));
+    return step(rule, entry.state, moment.now, moment.hindrance(extras_.blocked_until(entry)));
   }
 
   /// A key that is not in the table yet.
@@ -108,26 +107,26 @@ class KeyShard {
 
   /// Makes sure that one `insert` cannot fail.
   void reserve_for(const Newcomer& newcomer, const A& rule, Duration now) {
-    if (!is_default(rule) || !newcomer.notes.is_blank(now)) extras_.reserve_one();
+    if (!extras_.is_default(rule) || !newcomer.notes.is_blank(now)) extras_.reserve_one();
     if (!table_.has_room()) resize(Table::capacity_for(size() + 1), now);
   }
 
   void insert(std::uint32_t hash, Key&& key, Newcomer&& newcomer, const A& rule,
               Duration now) noexcept {
     Entry& entry = table_.insert(hash, std::move(key), std::move(newcomer.state));
-    set_rule(entry, rule);
-    if (!newcomer.notes.is_blank(now)) add_extra(entry).notes = std::move(newcomer.notes);
+    extras_.set_rule(entry, rule);
+    if (!newcomer.notes.is_blank(now)) extras_.add_notes(entry) = std::move(newcomer.notes);
     note_earlier_expiry(entry, now);
   }
 
   /// Moves every key that has no rule of its own to this one.
   void reconfigure(const A& rule, Duration now) {
-    if (rule == rule_) return;
+    if (extras_.is_default(rule)) return;
     now = counters_.for_new_rule({now, {}}).now;
     table_.for_each([&](Entry& entry) {
-      if (&rule_of(entry) == &rule_) adopt(entry, rule_, rule, {now, {}});
+      if (!extras_.has_own_rule(entry)) adopt(entry, this->rule(), rule, {now, {}});
     });
-    rule_ = rule;
+    extras_.set_default_rule(rule);
     all_live_until_ = Duration::min();
     refresh_whole_index(now);
   }
@@ -154,7 +153,7 @@ class KeyShard {
         return false;
       }
       remove(entry);
-      counters_.earliest_time = now;
+      counters_.never_before(now);
       return true;
     });
     refresh_index(block, now);
@@ -186,7 +185,7 @@ class KeyShard {
 
   void clear() noexcept {
     table_ = {};
-    extras_ = {};
+    extras_.clear();
     counters_.forget_times();
     drop_index();
   }
@@ -195,25 +194,14 @@ class KeyShard {
   void shrink(Duration now) {
     table_.for_each([](Entry& entry) { shrink_state<A>(entry.state); });
     resize(std::min(Table::capacity_for(size()), table_.capacity()), now);
-    std::size_t count = 0;
-    table_.for_each([&](Entry& entry) { count += extra_number(entry) != 0 ? 1U : 0U; });
-    Pool<Extra> compact;
-    compact.reserve(count);
-    table_.for_each([&](Entry& entry) {
-      if (extra_number(entry) == 0) return;
-      compact.reserve_one();
-      const std::uint32_t number = compact.acquire();
-      compact[number] = std::move(extras_[extra_number(entry)]);
-      set_extra_number(entry, number);
-    });
-    extras_ = std::move(compact);
+    extras_.compact(table_);
   }
 
   template <std::invocable<const Key&, Cost> Visit>
   void for_each_live(Duration now, Visit visit) {
     table_.for_each([&](Entry& entry) {
       if (time_to_live(entry, now).count() != 0) {
-        visit(entry.key, rule_of(entry).used(entry.state, now));
+        visit(entry.key, extras_.rule_of(entry).used(entry.state, now));
       }
     });
   }
@@ -223,7 +211,7 @@ class KeyShard {
         table_.capacity() * sizeof(Entry) + index_.heap_bytes() + extras_.heap_bytes();
     table_.for_each([&](Entry& entry) {
       bytes += detail::heap_bytes<A>(entry.state);
-      if (const Extra* extra = extra_of(entry)) bytes += extra->notes.heap_bytes();
+      if (const Notes<A>* notes = extras_.notes_of(entry)) bytes += notes->heap_bytes();
       if constexpr (std::same_as<Key, std::string>) {
         if (entry.key.capacity() > std::string{}.capacity()) bytes += entry.key.capacity() + 1;
       }
@@ -232,72 +220,20 @@ class KeyShard {
   }
 
  private:
-  /// What few keys have, and so lies outside the slots.
-  struct Extra {
-    std::optional<A> rule;
-    Notes<A> notes;
-  };
-
-  // An entry's marks: these bits, and above them the number of its `Extra`.
+  // The bits of an entry's marks that `KeyExtras` leaves free.
   static constexpr std::uint32_t expires_first = 1;
   static constexpr std::uint32_t postponed = 2;
 
-  static std::uint32_t extra_number(const Entry& entry) noexcept { return entry.marks >> 2; }
-
-  static void set_extra_number(Entry& entry, std::uint32_t number) noexcept {
-    entry.marks = number << 2 | (entry.marks & (expires_first | postponed));
-  }
-
-  [[nodiscard]] bool is_default(const A& rule) const {
-    if constexpr (AdjustableAlgorithm<A>) {
-      return rule == rule_;
-    } else {
-      return true;
-    }
-  }
-
-  [[nodiscard]] Extra* extra_of(const Entry& entry) noexcept {
-    return extra_number(entry) == 0 ? nullptr : &extras_[extra_number(entry)];
-  }
-
-  [[nodiscard]] const A& rule_of(const Entry& entry) noexcept {
-    const Extra* extra = extra_of(entry);
-    return extra != nullptr && extra->rule ? *extra->rule : rule_;
-  }
-
-  [[nodiscard]] Duration blocked_until(const Entry& entry) noexcept {
-    const Extra* extra = extra_of(entry);
-    return extra != nullptr ? extra->notes.blocked_until : Duration::min();
-  }
-
-  /// It may move the other extras.
-  Extra& add_extra(Entry& entry) {
-    if (extra_number(entry) == 0) {
-      extras_.reserve_one();
-      set_extra_number(entry, extras_.acquire());
-    }
-    return *extra_of(entry);
-  }
-
-  void set_rule(Entry& entry, const A& rule) {
-    if (!is_default(rule)) {
-      add_extra(entry).rule = rule;
-    } else if (Extra* extra = extra_of(entry)) {
-      extra->rule.reset();
-    }
-  }
-
   /// Puts a key back on the fast path once it has nothing special left.
   void shed_extra(Entry& entry, Duration now) noexcept {
-    const Extra* extra = extra_of(entry);
-    if (extra == nullptr || extra->rule || !extra->notes.is_blank(now)) return;
-    counters_.earliest_time = std::max(counters_.earliest_time, extra->notes.blocked_until);
-    release_extra(entry);
+    if (!extras_.is_needless(entry, now)) return;
+    counters_.never_before(extras_.blocked_until(entry));
+    extras_.release(entry);
   }
 
   Account<A> account(Entry& entry, const A& rule, Notes<A>& blank, Moment moment) noexcept {
-    Extra* extra = extra_of(entry);
-    return {rule, entry.state, extra != nullptr ? extra->notes : blank, counters_, moment};
+    Notes<A>* notes = extras_.notes_of(entry);
+    return {rule, entry.state, notes != nullptr ? *notes : blank, counters_, moment};
   }
 
   void adopt(Entry& entry, const A& old, const A& rule, Moment moment) {
@@ -307,7 +243,7 @@ class KeyShard {
 
   [[nodiscard]] State adopted(const Entry& entry, const A& rule, Duration now) {
     State copy = entry.state;
-    rule.adopt(copy, rule_of(entry), now);
+    rule.adopt(copy, extras_.rule_of(entry), now);
     return copy;
   }
 
@@ -318,15 +254,15 @@ class KeyShard {
   template <class Step>
   bool change_rule(Entry& entry, const A& rule, Moment moment, const Step& step) {
     const Duration now = moment.now;
-    const Duration old_life = time_until_fresh(rule_of(entry), entry.state, now);
+    const Duration old_life = time_until_fresh(extras_.rule_of(entry), entry.state, now);
     const bool stays_if_denied =
         !step.is_possible(rule) ||
         ((entry.marks & postponed) != 0 &&
          time_until_fresh(rule, adopted(entry, rule, now), now) > old_life);
     if (stays_if_denied && !inspect(entry, rule, moment, step)) return false;
     extras_.reserve_one();
-    adopt(entry, rule_of(entry), rule, moment);
-    set_rule(entry, rule);
+    adopt(entry, extras_.rule_of(entry), rule, moment);
+    extras_.set_rule(entry, rule);
     if (time_until_fresh(rule, entry.state, now) > old_life) entry.marks |= postponed;
     note_earlier_expiry(entry, now);
     return true;
@@ -335,11 +271,11 @@ class KeyShard {
   /// Runs a step that leaves the key's rule as it is, and may end its life sooner.
   template <class Step>
   bool edit(Entry& entry, Moment moment, const Step& step) {
-    if (std::same_as<Step, Block>) add_extra(entry);
+    if (std::same_as<Step, Block>) extras_.add_notes(entry);
     Notes<A> blank;
-    const bool result = account(entry, rule_of(entry), blank, moment).run(step);
+    const bool result = account(entry, extras_.rule_of(entry), blank, moment).run(step);
     if (time_to_live(entry, moment.now).count() == 0) {
-      counters_.earliest_time = moment.now;
+      counters_.never_before(moment.now);
       erase(entry, moment.now);
     } else {
       shed_extra(entry, moment.now);
@@ -348,19 +284,14 @@ class KeyShard {
     return result;
   }
 
-  void release_extra(Entry& entry) noexcept {
-    if (extra_number(entry) != 0) extras_.release(extra_number(entry));
-    set_extra_number(entry, 0);
-  }
-
   void remove(Entry& entry) noexcept {
-    release_extra(entry);
+    extras_.release(entry);
     table_.erase(entry);
   }
 
   [[nodiscard]] Duration time_to_live(const Entry& entry, Duration now) noexcept {
-    return std::max(time_until_fresh(rule_of(entry), entry.state, now),
-                    Hindrance::block_left(blocked_until(entry), now));
+    return std::max(time_until_fresh(extras_.rule_of(entry), entry.state, now),
+                    Hindrance::block_left(extras_.blocked_until(entry), now));
   }
 
   /// Allocates first, so that a failure changes nothing.
@@ -404,10 +335,9 @@ class KeyShard {
 
   Counters counters_;
   Table table_;
-  A rule_;
+  KeyExtras<Entry, A> extras_;
   Duration all_live_until_ = Duration::min();  // as the last sweep found
   EarliestTree index_;
-  Pool<Extra> extras_;
 };
 
 }  // namespace sluice::detail

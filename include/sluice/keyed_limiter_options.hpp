@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include <sluice/algorithm/algorithm.hpp>
+#include <sluice/detail/refuse.hpp>
+#include <sluice/detail/saturate.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice {
+
+/// What happens to a new key while the table is full of live ones. Whatever the verdict, its reason
+/// is `Reason::table_full`.
+enum class WhenFull : std::uint8_t {
+  deny,   ///< Until the first key expires, which `retry_after` tells.
+  admit,  ///< Without counting.
+  share,  ///< All such keys share one overflow limit.
+};
+
+template <LimitAlgorithm A>
+struct KeyedLimiterOptions {
+  /// The most keys held at once. Memory grows with the keys, not with this.
+  std::size_t max_keys = 1'000'000;
+  WhenFull when_full = WhenFull::deny;
+  /// The rule of `WhenFull::share`. By default, the rule of one key.
+  std::optional<A> overflow{};
+};
+
+namespace detail {
+
+template <class A>
+const KeyedLimiterOptions<A>& checked_table(const KeyedLimiterOptions<A>& options) {
+  Range<Cost>{"max_keys", 1, max_cost}.require(to_cost(options.max_keys));
+  if (options.overflow && options.when_full != WhenFull::share) {
+    refuse("an overflow rule needs WhenFull::share");
+  }
+  return options;
+}
+
+}  // namespace detail
+}  // namespace sluice
