@@ -1,7 +1,20 @@
 # Each example is also a test, which passes when the program exits with 0.
-foreach(example IN ITEMS first_limiter per_address testing_with_manual_clock)
+foreach(example IN ITEMS
+    copy_at_bandwidth
+    exchange_client
+    first_limiter
+    llm_client
+    log_throttle
+    login_lockout
+    per_address
+    testing_with_manual_clock)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE sluice::sluice)
   sluice_strict_warnings(${example})
+  # Optimizing an example takes far longer than running it.
+  if(NOT MSVC)
+    target_compile_options(${example} PRIVATE -O0)
+  endif()
   add_test(NAME example_${example} COMMAND ${example})
+  set_tests_properties(example_${example} PROPERTIES TIMEOUT 30)
 endforeach()
