@@ -46,3 +46,4 @@ endif()
 
 add_subdirectory(lock)
 add_subdirectory(keys)
+add_subdirectory(compile_errors)

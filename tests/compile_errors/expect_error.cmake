@@ -1,0 +1,29 @@
+# Compiles the file CASE with its mistake, by the command COMPILE. Fails unless the first error,
+# with its notes, holds the words that the file expects.
+
+file(STRINGS "${CASE}" first_line LIMIT_COUNT 1)
+if(NOT first_line MATCHES "^// Expected error: (.+)$")
+  message(FATAL_ERROR "${CASE} must begin with `// Expected error: WORDS`")
+endif()
+set(words "${CMAKE_MATCH_1}")
+
+execute_process(COMMAND ${COMPILE} -fsyntax-only -DMISTAKE "${CASE}"
+  RESULT_VARIABLE status ERROR_VARIABLE output)
+message("${output}")
+if(status EQUAL 0)
+  message(FATAL_ERROR "The mistake compiled.")
+endif()
+
+string(FIND "${output}" "error: " start)
+if(start EQUAL -1)
+  message(FATAL_ERROR "The compiler failed without an error: ${status}")
+endif()
+math(EXPR start "${start} + 1")
+string(SUBSTRING "${output}" ${start} -1 rest)
+string(FIND "${rest}" "error: " length)
+string(SUBSTRING "${rest}" 0 ${length} first_error)
+
+string(FIND "${first_error}" "${words}" place)
+if(place EQUAL -1)
+  message(FATAL_ERROR "The first error does not say: ${words}")
+endif()

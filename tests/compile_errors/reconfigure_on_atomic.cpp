@@ -1,0 +1,12 @@
+// Expected error: reconfigure cannot be lock-free
+
+#include <sluice/sluice.hpp>
+
+void reconfigure_on_atomic(sluice::Rate rate) {
+#ifdef MISTAKE
+  sluice::RateLimiter<sluice::FixedWindow, sluice::SteadyClock, sluice::Atomic> limiter{rate};
+#else
+  sluice::RateLimiter<sluice::FixedWindow, sluice::SteadyClock, sluice::Mutex> limiter{rate};
+#endif
+  limiter.reconfigure(rate);
+}
