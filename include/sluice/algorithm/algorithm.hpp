@@ -19,7 +19,8 @@ namespace sluice {
 /// - `wait` is the shortest time from `now` until the cost fits; 0 if it does.
 ///
 /// A state of 8 or 16 bytes that is trivially copyable and has no padding also runs on `Atomic`,
-/// where these functions must not throw.
+/// where these functions must not throw. A state that allocates may add `reserve_one(state, now)`,
+/// after which one charge cannot fail; an `AllOf` is then never charged halfway.
 template <class A>
 concept LimitAlgorithm = std::copyable<A> && std::default_initializable<typename A::State> &&
     std::movable<typename A::State> &&

@@ -56,6 +56,7 @@ class AllOf {
       fits = fits && (cost == 0 || limit.used(part, now) <= limit.capacity() - cost);
     });
     if (!fits) return false;
+    detail::reserve_for_later_limits(*this, state, now, amount);
     for_each(state, [&](const auto& limit, auto& part, std::size_t index) {
       const Cost cost = detail::cost_at(amount, index);
       if (cost != 0) static_cast<void>(limit.try_charge(part, now, cost));

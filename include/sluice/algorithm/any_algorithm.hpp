@@ -150,6 +150,10 @@ class AnyAlgorithm {
     visit([&](const auto& chosen) { detail::tidy(chosen, own(chosen, state), now); });
   }
 
+  void reserve_one(State& state, Duration now) const {
+    visit([&](const auto& chosen) { detail::reserve_one(chosen, own(chosen, state), now); });
+  }
+
   void prepare(State& state) const {
     visit([&](const auto& chosen) { detail::prepare(chosen, own(chosen, state)); });
   }

@@ -69,6 +69,16 @@ class RingWindow {
     record(history, now, cost);
   }
 
+  /// After this, one charge at `now` cannot fail.
+  void reserve_one(State& history, Duration now) const {
+    if (!history.is_full() ||
+        !detail::has_ended(history.newest_stamp(), surely_same_bucket_, now)) {
+      return;
+    }
+    tidy(history, now);
+    history.reserve_one();
+  }
+
   bool refund(State& history, Duration now, const detail::Refund& refund) const noexcept {
     return sum().refund(history, now, refund);
   }

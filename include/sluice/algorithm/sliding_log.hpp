@@ -46,6 +46,13 @@ class SlidingLog {
     history.append(detail::SlidingSum::judged_at(history, now), cost);
   }
 
+  /// After this, one charge at `now` cannot fail.
+  void reserve_one(State& history, Duration now) const {
+    if (!history.is_full()) return;
+    tidy(history, now);
+    history.reserve_one();
+  }
+
   bool refund(State& history, Duration now, const detail::Refund& refund) const noexcept {
     return sum().refund(history, now, refund);
   }

@@ -85,6 +85,9 @@ class WeightedWindow {
     // The previous count that weighs just `fading` at this point of the new window.
     state.previous =
         std::min(detail::divide_down(times_window(fading), left(state, now)), detail::max_usage);
+    // At a window's very end no count weighs that much, so the rest counts as current.
+    const Cost rest = fading - (used(state, now) - state.current);
+    state.current = std::min(state.current + rest, detail::max_usage);
   }
 
   /// On other windows the previous count is rescaled, so no permit can tell its share of it.

@@ -228,6 +228,7 @@ class Charge {
   template <class A, class State>
   constexpr bool operator()(const A& algorithm, State& state, Duration now,
                             Hindrance /*hindrance*/) const {
+    reserve_for_later_limits(algorithm, state, now, wanted_);
     for_each_limit(algorithm, state, [&](const auto& limit, auto& part, std::size_t index) {
       const Cost room = std::max<Cost>(ceiling_ - limit.used(part, now), 0);
       charged_[index] = std::min(wanted_[index], room);

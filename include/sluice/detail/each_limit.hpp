@@ -12,6 +12,7 @@
 #include <sluice/decision.hpp>
 #include <sluice/detail/compiler.hpp>
 #include <sluice/detail/saturate.hpp>
+#include <sluice/detail/state_hooks.hpp>
 #include <sluice/detail/wide.hpp>
 #include <sluice/units.hpp>
 
@@ -40,6 +41,17 @@ SLUICE_INLINE constexpr void for_each_limit(const A& algorithm, State& state, Vi
   } else {
     visit(algorithm, state, std::integral_constant<std::size_t, 0>{});
   }
+}
+
+/// After this, charging the limits in order can fail only at the first, and so never halfway.
+template <class A, class State, class Amount>
+constexpr void reserve_for_later_limits(const A& algorithm, State& state, Duration now,
+                                        const Amount& amount) {
+  for_each_limit(algorithm, state, [&](const auto& limit, auto& part, auto index) {
+    if constexpr (index != 0) {
+      if (cost_at(amount, index) > 0) reserve_one(limit, part, now);
+    }
+  });
 }
 
 /// The wait until nothing counts under any limit.

@@ -73,12 +73,17 @@ class History {
     head_ = size_ == 0 ? 0 : position(count);
   }
 
+  /// After this, one `append` cannot fail.
+  SLUICE_INLINE void reserve_one() {
+    if (is_full()) [[unlikely]] {
+      reserve(2 * size_ + 1);
+    }
+  }
+
   /// If it cannot grow it throws, and has changed nothing.
   SLUICE_INLINE void append(Duration stamp, Cost cost) {
     if (size_ > 0) {
-      if (is_full()) [[unlikely]] {
-        reserve(2 * size_ + 1);
-      }
+      reserve_one();
       older(size_ - 1) = {newest_stamp_, dropped_ + as_unsigned(total_)};
     }
     ++size_;

@@ -19,6 +19,12 @@ constexpr void prepare(const A& algorithm, State& state) {
   if constexpr (requires { algorithm.prepare(state); }) algorithm.prepare(state);
 }
 
+/// Allocates what one charge at `now` needs.
+template <class A, class State>
+constexpr void reserve_one(const A& algorithm, State& state, Duration now) {
+  if constexpr (requires { algorithm.reserve_one(state, now); }) algorithm.reserve_one(state, now);
+}
+
 template <class A, class State>
 SLUICE_INLINE constexpr void tidy(const A& algorithm, State& state, Duration now) {
   if constexpr (requires { algorithm.tidy(state, now); }) algorithm.tidy(state, now);
