@@ -1,29 +1,11 @@
 #include "support/keyed_handle.hpp"
 
-#include <concepts>
-#include <stdexcept>
-
 #include <sluice/sluice.hpp>
+
+#include "support/algorithm_of.hpp"
 
 namespace sluice::testing {
 namespace {
-
-template <class Algorithm>
-Algorithm algorithm_of(const Rule& rule) {
-  const AnyAlgorithm any{name_of(rule.kind),
-                         Rate{rule.limit, rule.window},
-                         {.alignment = rule.aligned ? Alignment::clock : Alignment::first_admission,
-                          .offset = rule.offset,
-                          .buckets = rule.buckets,
-                          .burst = rule.burst}};
-  return any.visit([](const auto& chosen) -> Algorithm {
-    if constexpr (std::convertible_to<decltype(chosen), Algorithm>) {
-      return chosen;
-    } else {
-      throw std::logic_error{"the rule is not of the limiter's kind"};
-    }
-  });
-}
 
 template <class Algorithm, class Lock>
 class KeyedHandleTo final : public KeyedHandle {
@@ -48,6 +30,15 @@ class KeyedHandleTo final : public KeyedHandle {
   Decision peek(Id key, Cost cost, const OwnRule& rule) override {
     return rule ? limiter_.peek(key, cost, of(*rule)) : limiter_.peek(key, cost);
   }
+  Cost try_acquire_up_to(Id key, Cost cost) override {
+    return limiter_.try_acquire_up_to(key, cost);
+  }
+  Permit<> try_reserve(Id key, Cost cost, const OwnRule& rule) override {
+    return rule ? limiter_.try_reserve(key, cost, of(*rule)) : limiter_.try_reserve(key, cost);
+  }
+  bool charge(Id key, Cost cost) override { return limiter_.charge(key, cost); }
+  bool block_for(Id key, Duration length) override { return limiter_.block_for(key, length); }
+  void reconfigure(const Rule& rule) override { limiter_.reconfigure(of(rule)); }
   Cost remaining(Id key) override { return limiter_.remaining(key); }
   Cost used(Id key) override { return limiter_.used(key); }
   void reset(Id key) override { limiter_.reset(key); }

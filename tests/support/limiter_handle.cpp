@@ -1,8 +1,12 @@
 #include "support/limiter_handle.hpp"
 
+#include <concepts>
 #include <mutex>
+#include <stdexcept>
 
 #include <sluice/sluice.hpp>
+
+#include "support/algorithm_of.hpp"
 
 namespace sluice::testing {
 namespace {
@@ -29,8 +33,37 @@ class HandleTo final : public LimiterHandle {
   Cost remaining() override { return limiter_.remaining(); }
   Cost used() override { return limiter_.used(); }
   void reset() override { limiter_.reset(); }
+  Cost try_acquire_up_to(Cost cost) override { return limiter_.try_acquire_up_to(cost); }
+  void block_for(Duration length) override { limiter_.block_for(length); }
+
+  void charge(Cost cost) override {
+    if constexpr (has_lock || std::same_as<Algorithm, FixedWindow> ||
+                  std::same_as<Algorithm, WeightedWindow> || std::same_as<Algorithm, TokenBucket>) {
+      limiter_.charge(cost);
+    } else {
+      throw std::logic_error{"charge needs a lock"};
+    }
+  }
+
+  Permit<> try_reserve(Cost cost) override {
+    if constexpr (has_lock) {
+      return limiter_.try_reserve(cost);
+    } else {
+      throw std::logic_error{"try_reserve needs a lock"};
+    }
+  }
+
+  void reconfigure(const Rule& rule) override {
+    if constexpr (has_lock) {
+      limiter_.reconfigure(algorithm_of<Algorithm>(rule));
+    } else {
+      throw std::logic_error{"reconfigure needs a lock"};
+    }
+  }
 
  private:
+  static constexpr bool has_lock = !std::same_as<Lock, Atomic>;
+
   RateLimiter<Algorithm, ManualClock, Lock> limiter_;
 };
 

@@ -7,6 +7,7 @@
 
 #include <sluice/clock/manual_clock.hpp>
 #include <sluice/decision.hpp>
+#include <sluice/permit.hpp>
 
 #include "support/rule.hpp"
 
@@ -29,6 +30,13 @@ class LimiterHandle {
   virtual Cost remaining() = 0;
   virtual Cost used() = 0;
   virtual void reset() = 0;
+  virtual Cost try_acquire_up_to(Cost cost) = 0;
+  virtual void block_for(Duration length) = 0;
+
+  // These throw std::logic_error where the call would not compile on Atomic.
+  virtual void charge(Cost cost) = 0;
+  virtual Permit<> try_reserve(Cost cost) = 0;
+  virtual void reconfigure(const Rule& rule) = 0;
 };
 
 enum class LockKind { none, mutex, spin, users, atomic };

@@ -18,11 +18,48 @@ Int128 divide_up(Int128 dividend, Int128 divisor) {
 
 Decision Model::try_acquire(Duration now, Cost cost) {
   const Decision decision = verdict(now, cost);
-  if (decision.allowed && cost > 0) {
-    const Int128 time = judged_time(now.count());
-    admissions_.push_back({time, window_start(time), cost});
-  }
+  if (decision.allowed) charge(now, cost);
   return with_state(decision, now);
+}
+
+Cost Model::try_acquire_up_to(Duration now, Cost cost) {
+  const Cost granted = std::clamp<Cost>(cost, 0, remaining(now));
+  charge(now, granted);
+  return granted;
+}
+
+void Model::charge(Duration now, Cost cost) {
+  if (cost <= 0) return;
+  const Int128 time = judged_time(now.count());
+  admissions_.push_back({time, window_start(time), cost, ++admitted_, refilled_by(time)});
+}
+
+void Model::block_for(Duration now, Duration length) {
+  if (length > block_left(now)) blocked_until_ = Int128{now.count()} + length.count();
+}
+
+void Model::settle(Duration now, int admission, Cost reserved, Cost actual) {
+  charge(now, actual - reserved);
+  for (Admission& each : admissions_) {
+    if (each.number == admission) each.cost = std::min(reserved, actual);
+  }
+  std::erase_if(admissions_, [](const Admission& each) { return each.cost == 0; });
+}
+
+void Model::change_limit(Duration now, Cost limit, Cost burst) {
+  refill_offset_ = refilled_by(now.count()) - Int128{now.count()} * limit;
+  rule_.limit = limit;
+  rule_.burst = burst;
+}
+
+void Model::reset() {
+  admissions_.clear();
+  blocked_until_.reset();
+}
+
+Duration Model::block_left(Duration now) const {
+  if (!blocked_until_ || *blocked_until_ <= now.count()) return {};
+  return Duration{static_cast<Duration::rep>(*blocked_until_ - now.count())};
 }
 
 Decision Model::peek(Duration now, Cost cost) const {
@@ -35,6 +72,7 @@ Cost Model::used(Duration now) const {
 }
 
 Cost Model::remaining(Duration now) const {
+  if (block_left(now) > Duration::zero()) return 0;
   return std::max<Cost>(capacity_of(rule_) - used(now), 0);
 }
 
@@ -44,6 +82,10 @@ Decision Model::verdict(Duration now, Cost cost) const {
     decision.allowed = false;
     decision.reason = Reason::invalid_cost;
     decision.retry_after = never;
+  } else if (cost > 0 && block_left(now) > Duration::zero()) {
+    decision.allowed = false;
+    decision.reason = Reason::blocked;
+    decision.retry_after = std::max(block_left(now), shortest_wait(now.count(), cost));
   } else {
     decision.allowed = fits(now.count(), cost);
     decision.reason = decision.allowed ? Reason::admitted : Reason::over_limit;
@@ -57,7 +99,7 @@ Decision Model::with_state(Decision decision, Duration now) const {
   decision.limit = capacity_of(rule_);
   decision.window = rule_.window;
   decision.remaining = remaining(now);
-  decision.reset_after = shortest_wait(now.count(), capacity_of(rule_));
+  decision.reset_after = std::max(block_left(now), shortest_wait(now.count(), capacity_of(rule_)));
   return decision;
 }
 
@@ -143,13 +185,17 @@ Int128 Model::counted_by_weight(Int128 time) const {
 }
 
 // Time is counted here in L-ths of a nanosecond, so that one token refills in exactly W of them.
+Int128 Model::refilled_by(Int128 time) const {
+  return time * rule_.limit + refill_offset_;
+}
+
 Int128 Model::missing_tokens(Int128 time) const {
   if (admissions_.empty()) return 0;
-  Int128 full_at = admissions_.front().time * rule_.limit;
+  Int128 full_at = admissions_.front().refilled;
   for (const Admission& admission : admissions_) {
-    full_at = std::max(full_at, admission.time * rule_.limit) + admission.cost * window();
+    full_at = std::max(full_at, admission.refilled) + admission.cost * window();
   }
-  return divide_up(std::max<Int128>(full_at - time * rule_.limit, 0), window());
+  return divide_up(std::max<Int128>(full_at - refilled_by(time), 0), window());
 }
 
 }  // namespace sluice::testing

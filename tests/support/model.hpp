@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include <sluice/decision.hpp>
@@ -18,13 +19,29 @@ class Model {
   [[nodiscard]] Decision peek(Duration now, Cost cost) const;
   [[nodiscard]] Cost used(Duration now) const;
   [[nodiscard]] Cost remaining(Duration now) const;
-  void reset() { admissions_.clear(); }
+  void reset();
+
+  Cost try_acquire_up_to(Duration now, Cost cost);
+  void charge(Duration now, Cost cost);
+  void block_for(Duration now, Duration length);
+
+  /// Names the newest admission, for `settle`.
+  [[nodiscard]] int newest() const { return admitted_; }
+
+  /// A lower cost is written into the admission, as if that had been asked for at first. The rest
+  /// of a higher one is charged now.
+  void settle(Duration now, int admission, Cost reserved, Cost actual);
+
+  /// Changes the limit and the burst. The window and the buckets stay.
+  void change_limit(Duration now, Cost limit, Cost burst);
 
  private:
   struct Admission {
     Int128 time;
     Int128 window_start;  // Only the fixed and the weighted window read it.
     Cost cost;
+    int number;
+    Int128 refilled;  // By its time. Only the bucket reads it.
   };
 
   [[nodiscard]] Decision verdict(Duration now, Cost cost) const;
@@ -40,10 +57,15 @@ class Model {
   [[nodiscard]] Int128 counted_by_ring(Int128 time, int older_buckets) const;
   [[nodiscard]] Int128 counted_by_weight(Int128 time) const;
   [[nodiscard]] Int128 missing_tokens(Int128 time) const;
+  [[nodiscard]] Int128 refilled_by(Int128 time) const;
+  [[nodiscard]] Duration block_left(Duration now) const;
   [[nodiscard]] Int128 window() const { return rule_.window.count(); }
 
   Rule rule_;
   std::vector<Admission> admissions_;
+  int admitted_ = 0;
+  std::optional<Int128> blocked_until_;
+  Int128 refill_offset_ = 0;
 };
 
 }  // namespace sluice::testing
