@@ -9,6 +9,7 @@ option(SLUICE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(SLUICE_BUILD_BENCHMARKS "Build sluice-bench" ${PROJECT_IS_TOP_LEVEL})
 option(SLUICE_BUILD_PICKER "Build sluice-pick" ${PROJECT_IS_TOP_LEVEL})
 option(SLUICE_INSTALL "Install the headers and the package files" ${PROJECT_IS_TOP_LEVEL})
+set(SLUICE_COMPONENTS "" CACHE STRING "The optional targets that must exist, such as asio")
 
 find_package(Threads REQUIRED)
 
@@ -24,6 +25,14 @@ else() # Ubuntu 22.04's CMake has no file sets.
   target_include_directories(sluice INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 endif()
 
+include(cmake/components/components.cmake)
+foreach(component IN LISTS SLUICE_COMPONENTS)
+  sluice_add_component(${component} problem GLOBAL)
+  if(problem)
+    message(FATAL_ERROR "sluice: ${problem}")
+  endif()
+endforeach()
+
 if(SLUICE_INSTALL)
   include(cmake/install.cmake)
 endif()
@@ -35,6 +44,7 @@ endif()
 
 include(cmake/development.cmake)
 include(cmake/dependencies.cmake)
+sluice_add_available_components()
 
 if(SLUICE_BUILD_TESTS)
   enable_testing()

@@ -25,6 +25,19 @@ function(sluice_find_dependency name)
   endif()
 endfunction()
 
+# Defines each optional target whose package is installed. A cross build leaves them out.
+function(sluice_add_available_components)
+  if(CMAKE_CROSSCOMPILING)
+    return()
+  endif()
+  foreach(component IN LISTS sluice_known_components)
+    sluice_add_component(${component} problem GLOBAL)
+    if(problem)
+      message(STATUS "sluice: leaving a target out: ${problem}")
+    endif()
+  endforeach()
+endfunction()
+
 # sluice_add_part(DIRECTORY [NATIVE_ONLY] [NEEDS package...])
 #
 # Adds the directory if its packages are there, and otherwise says what is left out and why.

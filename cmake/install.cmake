@@ -23,6 +23,7 @@ write_basic_package_version_file(sluice-config-version.cmake
                                  COMPATIBILITY ${sluice_compatibility} ARCH_INDEPENDENT)
 install(FILES cmake/sluice-config.cmake "${PROJECT_BINARY_DIR}/sluice-config-version.cmake"
         DESTINATION "${sluice_package_dir}")
+install(DIRECTORY cmake/components DESTINATION "${sluice_package_dir}")
 
 file(RELATIVE_PATH sluice_pkgconfig_to_include
      "${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")

@@ -8,6 +8,8 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_O
 picker_packages=(libcli11-dev libcsv-dev libfmt-dev libhowardhinnant-date-dev nlohmann-json3-dev)
 test_packages=(libgmock-dev libgtest-dev)
 benchmark_packages=(libbenchmark-dev)
+# What the targets in cmake/components need. These are never fetched.
+component_packages=(libboost1.81-dev)
 # What the benchmarks' peers need from Debian, which has no folly.
 peer_packages=(libabsl-dev)
 folly_version=2026.01.19.00
@@ -43,7 +45,7 @@ install_packages() {
   fi
   # One unreachable source fails the update, though the others may have all that is needed.
   "${apt[@]}" update >&2 </dev/null || say "apt-get update failed; trying the lists it has"
-  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 </dev/null
+  "${apt[@]}" install -y --no-remove --no-install-recommends "${missing[@]}" >&2 </dev/null
 }
 
 # require_programs PROGRAM:PACKAGE... installs the package of each program that is not on the PATH.
@@ -64,6 +66,14 @@ prepare() {
   [[ -n ${CXX:-} ]] || programs+=(c++:g++)
   require_programs "${programs[@]}"
   install_packages "$@" || say "CMake will fetch pinned versions of the libraries that it lacks"
+}
+
+# One by one, since a system may lack one of them, or hold another version that it would replace.
+provide_component_packages() {
+  local package
+  for package in "${component_packages[@]}"; do
+    install_packages "$package" || say "going on without $package"
+  done
 }
 
 # Points SLUICE_FOLLY_PREFIX at folly, unless it is set. With micromamba, installs it under build/.

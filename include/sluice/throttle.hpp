@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <limits>
+#include <memory>
 #include <stop_token>
 #include <tuple>
 #include <type_traits>
@@ -46,7 +47,7 @@ class Throttle;
 ///
 /// A waiter sleeps on the limiter's clock until its cost fits. One that is cancelled or times out
 /// is not charged, and a wait that cannot end in time returns at once. The limiter must outlive the
-/// Throttle, and the Throttle its waiters and its permits.
+/// Throttle, and the Throttle its blocked callers and its open permits.
 template <WaitableLimiter L, class... KeyView>
 class Throttle<L, std::tuple<KeyView...>> {
   using A = typename L::Algorithm;
@@ -61,7 +62,8 @@ class Throttle<L, std::tuple<KeyView...>> {
 
   explicit Throttle(L& limiter, ThrottleOptions options = {})
       : limiter_{&limiter},
-        lines_{limiter.clock(), detail::Keying<L>::hash(limiter), options.max_waiters} {}
+        lines_{std::make_shared<detail::LinesFor<L>>(
+            limiter.clock(), detail::Keying<L>::hash(limiter), options.max_waiters)} {}
 
   explicit Throttle(L&& limiter, ThrottleOptions options = {}) : Throttle{limiter, options} {
     static_assert(
@@ -71,7 +73,9 @@ class Throttle<L, std::tuple<KeyView...>> {
 
   Throttle(const Throttle&) = delete;
   Throttle& operator=(const Throttle&) = delete;
-  ~Throttle() = default;
+
+  /// Cancels the asynchronous waits that are left.
+  ~Throttle() { lines_->cancel_all(); }
 
   /// Waits until `cost` is charged.
   template <CostFor<A> N = Listed>
@@ -116,7 +120,7 @@ class Throttle<L, std::tuple<KeyView...>> {
   /// The limiter's `reset`, which here also wakes the waiters. So do the next two.
   void reset(KeyView... key) {
     limiter_->reset(key...);
-    lines_.wake(Key(key...));
+    lines_->wake(Key(key...));
   }
 
   void reconfigure(const A& algorithm) {
@@ -129,7 +133,7 @@ class Throttle<L, std::tuple<KeyView...>> {
       KeyView... key, std::chrono::duration<Rep, Period> length) {
     if constexpr (detail::HasKeys<L>) {
       const bool is_recorded = limiter_->block_for(key..., length);
-      lines_.wake(Key(key...));
+      lines_->wake(Key(key...));
       return is_recorded;
     } else {
       limiter_->block_for(length);
@@ -138,10 +142,10 @@ class Throttle<L, std::tuple<KeyView...>> {
   }
 
   /// Makes the waiters look again, after a change made straight on the limiter.
-  void wake() { lines_.wake_all(); }
+  void wake() { lines_->wake_all(); }
 
   /// How many callers are waiting, on all keys.
-  [[nodiscard]] std::size_t waiting() const { return lines_.size(); }
+  [[nodiscard]] std::size_t waiting() const { return lines_->size(); }
 
  private:
   friend detail::ThrottleAccess;
@@ -149,7 +153,7 @@ class Throttle<L, std::tuple<KeyView...>> {
   template <class Rep, class Period>
   [[nodiscard]] Duration deadline_of(std::chrono::duration<Rep, Period> timeout) const {
     const Duration length = detail::to_duration(timeout);
-    return length == never ? never : detail::saturating_add(lines_.now(), length);
+    return length == never ? never : detail::saturating_add(lines_->now(), length);
   }
 
   template <class D>
@@ -160,12 +164,13 @@ class Throttle<L, std::tuple<KeyView...>> {
   template <class Result, class N>
   Result wait(Key key, N cost, Duration deadline, std::stop_token stop) {
     return detail::BlockingCall<L, detail::AmountOf<N>, Result>{
-        {*limiter_, lines_, std::move(key), detail::to_amount(cost), deadline}, std::move(stop)}
+        {*limiter_, *lines_, std::move(key), detail::to_amount(cost), deadline}, std::move(stop)}
         .wait();
   }
 
   L* limiter_;
-  detail::LinesFor<L> lines_;
+  std::shared_ptr<detail::LinesFor<L>>
+      lines_;  // shared with asynchronous waits, which may end later
 };
 
 template <class L>

@@ -21,9 +21,21 @@ concept HasAlarm = requires {
 template <HasAlarm C>
 using AlarmOf = typename std::remove_const_t<Unwrapped<C>>::Alarm;
 
+template <class C>
+concept HasResolution = requires(Unwrapped<C>& clock) {
+  to_duration(clock.resolution());
+};
+
 /// The real time to sleep until a clock reads `due`. It is short enough that no timer overflows.
-inline Duration nap_length(Duration due, Duration now) noexcept {
-  return std::clamp<Duration>(saturating_subtract(due, now), Duration{}, std::chrono::years{1});
+template <class C>
+Duration nap_length(C& clock, Duration due) {
+  const Duration left = saturating_subtract(due, read_clock(clock));
+  if (left <= Duration{}) return {};
+  Duration shortest{};
+  // A coarse clock stands still between its ticks, so shorter naps would poll it.
+  if constexpr (HasResolution<C>)
+    shortest = to_duration(static_cast<Unwrapped<C>&>(clock).resolution());
+  return std::min<Duration>(std::max(left, shortest), std::chrono::years{1});
 }
 
 /// Lets one thread sleep on a clock, and others wake it. A wake before the sleep is not lost.
@@ -45,7 +57,7 @@ class Sleeper {
       is_woken_ = false;
     } else {
       std::unique_lock guard{mutex_};
-      woken_.wait_for(guard, nap_length(due, read_clock(clock)), is_woken);
+      woken_.wait_for(guard, nap_length(clock, due), is_woken);
       is_woken_ = false;
     }
   }

@@ -100,8 +100,9 @@ class WaitingCall : public Waiter<typename Keying<L>::Key> {
         limiter_{&request.limiter},
         lines_{&request.lines},
         amount_{request.amount} {
-    if constexpr (reserves)
+    if constexpr (reserves) {
       permit_ = std::make_unique<WakingPermit<L, Amount>>(*lines_, this->key());
+    }
   }
 
   [[nodiscard]] LinesFor<L>& lines() const noexcept { return *lines_; }

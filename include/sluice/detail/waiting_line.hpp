@@ -1,7 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
+#include <cstdint>
+#include <exception>
 #include <list>
 #include <mutex>
 #include <optional>
@@ -30,8 +33,11 @@ class Waiter {
 
   [[nodiscard]] const Key& key() const noexcept { return key_; }
 
-  /// Once `enter` or `poll` has said that there is one.
-  [[nodiscard]] Decision answer() const noexcept { return answer_; }
+  /// Once `enter` or `poll` has said that there is one. Throws what the limiter threw for it.
+  [[nodiscard]] Decision answer() const {
+    if (error_) std::rethrow_exception(error_);
+    return answer_;
+  }
 
  private:
   template <class, class, class>
@@ -50,6 +56,7 @@ class Waiter {
   bool is_queued_ = false;
   Duration due_ = Duration::min();  // at the head: when its next attempt can succeed
   Decision answer_;
+  std::exception_ptr error_;
   typename std::list<Waiter*>::iterator place_{};
 };
 
@@ -79,14 +86,19 @@ class WaitingLines {
   /// `leave`. `is_free` says that its cost is 0 or invalid, which no line needs to order.
   bool enter(Waiter<Key>& waiter, bool is_free) {
     std::unique_lock guard{mutex_};
-    if (is_free || !lines_.contains(waiter.key_)) {
+    const std::uint64_t wakes_before = wakes_;
+    const bool is_first = is_free || !lines_.contains(waiter.key_);
+    if (is_first) {
       guard.unlock();
       if (try_admit(waiter)) return false;
-      guard.lock();  // it tries again below, since a wake may have come meanwhile
+      guard.lock();
     }
+    // A wake that came while the lock was free has missed this waiter.
+    const bool is_denial_fresh = is_first && wakes_ == wakes_before;
     if (const auto line = lines_.find(waiter.key_); line != lines_.end()) serve(line);
     const auto line = lines_.find(waiter.key_);
-    if (line != lines_.end() ? is_turned_away(waiter, line->second) : is_alone_and_done(waiter)) {
+    if (line != lines_.end() ? is_turned_away(waiter, line->second)
+                             : is_alone_and_done(waiter, is_denial_fresh)) {
       return false;
     }
     Line place{&waiter};
@@ -101,26 +113,31 @@ class WaitingLines {
   /// The clock reading at which to poll again unless notified sooner; none once it has its answer.
   std::optional<Duration> poll(Waiter<Key>& waiter) {
     const std::lock_guard guard{mutex_};
-    const Duration present = now();
-    if (waiter.is_queued_) serve(lines_.find(waiter.key_));
-    if (!waiter.is_queued_) return std::nullopt;
-    const auto line = lines_.find(waiter.key_);
-    const Waiter<Key>& head = *line->second.front();
-    if (&waiter == &head) return waiter.due_;
-    if (present < waiter.deadline_ || waiter.deadline_ == never) return waiter.deadline_;
-    waiter.answer_ = behind(head, waiter.preview(), Reason::timed_out);
-    remove(waiter, line);
-    return std::nullopt;
+    return next_poll(waiter);
+  }
+
+  /// For a waiter that can outlive the clock: hands the clock and that reading to `set_alarm`,
+  /// while `cancel_all` is held off. False once it has its answer.
+  template <std::invocable<C&, Duration> SetAlarm>
+  bool poll(Waiter<Key>& waiter, SetAlarm set_alarm) {
+    const std::lock_guard guard{mutex_};
+    const std::optional<Duration> due = next_poll(waiter);
+    if (due) set_alarm(*clock_, *due);
+    return due.has_value();
   }
 
   /// Answers with `Reason::cancelled`, unless it has an answer already.
   void cancel(Waiter<Key>& waiter) noexcept {
     const std::lock_guard guard{mutex_};
-    if (!waiter.is_queued_) return;
-    const auto line = lines_.find(waiter.key_);
-    waiter.answer_ = behind(*line->second.front(), waiter.answer_, Reason::cancelled);
-    remove(waiter, line);
-    waiter.notify();
+    if (waiter.is_queued_) dismiss(waiter, Reason::cancelled);
+  }
+
+  /// After it, no waiter that has entered uses the limiter or its clock again.
+  void cancel_all() noexcept {
+    const std::lock_guard guard{mutex_};
+    while (!lines_.empty()) {
+      dismiss(*lines_.begin()->second.back(), Reason::cancelled);
+    }
   }
 
   /// The answer to a call that was cancelled before it came.
@@ -137,11 +154,13 @@ class WaitingLines {
   /// The key's quota has changed, so its head tries again.
   void wake(const Key& key) {
     const std::lock_guard guard{mutex_};
+    ++wakes_;
     if (const auto line = lines_.find(key); line != lines_.end()) rouse(line->second);
   }
 
   void wake_all() {
     const std::lock_guard guard{mutex_};
+    ++wakes_;
     for (auto& line : lines_) {
       rouse(line.second);
     }
@@ -152,6 +171,44 @@ class WaitingLines {
     decision.allowed = false;
     decision.reason = reason;
     return decision;
+  }
+
+  /// Runs a step that says whether `waiter` has its answer. The thread may be another waiter's, so
+  /// an exception is kept as the answer.
+  template <class Step>
+  static bool on_behalf_of([[maybe_unused]] Waiter<Key>& waiter, Step step) noexcept {
+#ifdef __cpp_exceptions
+    try {
+      return step();
+    } catch (...) {
+      waiter.error_ = std::current_exception();
+      return true;
+    }
+#else
+    return step();
+#endif
+  }
+
+  std::optional<Duration> next_poll(Waiter<Key>& waiter) {
+    if (!waiter.is_queued_) return std::nullopt;
+    const Duration present = now();
+    serve(lines_.find(waiter.key_));
+    if (!waiter.is_queued_) return std::nullopt;
+    if (&waiter == lines_.find(waiter.key_)->second.front()) return waiter.due_;
+    if (present < waiter.deadline_ || waiter.deadline_ == never) return waiter.deadline_;
+    dismiss(waiter, Reason::timed_out);
+    return std::nullopt;
+  }
+
+  /// Takes a waiter out of its line, uncharged.
+  void dismiss(Waiter<Key>& waiter, Reason reason) noexcept {
+    const auto line = lines_.find(waiter.key_);
+    on_behalf_of(waiter, [&] {
+      waiter.answer_ = behind(*line->second.front(), waiter.preview(), reason);
+      return true;
+    });
+    remove(waiter, line);
+    waiter.notify();
   }
 
   /// Nobody gets a turn before the head.
@@ -178,8 +235,8 @@ class WaitingLines {
     return true;
   }
 
-  bool is_alone_and_done(Waiter<Key>& waiter) {
-    if (try_admit(waiter)) return true;
+  bool is_alone_and_done(Waiter<Key>& waiter, bool is_denial_fresh) {
+    if (!is_denial_fresh && try_admit(waiter)) return true;
     if (max_waiters_ == 0) waiter.answer_.reason = Reason::queue_full;
     return max_waiters_ == 0;
   }
@@ -202,7 +259,7 @@ class WaitingLines {
   void serve(typename Lines::iterator line) {
     for (;;) {
       Waiter<Key>& head = *line->second.front();
-      if (now() < head.due_ || !try_admit(head)) return;
+      if (!on_behalf_of(head, [&] { return now() >= head.due_ && try_admit(head); })) return;
       const bool is_last = line->second.size() == 1;
       remove(head, line);
       head.notify();
@@ -227,6 +284,7 @@ class WaitingLines {
   mutable std::mutex mutex_;
   Lines lines_;
   std::size_t size_ = 0;
+  std::uint64_t wakes_ = 0;
 };
 
 }  // namespace sluice::detail

@@ -1,0 +1,42 @@
+# The optional targets, sluice::NAME. The build tree and the installed package both read this file,
+# so a component is usable wherever its package is, whatever was there when sluice was installed.
+#
+# To add one, declare it below and put a user's program in tests/consumers/components/NAME.cpp. Its
+# headers are those called NAME.hpp or in a folder called NAME. If its package has no CMake files,
+# put a find module in this folder.
+
+set(sluice_known_components "")
+
+# sluice_declare_component(NAME TARGET find_package-argument...), where the package defines TARGET.
+macro(sluice_declare_component name target)
+  list(APPEND sluice_known_components ${name})
+  set(sluice_${name}_library ${target})
+  set(sluice_${name}_package ${ARGN})
+endmacro()
+
+sluice_declare_component(asio Boost::headers Boost 1.81 CONFIG)
+
+# sluice_add_component(NAME PROBLEM [GLOBAL]) defines sluice::NAME, or sets PROBLEM to why it cannot.
+function(sluice_add_component name problem_variable)
+  set(${problem_variable} "" PARENT_SCOPE)
+  if(TARGET sluice::${name})
+    return()
+  endif()
+  if(NOT name IN_LIST sluice_known_components)
+    list(JOIN sluice_known_components ", " known)
+    set(${problem_variable} "there is no component '${name}', only: ${known}" PARENT_SCOPE)
+    return()
+  endif()
+  if(NOT TARGET ${sluice_${name}_library})
+    list(APPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
+    find_package(${sluice_${name}_package} QUIET)
+  endif()
+  if(NOT TARGET ${sluice_${name}_library})
+    list(REMOVE_ITEM sluice_${name}_package CONFIG)
+    list(JOIN sluice_${name}_package " " package)
+    set(${problem_variable} "sluice::${name} needs ${package}, which was not found" PARENT_SCOPE)
+    return()
+  endif()
+  add_library(sluice::${name} INTERFACE IMPORTED ${ARGN})
+  target_link_libraries(sluice::${name} INTERFACE sluice::sluice ${sluice_${name}_library})
+endfunction()

@@ -1,0 +1,15 @@
+sluice_add_test(sluice-waiting-test SOURCES throttle_test.cpp LABELS threads)
+set(programs sluice-waiting-test)
+
+if(TARGET sluice::asio)
+  sluice_add_test(sluice-asio-test
+    SOURCES asio_test.cpp property_test.cpp
+    LIBRARIES sluice::asio
+    LABELS threads)
+  list(APPEND programs sluice-asio-test)
+endif()
+
+# These threads race for locks, not cycles, so optimizing them would only lengthen the build.
+foreach(program IN LISTS programs)
+  target_compile_options(${program} PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O0>)
+endforeach()

@@ -1,0 +1,181 @@
+#include <sluice/asio.hpp>
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <future>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <gtest/gtest.h>
+#include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/bind_executor.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/detached.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/strand.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+#include "support/printers.hpp"
+#include "support/race.hpp"
+#include "waiting/watched_limiter.hpp"
+
+namespace sluice::testing {
+namespace {
+
+using namespace std::chrono_literals;
+namespace asio = boost::asio;
+using Callback = std::function<void(Decision)>;
+
+class AsyncWaiting : public ::testing::Test {
+ protected:
+  Callback record() {
+    return [this](Decision decision) { answers.push_back(decision); };
+  }
+
+  void run_ready() {
+    context.restart();
+    context.poll();
+  }
+
+  asio::cancellation_signal signal;
+  asio::io_context context;
+  ManualClock clock;
+  WatchedLimiter limiter{per_second(10), clock};
+  Throttle<WatchedLimiter> throttle{limiter};
+  AsyncThrottle<WatchedLimiter> waits{context.get_executor(), throttle};
+  std::vector<Decision> answers;
+};
+
+TEST_F(AsyncWaiting, NeverCompletesInsideTheCall) {
+  asio::post(context, [&] {
+    waits.async_acquire(record());
+    waits.async_acquire(11, record());
+    EXPECT_TRUE(answers.empty());
+  });
+  context.run();
+  ASSERT_EQ(answers.size(), 2U);
+  EXPECT_TRUE(answers[0]);
+  EXPECT_EQ(answers[1].reason, Reason::invalid_cost);
+}
+
+TEST_F(AsyncWaiting, SleepsForExactlyRetryAfterAndAsksTwice) {
+  ASSERT_TRUE(limiter.allow_n(10));
+  waits.async_acquire_until(1, clock.now() + 1s, record());
+  clock.advance(1s - 1ns);
+  EXPECT_EQ(context.poll(), 0U);
+  clock.advance(1ns);
+  context.run();
+  ASSERT_EQ(answers.size(), 1U);
+  EXPECT_TRUE(answers[0]);
+  EXPECT_EQ(limiter.attempts, 2);
+}
+
+TEST_F(AsyncWaiting, SharesOneLineWithBlockingCallers) {
+  ASSERT_TRUE(limiter.allow_n(5));
+  waits.async_acquire(6, record());
+  auto blocked = std::async(std::launch::async, [&] { return throttle.acquire(1); });
+  clock.wait_for_sleepers(2);
+  clock.advance(1s);
+  context.run();
+  EXPECT_EQ(answers.at(0).remaining, 4);
+  EXPECT_EQ(blocked.get().remaining, 3);
+}
+
+asio::awaitable<void> reserve_twice(AsyncThrottle<KeyedLogLimiter> waits,
+                                    std::vector<Reason>& reasons) {
+  auto later = waits.async_reserve_for(std::string(40, 'k'), 10, 1s, asio::use_awaitable);
+  Permit<> permit = co_await std::move(later);
+  reasons.push_back(permit.decision().reason);
+  permit.settle(4);
+  permit = co_await waits.async_reserve(
+      std::string_view{"kkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkk"}, 10, asio::use_awaitable);
+  reasons.push_back(permit.decision().reason);
+}
+
+TEST_F(AsyncWaiting, ACoroutineReservesOnAKeyAndIsCancelledUncharged) {
+  KeyedLogLimiter keyed{per_second(10), {}, clock};
+  Throttle lines{keyed};
+  const std::string key(40, 'k');
+  ASSERT_TRUE(keyed.allow(key));
+  std::vector<Reason> reasons;
+  asio::co_spawn(context, reserve_twice(AsyncThrottle{context.get_executor(), lines}, reasons),
+                 asio::bind_cancellation_slot(signal.slot(), asio::detached));
+  run_ready();
+  EXPECT_TRUE(reasons.empty());
+  clock.advance(1s);
+  run_ready();
+  signal.emit(asio::cancellation_type::terminal);
+  context.run();
+  EXPECT_EQ(reasons, (std::vector{Reason::admitted, Reason::cancelled}));
+  EXPECT_EQ(keyed.used(key), 4);
+}
+
+TEST_F(AsyncWaiting, ADestroyedContextTakesItsWaitsOutOfTheLine) {
+  ASSERT_TRUE(limiter.allow_n(5));
+  const auto owned = std::make_shared<int>();
+  {
+    asio::io_context doomed;
+    for (int call = 0; call < 3; ++call) {
+      AsyncThrottle{doomed.get_executor(), throttle}.async_acquire(
+          10, Callback{[owned](Decision) { ADD_FAILURE(); }});
+    }
+    waits.async_acquire(1, record());
+  }
+  EXPECT_EQ(owned.use_count(), 1);
+  context.run();
+  EXPECT_EQ(answers.at(0).remaining, 4);
+}
+
+TEST_F(AsyncWaiting, AContextCanBeDestroyedWhileAnotherThreadWakesItsWaits) {
+  ASSERT_TRUE(limiter.allow_n(10));
+  for (int round = 0; round < 200; ++round) {
+    std::optional<asio::io_context> doomed{std::in_place};
+    AsyncThrottle{doomed->get_executor(), throttle}.async_acquire(1, record());
+    race([&](int role) { role == 0 ? doomed.reset() : throttle.wake(); }, 2);
+    ASSERT_EQ(throttle.waiting(), 0U);
+  }
+}
+
+TEST_F(AsyncWaiting, ADestroyedThrottleCancelsItsWaits) {
+  {
+    const auto brief = std::make_unique<WatchedLimiter>(per_second(1), clock);
+    Throttle line{*brief};
+    for (int call = 0; call < 3; ++call) {
+      AsyncThrottle{context.get_executor(), line}.async_acquire(record());
+    }
+  }
+  context.run();
+  ASSERT_EQ(answers.size(), 3U);
+  EXPECT_EQ(answers[1].reason, Reason::cancelled);
+  EXPECT_EQ(answers[2].reason, Reason::cancelled);
+}
+
+TEST_F(AsyncWaiting, OnManyThreadsEachWaitCompletesOnceOnItsStrand) {
+  constexpr int count = 1000;
+  const auto strand = asio::make_strand(context);
+  std::vector<asio::cancellation_signal> signals(count);
+  int completed = 0;
+  int cancelled = 0;
+  Permit<> gate = throttle.reserve(10);
+  for (std::size_t index = 0; index < count; ++index) {
+    const auto on_permit = [&, index](Permit<> permit) {
+      EXPECT_TRUE(strand.running_in_this_thread());
+      ++completed;
+      cancelled += permit ? 0 : 1;
+      permit.refund();
+      signals[(index * 7 + 1) % count].emit(asio::cancellation_type::total);
+    };
+    waits.async_reserve(3, asio::bind_cancellation_slot(signals[index].slot(),
+                                                        asio::bind_executor(strand, on_permit)));
+  }
+  race([&](int role) { role == 0 ? void(gate.refund()) : void(context.run()); });
+  EXPECT_EQ(completed, count);
+  EXPECT_GT(cancelled, 0);
+  EXPECT_EQ(limiter.used(), 0);
+}
+
+}  // namespace
+}  // namespace sluice::testing
