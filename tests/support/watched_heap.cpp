@@ -76,7 +76,6 @@ using sluice::testing::allocate;
 using sluice::testing::release;
 using sluice::testing::try_allocate;
 
-// The array forms call these.
 void* operator new(std::size_t size) {
   return allocate(size, 1);
 }
@@ -96,5 +95,16 @@ void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept {
   release(memory);
 }
 void operator delete(void* memory, std::size_t /*size*/, std::align_val_t /*alignment*/) noexcept {
+  release(memory);
+}
+
+// The standard library's array forms would call those above, but a sanitizer brings its own.
+void* operator new[](std::size_t size) {
+  return allocate(size, 1);
+}
+void operator delete[](void* memory) noexcept {
+  release(memory);
+}
+void operator delete[](void* memory, std::size_t /*size*/) noexcept {
   release(memory);
 }
