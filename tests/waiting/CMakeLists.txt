@@ -7,6 +7,8 @@ if(TARGET sluice::asio)
     LIBRARIES sluice::asio
     LABELS threads)
   list(APPEND programs sluice-asio-test)
+  # Clang 14 cannot compile a coroutine with this one check of UndefinedBehaviorSanitizer.
+  target_compile_options(sluice-asio-test PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 endif()
 
 # These threads race for locks, not cycles, so optimizing them would only lengthen the build.

@@ -31,7 +31,8 @@ class Waiting : public ::testing::Test {
     return answer;
   }
 
-  std::future<Decision> waiter(Cost cost, Duration timeout = never, std::stop_token stop = {}) {
+  std::future<Decision> waiter(Cost cost, Duration timeout = never,
+                               const std::stop_token& stop = {}) {
     return sleeping(throttle, [=, this] { return throttle.acquire_for(cost, timeout, stop); });
   }
 
