@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string_view>
+
+namespace sluice::detail::lua {
+
+inline constexpr std::string_view common = R"lua(
+-- Times are microseconds. Every number is a whole one below 2^53, so a double holds it exactly.
+local call, pack, unpack = redis.call, struct.pack, struct.unpack
+local fmod, min, max = math.fmod, math.min, math.max
+
+-- Usage past the limit, and a bucket's debt in microseconds, saturate here.
+local MOST = 2 ^ 51
+
+-- Each entry makes one algorithm's functions, so a call pays only for those that it uses. They take
+-- a rule, a state and a time, as in C++. A charge returns the serial number by which a permit
+-- finds it again.
+local algorithms = {}
+
+-- The quotient and remainder of (a * b + extra) / divisor. The quotient saturates.
+local function divide(a, b, extra, divisor)
+  local dividend = a * b + extra
+  if dividend < 2 ^ 53 then
+    local rest = fmod(dividend, divisor)
+    return (dividend - rest) / divisor, rest
+  end
+  if dividend / divisor >= 2 * MOST then return 2 * MOST, 0 end
+  -- The product is too large to be exact, so add up a's doublings, each already divided.
+  local quotient, rest = divide(0, 0, extra, divisor)
+  local step, step_rest = divide(0, 0, a, divisor)
+  while b > 0 do
+    local bit = b % 2
+    quotient, rest = quotient + bit * step, rest + bit * step_rest
+    if rest >= divisor then quotient, rest = quotient + 1, rest - divisor end
+    b, step, step_rest = (b - bit) / 2, 2 * step, 2 * step_rest
+    if step_rest >= divisor then step, step_rest = step + 1, step_rest - divisor end
+  end
+  return quotient, rest
+end
+
+-- The start of a fixed or weighted window that an admission opens. Its rule's flag says that it is
+-- aligned to the clock, and its option is the offset.
+local function window_start(rule, now)
+  if not rule.flag then return now end
+  return now - fmod(now + rule.window - rule.option, rule.window)
+end
+
+local function has_same_windows(rule, old)
+  return rule.window == old.window and rule.option == old.option and rule.flag == old.flag
+end
+)lua";
+
+}  // namespace sluice::detail::lua

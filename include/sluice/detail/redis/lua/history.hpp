@@ -1,0 +1,144 @@
+#pragma once
+
+#include <string_view>
+
+namespace sluice::detail::lua {
+
+inline constexpr std::string_view history = R"lua(
+-- The log and the ring: an entry counts for lifetime(rule) from its stamp. They differ only in how
+-- they stamp an admission, and restamp it under a new rule: nil leaves it and all later ones.
+--
+-- Entries follow the state's header, oldest first, with running totals that wrap. Those from
+-- state.first up to state.stop are in use. They are read one by one as needed and written from the
+-- first that changed, so a call's time does not grow with their number.
+local function history(lifetime, stamp_of, restamp)
+  local ENTRY, SIZE, WRAP = '<ddI4', 20, 2 * MOST
+  local sum = {}
+
+  function sum.load(state, bytes, at)
+    state.first, state.stop, state.dropped = 0, 0, 0
+    if bytes then state.first, state.stop, state.dropped, at = unpack('<I4I4d', bytes, at) end
+    state.bytes, state.offset = bytes or '', bytes and at - 1 or 0
+    state.entries, state.changed_from = {}, state.stop
+  end
+
+  local function stored(state, from, to)
+    from, to = state.offset + from * SIZE, state.offset + to * SIZE
+    if to <= #state.bytes or from >= to then return state.bytes:sub(from + 1, to) end
+    return call('GETRANGE', state.key, from, to - 1)
+  end
+
+  local function entry(state, position)
+    local found = state.entries[position]
+    if not found then
+      local stamp, total, serial = unpack(ENTRY, stored(state, position, position + 1))
+      found = {stamp = stamp, total = total, serial = serial}
+      state.entries[position] = found
+    end
+    return found
+  end
+
+  -- Returns the start of the value; for a long one also the entries to write, and how far after it.
+  function sum.encode(state)
+    local first, stop, changed = state.first, state.stop, {}
+    local from = max(state.changed_from, first)
+    for position = from, stop - 1 do
+      local each = entry(state, position)
+      changed[#changed + 1] = pack(ENTRY, each.stamp, each.total, each.serial)
+    end
+    changed = table.concat(changed)
+    if state.is_long and 2 * first < stop then
+      return pack('<I4I4d', first, stop, state.dropped), changed, from * SIZE
+    end
+    return pack('<I4I4d', 0, stop - first, state.dropped) .. stored(state, first, from) .. changed
+  end
+
+  local function cost_before(state, position)
+    if position == state.first then return 0 end
+    return (entry(state, position - 1).total - state.dropped) % WRAP
+  end
+
+  local function judged_at(state, now)
+    return state.first == state.stop and now or max(now, entry(state, state.stop - 1).stamp)
+  end
+
+  -- The first position at which has_reached holds, or state.stop. It looks near the start first.
+  local function search(state, has_reached)
+    local low, high, step = state.first, state.stop, 0
+    while low < high do
+      local probe = low + min(step, math.floor((high - low) / 2))
+      if has_reached(probe) then high = probe else low, step = probe + 1, 2 * step + 1 end
+    end
+    return low
+  end
+
+  local function first_live(rule, state, now)
+    local expired = judged_at(state, now) - lifetime(rule)
+    return search(state, function(position) return entry(state, position).stamp > expired end)
+  end
+
+  local function tidy(rule, state, now)
+    local live = first_live(rule, state, now)
+    state.first, state.dropped = live, (state.dropped + cost_before(state, live)) % WRAP
+  end
+
+  function sum.used(rule, state, now)
+    return cost_before(state, state.stop) - cost_before(state, first_live(rule, state, now))
+  end
+
+  function sum.wait(rule, state, now, cost)
+    local excess = cost_before(state, state.stop) + cost - rule.limit
+    if excess <= 0 then return 0 end
+    local freeing = cost == rule.limit and state.stop - 1
+      or search(state, function(position) return cost_before(state, position + 1) >= excess end)
+    local expiry = entry(state, freeing).stamp + lifetime(rule)
+    return expiry <= judged_at(state, now) and 0 or expiry - now
+  end
+
+  function sum.charge(rule, state, now, cost)
+    local stamp = stamp_of(rule, judged_at(state, now))
+    tidy(rule, state, now)
+    local total = (state.dropped + cost_before(state, state.stop) + cost) % WRAP
+    local newest = state.first < state.stop and entry(state, state.stop - 1)
+    if newest and newest.stamp >= stamp then
+      newest.total = total
+    else
+      state.serial = (state.serial + 1) % 2 ^ 32
+      state.entries[state.stop] = {stamp = stamp, total = total, serial = state.serial}
+      state.stop = state.stop + 1
+    end
+    state.changed_from = min(state.changed_from, state.stop - 1)
+    return entry(state, state.stop - 1).serial
+  end
+
+  function sum.refund(rule, state, now, cost, serial)
+    local live, own = first_live(rule, state, now), state.stop - 1
+    while own >= live and entry(state, own).serial ~= serial do own = own - 1 end
+    if own < live then return false end
+    local removed = cost_before(state, own + 1) - cost_before(state, own) == cost and 1 or 0
+    state.stop, state.changed_from = state.stop - removed, min(state.changed_from, own)
+    for position = own, state.stop - 1 do
+      local moved = entry(state, position + removed)
+      moved.total = (moved.total - cost) % WRAP
+      state.entries[position] = moved
+    end
+    return true
+  end
+
+  function sum.adopt(rule, state, now, old)
+    tidy(old, state, now)
+    if has_same_windows(rule, old) or state.first == state.stop then return end
+    local newest = entry(state, state.stop - 1).stamp
+    for position = state.first, state.stop - 1 do
+      local each = entry(state, position)
+      local stamp = restamp(rule, now, old, each.stamp, newest)
+      if not stamp then return end
+      each.stamp, state.changed_from = stamp, state.first
+    end
+  end
+
+  return sum
+end
+)lua";
+
+}  // namespace sluice::detail::lua

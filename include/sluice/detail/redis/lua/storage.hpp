@@ -1,0 +1,60 @@
+#pragma once
+
+#include <string_view>
+
+namespace sluice::detail::lua {
+
+inline constexpr std::string_view storage = R"lua(
+-- Each limit is one string: a header, then its algorithm's state. docs/redis.md has the layout.
+local MAGIC, VERSION, HEADER = 'sl', 1, '<c2Bc26Bddddd'
+local FIRST_READ = 1024
+
+local function decode_rule(bytes)
+  local algorithm, limit, window, option, flag = unpack('<BdddB', bytes)
+  return {
+    bytes = bytes, algorithm = algorithm, limit = limit, window = window, option = option,
+    flag = flag == 1, capacity = algorithm == 5 and option or limit,
+  }
+end
+
+-- A key's state with the rule that it is under; or nil, and why its value cannot be read. The
+-- birth tells a state from earlier ones of the same key, whose permits it must not honour.
+local function load(key, rule, birth)
+  local algorithm = algorithms[rule.algorithm]()
+  local state = {
+    key = key, algorithm = algorithm, rule = rule, postponed = 0, birth = birth, serial = 0,
+    earliest = 0, latest = 0, blocked_until = 0,
+  }
+  local bytes = call('GETRANGE', key, '0', '1023')
+  if bytes == '' then
+    algorithm.load(state)
+    return state
+  end
+  if #bytes < 3 or bytes:sub(1, 2) ~= MAGIC then return nil, 'a value that sluice did not write' end
+  if bytes:byte(3) ~= VERSION then return nil, 'unknown format version ' .. bytes:byte(3) end
+  if bytes:byte(4) ~= rule.algorithm then return nil, 'the state of another algorithm' end
+  local _, stored_rule, at
+  _, _, stored_rule, state.postponed, state.birth, state.serial, state.earliest, state.latest,
+    state.blocked_until, at = unpack(HEADER, bytes)
+  if stored_rule ~= rule.bytes then state.rule = decode_rule(stored_rule) end
+  state.is_long = #bytes == FIRST_READ
+  algorithm.load(state, bytes, at)
+  return state
+end
+
+-- A key lives until its state is fresh, rounded up to a millisecond. No write leaves it without
+-- an expiry: only a key that has one is patched.
+local function save(state, lifetime, margin)
+  if lifetime == 0 then return call('DEL', state.key) end
+  local milliseconds = string.format('%.0f', math.ceil(lifetime / 1000) + margin)
+  local bytes, patch, patch_at = state.algorithm.encode(state)
+  bytes = pack(HEADER, MAGIC, VERSION, state.rule.bytes, state.postponed, state.birth, state.serial,
+    state.earliest, state.latest, state.blocked_until) .. bytes
+  if not patch then return call('SET', state.key, bytes, 'PX', milliseconds) end
+  call('SETRANGE', state.key, #bytes + patch_at, patch)
+  call('SETRANGE', state.key, '0', bytes)
+  call('PEXPIRE', state.key, milliseconds)
+end
+)lua";
+
+}  // namespace sluice::detail::lua

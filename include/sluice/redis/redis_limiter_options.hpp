@@ -1,0 +1,44 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include <sluice/algorithm/algorithm.hpp>
+#include <sluice/detail/saturate.hpp>
+#include <sluice/redis/script_runner.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice {
+
+/// What happens to a call that the store does not answer. Whatever the verdict, its reason is
+/// `Reason::store_unavailable`.
+enum class WhenUnavailable : std::uint8_t {
+  admit,  ///< Without counting.
+  deny,   ///< With a `retry_after` of one second.
+  local,  ///< A `KeyedLimiter` in this process decides.
+};
+
+template <LimitAlgorithm A>
+struct RedisLimiterOptions {
+  /// Starts every key's name. Limiters with the same prefix share their counts. It holds no brace.
+  std::string prefix = "sluice";
+  WhenUnavailable when_unavailable = WhenUnavailable::admit;
+  /// The rule of `WhenUnavailable::local`, such as this process's share of the limit. By default,
+  /// the shared rule. A call's own rule comes first.
+  std::optional<A> local{};
+  /// Hears of every failure, on the thread of the call.
+  std::function<void(const RedisError&)> on_error{};
+  /// How many denials to remember until their `retry_after`, so that repeating one costs no round
+  /// trip. A refund or a reset in another process is then seen late.
+  std::size_t remembered_denials = 0;
+  /// The time since the epoch, in place of the server's clock: for tests and replays.
+  std::function<Duration()> now{};
+  /// How long keys outlive their state, for a `now` that does not keep pace with the server.
+  detail::AnyDuration expiry_margin{};
+};
+
+}  // namespace sluice
