@@ -12,10 +12,11 @@ local fmod, min, max = math.fmod, math.min, math.max
 -- Usage past the limit, and a bucket's debt in microseconds, saturate here.
 local MOST = 2 ^ 51
 
--- Each entry makes one algorithm's functions, so a call pays only for those that it uses. They take
--- a rule, a state and a time, as in C++. A charge returns the serial number by which a permit
+-- Each entry makes one algorithm's functions, so a call pays only for those that it uses: load,
+-- encode, used, wait, charge, refund and adopt. The last five take a rule, a state and a time, as in
+-- C++. A charge returns the serial number by which a permit
 -- finds it again.
-local algorithms = {}
+local algorithms = {nil, nil, nil, nil, nil}
 
 -- The quotient and remainder of (a * b + extra) / divisor. The quotient saturates.
 local function divide(a, b, extra, divisor)

@@ -13,9 +13,7 @@ inline constexpr std::string_view history = R"lua(
 -- first that changed, so a call's time does not grow with their number.
 local function history(lifetime, stamp_of, restamp)
   local ENTRY, SIZE, WRAP = '<ddI4', 20, 2 * MOST
-  local sum = {}
-
-  function sum.load(state, bytes, at)
+  local function load(state, bytes, at)
     state.first, state.stop, state.dropped = 0, 0, 0
     if bytes then state.first, state.stop, state.dropped, at = unpack('<I4I4d', bytes, at) end
     state.bytes, state.offset = bytes or '', bytes and at - 1 or 0
@@ -31,7 +29,9 @@ local function history(lifetime, stamp_of, restamp)
   local function entry(state, position)
     local found = state.entries[position]
     if not found then
-      local stamp, total, serial = unpack(ENTRY, stored(state, position, position + 1))
+      local bytes, at = state.bytes, state.offset + position * SIZE
+      if at + SIZE > #bytes then bytes, at = stored(state, position, position + 1), 0 end
+      local stamp, total, serial = unpack(ENTRY, bytes, at + 1)
       found = {stamp = stamp, total = total, serial = serial}
       state.entries[position] = found
     end
@@ -39,7 +39,7 @@ local function history(lifetime, stamp_of, restamp)
   end
 
   -- Returns the start of the value; for a long one also the entries to write, and how far after it.
-  function sum.encode(state)
+  local function encode(state)
     local first, stop, changed = state.first, state.stop, {}
     local from = max(state.changed_from, first)
     for position = from, stop - 1 do
@@ -73,7 +73,8 @@ local function history(lifetime, stamp_of, restamp)
   end
 
   local function first_live(rule, state, now)
-    local expired = judged_at(state, now) - lifetime(rule)
+    local first, expired = state.first, judged_at(state, now) - lifetime(rule)
+    if first == state.stop or entry(state, first).stamp > expired then return first end
     return search(state, function(position) return entry(state, position).stamp > expired end)
   end
 
@@ -82,11 +83,11 @@ local function history(lifetime, stamp_of, restamp)
     state.first, state.dropped = live, (state.dropped + cost_before(state, live)) % WRAP
   end
 
-  function sum.used(rule, state, now)
+  local function used(rule, state, now)
     return cost_before(state, state.stop) - cost_before(state, first_live(rule, state, now))
   end
 
-  function sum.wait(rule, state, now, cost)
+  local function wait(rule, state, now, cost)
     local excess = cost_before(state, state.stop) + cost - rule.limit
     if excess <= 0 then return 0 end
     local freeing = cost == rule.limit and state.stop - 1
@@ -95,7 +96,7 @@ local function history(lifetime, stamp_of, restamp)
     return expiry <= judged_at(state, now) and 0 or expiry - now
   end
 
-  function sum.charge(rule, state, now, cost)
+  local function charge(rule, state, now, cost)
     local stamp = stamp_of(rule, judged_at(state, now))
     tidy(rule, state, now)
     local total = (state.dropped + cost_before(state, state.stop) + cost) % WRAP
@@ -111,7 +112,7 @@ local function history(lifetime, stamp_of, restamp)
     return entry(state, state.stop - 1).serial
   end
 
-  function sum.refund(rule, state, now, cost, serial)
+  local function refund(rule, state, now, cost, serial)
     local live, own = first_live(rule, state, now), state.stop - 1
     while own >= live and entry(state, own).serial ~= serial do own = own - 1 end
     if own < live then return false end
@@ -125,7 +126,7 @@ local function history(lifetime, stamp_of, restamp)
     return true
   end
 
-  function sum.adopt(rule, state, now, old)
+  local function adopt(rule, state, now, old)
     tidy(old, state, now)
     if has_same_windows(rule, old) or state.first == state.stop then return end
     local newest = entry(state, state.stop - 1).stamp
@@ -137,7 +138,7 @@ local function history(lifetime, stamp_of, restamp)
     end
   end
 
-  return sum
+  return load, encode, used, wait, charge, refund, adopt
 end
 )lua";
 

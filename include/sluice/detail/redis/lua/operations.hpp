@@ -22,9 +22,9 @@ end
 -- Time never returns to before a refund or a change of rule, and those happen at the latest time
 -- known: either could turn a clock that was set back into quota.
 local states, now = {}, reading
-for index, key in ipairs(KEYS) do
+for index = 1, #KEYS do
   local rule = decode_rule(ARGV[index + 1]:sub(1, 26))
-  local state, fault = load(key, rule, birth)
+  local state, fault = load(KEYS[index], rule, birth)
   if not state then return redis.error_reply('SLUICE a key holds ' .. fault) end
   state.cost, state.reserved, state.permit_birth, state.permit = unpack('<dddd', ARGV[index + 1], 27)
   state.new_rule = state.rule ~= rule and operation <= CHARGE and rule
@@ -33,7 +33,7 @@ for index, key in ipairs(KEYS) do
 end
 
 local function time_until_fresh(state)
-  return state.algorithm.wait(state.rule, state, now, state.rule.capacity)
+  return state.wait(state.rule, state, now, state.rule.capacity)
 end
 
 -- Even a denial leaves a key under the call's rule, so that its retry_after comes true. But adopting
@@ -41,7 +41,7 @@ end
 local function adopt(state)
   local old, life = state.rule, time_until_fresh(state)
   state.rule, state.earliest = state.new_rule, now
-  state.algorithm.adopt(state.rule, state, now, old)
+  state.adopt(state.rule, state, now, old)
   local postpones = time_until_fresh(state) > life
   state.is_changed = not (postpones and state.postponed == 1)
   if postpones then state.postponed = 1 end
@@ -49,21 +49,21 @@ end
 
 local function charge(state, cost)
   if cost > 0 then
-    state.permit = state.algorithm.charge(state.rule, state, now, cost, operation == RESERVE)
+    state.permit = state.charge(state.rule, state, now, cost, operation == RESERVE)
   end
   state.postponed = 0
   state.is_changed = cost > 0 or state.new_rule
 end
 
 local function overdraw(state, cost)
-  charge(state, min(cost, MOST - state.algorithm.used(state.rule, state, now)))
+  charge(state, min(cost, MOST - state.used(state.rule, state, now)))
 end
 
 local function settle(state)
   local refund = state.reserved - state.cost
   if refund < 0 then return overdraw(state, -refund) end
   if refund == 0 or state.permit_birth ~= state.birth then return end
-  state.is_changed = state.algorithm.refund(state.rule, state, now, refund, state.permit)
+  state.is_changed = state.refund(state.rule, state, now, refund, state.permit)
   if state.is_changed then state.earliest = now end
 end
 
@@ -75,15 +75,17 @@ end
 local block = max(first.blocked_until - now, 0)
 
 local is_admitted = block == 0
-for _, state in ipairs(states) do
+for index = 1, #states do
+  local state = states[index]
   if state.new_rule then adopt(state) end
   local asks = operation <= RESERVE and state.cost > 0
-  state.wait = asks and state.algorithm.wait(state.rule, state, now, state.cost) or 0
-  is_admitted = is_admitted and state.wait == 0
+  state.retry_after = asks and state.wait(state.rule, state, now, state.cost) or 0
+  is_admitted = is_admitted and state.retry_after == 0
 end
 
 local reply = pack('<dd', block, now - reading)
-for _, state in ipairs(states) do
+for index = 1, #states do
+  local state = states[index]
   if operation == SETTLE then
     settle(state)
   elseif operation == CHARGE then
@@ -92,11 +94,12 @@ for _, state in ipairs(states) do
     charge(state, state.cost)
   end
   state.life = time_until_fresh(state)
-  local used = state.algorithm.used(state.rule, state, now)
-  reply = reply .. pack('<ddddd', state.wait, used, state.life, state.birth, state.permit)
+  local used = state.used(state.rule, state, now)
+  reply = reply .. pack('<ddddd', state.retry_after, used, state.life, state.birth, state.permit)
 end
 
-for _, state in ipairs(states) do
+for index = 1, #states do
+  local state = states[index]
   if state.is_changed and operation ~= PEEK then
     local life = state == first and max(state.life, block) or state.life
     state.latest = max(state.latest, now)

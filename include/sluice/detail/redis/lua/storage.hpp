@@ -17,28 +17,34 @@ local function decode_rule(bytes)
   }
 end
 
--- A key's state with the rule that it is under; or nil, and why its value cannot be read. The
--- birth tells a state from earlier ones of the same key, whose permits it must not honour.
+-- A key's state with its algorithm's functions and the rule that it is under; or nil, and why its
+-- value cannot be read. The birth tells a state from earlier ones of the same key, whose permits it
+-- must not honour.
 local function load(key, rule, birth)
-  local algorithm = algorithms[rule.algorithm]()
+  local load_rest, encode, used, wait, charge, refund, adopt = algorithms[rule.algorithm]()
+  -- With more than 16 fields it has room for 32, so it never has to grow.
   local state = {
-    key = key, algorithm = algorithm, rule = rule, postponed = 0, birth = birth, serial = 0,
-    earliest = 0, latest = 0, blocked_until = 0,
+    encode = encode, used = used, wait = wait, charge = charge, refund = refund, adopt = adopt,
+    key = key, rule = rule, is_long = false, is_changed = false, new_rule = false,
+    postponed = 0, birth = birth, serial = 0, earliest = 0, latest = 0, blocked_until = 0,
   }
   local bytes = call('GETRANGE', key, '0', '1023')
   if bytes == '' then
-    algorithm.load(state)
+    load_rest(state)
     return state
   end
-  if #bytes < 3 or bytes:sub(1, 2) ~= MAGIC then return nil, 'a value that sluice did not write' end
-  if bytes:byte(3) ~= VERSION then return nil, 'unknown format version ' .. bytes:byte(3) end
-  if bytes:byte(4) ~= rule.algorithm then return nil, 'the state of another algorithm' end
+  local first, second, version, algorithm = bytes:byte(1, 4)
+  if first ~= 115 or second ~= 108 or not algorithm then
+    return nil, 'a value that sluice did not write'
+  end
+  if version ~= VERSION then return nil, 'unknown format version ' .. version end
+  if algorithm ~= rule.algorithm then return nil, 'the state of another algorithm' end
   local _, stored_rule, at
   _, _, stored_rule, state.postponed, state.birth, state.serial, state.earliest, state.latest,
     state.blocked_until, at = unpack(HEADER, bytes)
   if stored_rule ~= rule.bytes then state.rule = decode_rule(stored_rule) end
   state.is_long = #bytes == FIRST_READ
-  algorithm.load(state, bytes, at)
+  load_rest(state, bytes, at)
   return state
 end
 
@@ -47,7 +53,7 @@ end
 local function save(state, lifetime, margin)
   if lifetime == 0 then return call('DEL', state.key) end
   local milliseconds = string.format('%.0f', math.ceil(lifetime / 1000) + margin)
-  local bytes, patch, patch_at = state.algorithm.encode(state)
+  local bytes, patch, patch_at = state.encode(state)
   bytes = pack(HEADER, MAGIC, VERSION, state.rule.bytes, state.postponed, state.birth, state.serial,
     state.earliest, state.latest, state.blocked_until) .. bytes
   if not patch then return call('SET', state.key, bytes, 'PX', milliseconds) end

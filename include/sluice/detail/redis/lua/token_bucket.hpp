@@ -6,8 +6,6 @@ namespace sluice::detail::lua {
 
 inline constexpr std::string_view token_bucket = R"lua(
 algorithms[5] = function()
-  local bucket = {}
-
   -- A length of time is a pair here: microseconds, and parts of one, of which it has rule.limit.
   -- A token refills in rule.window parts. The *depth* is the time until the bucket is full.
   --
@@ -15,7 +13,7 @@ algorithms[5] = function()
   -- from each serial number on. Depths rise along it, and when it is full the closest two merge.
   local MOST_LOWS = 16
 
-  function bucket.load(state, bytes, at)
+  local function load(state, bytes, at)
     state.full_at, state.parts, state.lows = 0, 0, {}
     if not bytes then return end
     state.full_at, state.parts, at = unpack('<dd', bytes, at)
@@ -26,9 +24,10 @@ algorithms[5] = function()
     end
   end
 
-  function bucket.encode(state)
+  local function encode(state)
     local bytes = pack('<dd', state.full_at, state.parts)
-    for _, low in ipairs(state.lows) do
+    for index = 1, #state.lows do
+      local low = state.lows[index]
       bytes = bytes .. pack('<ddd', low.serial, low.time, low.parts)
     end
     return bytes
@@ -67,18 +66,18 @@ algorithms[5] = function()
     table.remove(lows, closest)
   end
 
-  function bucket.used(rule, state, now)
+  local function used(rule, state, now)
     local time, parts = depth(state, now)
     return (divide(time, rule.limit, parts + rule.window - 1, rule.window))
   end
 
-  function bucket.wait(rule, state, now, cost)
+  local function wait(rule, state, now, cost)
     local time, parts = depth(state, now)
     local room, room_parts = divide(rule.capacity - cost, rule.window, 0, rule.limit)
     return max(time - room + (parts > room_parts and 1 or 0), 0)
   end
 
-  function bucket.charge(rule, state, now, cost, is_permit)
+  local function charge(rule, state, now, cost, is_permit)
     local lows, time, parts = state.lows, depth(state, now)
     observe(lows, #lows, time, parts)
     local more, new_parts = divide(cost, rule.window, parts, rule.limit)
@@ -91,7 +90,7 @@ algorithms[5] = function()
     return state.serial
   end
 
-  function bucket.refund(rule, state, now, cost, serial)
+  local function refund(rule, state, now, cost, serial)
     local lows = state.lows
     observe(lows, #lows, depth(state, now))
     local own = #lows
@@ -108,7 +107,7 @@ algorithms[5] = function()
     return time + parts > 0
   end
 
-  function bucket.adopt(rule, state, now, old)
+  local function adopt(rule, state, now, old)
     -- The time in which the same tokens refill under the new rule.
     local function convert(round, time, parts)
       local tokens, fraction = divide(time, old.limit, parts, old.window)
@@ -122,7 +121,7 @@ algorithms[5] = function()
     state.full_at, state.parts = now + time, parts
   end
 
-  return bucket
+  return load, encode, used, wait, charge, refund, adopt
 end
 )lua";
 

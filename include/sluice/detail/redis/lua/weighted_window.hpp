@@ -6,10 +6,8 @@ namespace sluice::detail::lua {
 
 inline constexpr std::string_view weighted_window = R"lua(
 algorithms[4] = function()
-  local weighted = {}
-
   -- A new rule rescales the previous count, so charges before state.intact_from stay.
-  function weighted.load(state, bytes, at)
+  local function load(state, bytes, at)
     if bytes then
       state.start, state.previous, state.current, state.intact_from = unpack('<dddd', bytes, at)
     else
@@ -17,7 +15,7 @@ algorithms[4] = function()
     end
   end
 
-  function weighted.encode(state)
+  local function encode(state)
     return pack('<dddd', state.start, state.previous, state.current, state.intact_from)
   end
 
@@ -40,12 +38,12 @@ algorithms[4] = function()
     return (divide(previous, start + rule.window - max(now, start), rule.window - 1, rule.window))
   end
 
-  function weighted.used(rule, state, now)
+  local function used(rule, state, now)
     local start, previous, current = turned(rule, state, now)
     return current + carried(rule, start, previous, now)
   end
 
-  function weighted.wait(rule, state, now, cost)
+  local function wait(rule, state, now, cost)
     local start, previous, current = turned(rule, state, now)
     local room, window = rule.limit - cost, rule.window
     if current > room then
@@ -55,13 +53,13 @@ algorithms[4] = function()
     return start + window - divide(room - current, window, 0, previous) - now
   end
 
-  function weighted.charge(rule, state, now, cost)
+  local function charge(rule, state, now, cost)
     turn(rule, state, now)
     state.current = state.current + cost
     return state.serial
   end
 
-  function weighted.refund(rule, state, now, cost, serial)
+  local function refund(rule, state, now, cost, serial)
     local _, previous, _, present = turned(rule, state, now)
     local count = serial == present and 'current'
       or serial == present - 1 and previous > 0 and 'previous'
@@ -71,7 +69,7 @@ algorithms[4] = function()
     return true
   end
 
-  function weighted.adopt(rule, state, now, old)
+  local function adopt(rule, state, now, old)
     turn(old, state, now)
     if has_same_windows(rule, old) then return end
     local fading = carried(old, state.start, state.previous, now)
@@ -89,7 +87,7 @@ algorithms[4] = function()
     state.current = min(state.current + rest, MOST)
   end
 
-  return weighted
+  return load, encode, used, wait, charge, refund, adopt
 end
 )lua";
 
