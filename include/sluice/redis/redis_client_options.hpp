@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include <sluice/detail/saturate.hpp>
+
+namespace sluice {
+
+/// For `rediss://`. The server's certificate and name are always verified. Files are PEM.
+struct RedisTlsOptions {
+  /// The authorities to trust. By default, the system's.
+  std::string ca_file{};
+  /// The client's own certificate and key, for a server that asks for one.
+  std::string certificate_file{};
+  std::string key_file{};
+  /// The name that every server's certificate must bear. By default, the host connected to.
+  std::string server_name{};
+};
+
+struct RedisClientOptions {
+  /// For opening one connection, with its TLS handshake and login.
+  detail::AnyDuration connect_timeout = std::chrono::milliseconds{200};
+  /// For a whole call or batch: waiting for a connection, connecting, redirects and the reply.
+  detail::AnyDuration command_timeout = std::chrono::milliseconds{500};
+  /// The most connections to each server.
+  int pool_size = 8;
+  /// After a server has timed out, calls to it fail at once for this long. Then one tries it again.
+  detail::AnyDuration outage_pause = std::chrono::seconds{1};
+  RedisTlsOptions tls{};
+};
+
+}  // namespace sluice
