@@ -63,3 +63,6 @@ if(SLUICE_BUILD_TESTS)
   sluice_add_header_check(${sluice_headers})
   sluice_add_part(tests NEEDS GTest)
 endif()
+if(SLUICE_BUILD_BENCHMARKS AND TARGET sluice-test-redis-server) # It starts a server as the tests do.
+  add_subdirectory(bench/redis)
+endif()
