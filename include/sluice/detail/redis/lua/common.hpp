@@ -12,6 +12,8 @@ local fmod, min, max = math.fmod, math.min, math.max
 -- Usage past the limit, and a bucket's debt in microseconds, saturate here.
 local MOST = 2 ^ 51
 
+local CUT_SHORT = 'a value that is cut short'
+
 -- Each entry makes one algorithm's functions, so a call pays only for those that it uses: load,
 -- encode, used, wait, charge, refund and adopt. The last five take a rule, a state and a time, as in
 -- C++. A charge returns the serial number by which a permit

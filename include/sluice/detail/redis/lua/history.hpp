@@ -10,7 +10,7 @@ inline constexpr std::string_view history = R"lua(
 --
 -- Entries follow the state's header, oldest first, with running totals that wrap. Those from
 -- state.first up to state.stop are in use. They are read one by one as needed and written from the
--- first that changed, so a call's time does not grow with their number.
+-- first that changed, so a decision's time does not grow with their number.
 local function history(lifetime, stamp_of, restamp)
   local ENTRY, SIZE, WRAP = '<ddI4', 20, 2 * MOST
   local function load(state, bytes, at)
@@ -23,7 +23,10 @@ local function history(lifetime, stamp_of, restamp)
   local function stored(state, from, to)
     from, to = state.offset + from * SIZE, state.offset + to * SIZE
     if to <= #state.bytes or from >= to then return state.bytes:sub(from + 1, to) end
-    return call('GETRANGE', state.key, from, to - 1)
+    local bytes = call('GETRANGE', state.key, from, to - 1)
+    -- Every call reads the newest entry before it writes.
+    if #bytes < to - from then error('SLUICE a key holds ' .. CUT_SHORT) end
+    return bytes
   end
 
   local function entry(state, position)
@@ -113,9 +116,13 @@ local function history(lifetime, stamp_of, restamp)
   end
 
   local function refund(rule, state, now, cost, serial)
-    local live, own = first_live(rule, state, now), state.stop - 1
-    while own >= live and entry(state, own).serial ~= serial do own = own - 1 end
-    if own < live then return false end
+    -- Serial numbers rise by one, with gaps where a refund has removed an entry.
+    local age = (state.serial - serial) % 2 ^ 32
+    local own = max(first_live(rule, state, now), state.stop - 1 - age)
+    while own < state.stop and (state.serial - entry(state, own).serial) % 2 ^ 32 > age do
+      own = own + 1
+    end
+    if own == state.stop or entry(state, own).serial ~= serial then return false end
     local removed = cost_before(state, own + 1) - cost_before(state, own) == cost and 1 or 0
     state.stop, state.changed_from = state.stop - removed, min(state.changed_from, own)
     for position = own, state.stop - 1 do

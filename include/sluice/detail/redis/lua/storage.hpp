@@ -7,7 +7,7 @@ namespace sluice::detail::lua {
 inline constexpr std::string_view storage = R"lua(
 -- Each limit is one string: a header, then its algorithm's state. docs/redis.md has the layout.
 local MAGIC, VERSION, HEADER = 'sl', 1, '<c2Bc26Bddddd'
-local FIRST_READ = 1024
+local HEADER_SIZE, FIRST_READ = 70, 1024
 
 local function decode_rule(bytes)
   local algorithm, limit, window, option, flag = unpack('<BdddB', bytes)
@@ -28,8 +28,10 @@ local function load(key, rule, birth)
     key = key, rule = rule, is_long = false, is_changed = false, new_rule = false,
     postponed = 0, birth = birth, serial = 0, earliest = 0, latest = 0, blocked_until = 0,
   }
-  local bytes = call('GETRANGE', key, '0', '1023')
-  if bytes == '' then
+  -- Of a value that can be long only the start is read, which does not tell an empty one from none.
+  local can_be_long = rule.algorithm == 2 or rule.algorithm == 3 and rule.option > 20
+  local bytes = can_be_long and call('GETRANGE', key, '0', '1023') or call('GET', key)
+  if not bytes or bytes == '' and call('EXISTS', key) == 0 then
     load_rest(state)
     return state
   end
@@ -39,12 +41,13 @@ local function load(key, rule, birth)
   end
   if version ~= VERSION then return nil, 'unknown format version ' .. version end
   if algorithm ~= rule.algorithm then return nil, 'the state of another algorithm' end
+  if #bytes < HEADER_SIZE then return nil, CUT_SHORT end
   local _, stored_rule, at
   _, _, stored_rule, state.postponed, state.birth, state.serial, state.earliest, state.latest,
     state.blocked_until, at = unpack(HEADER, bytes)
   if stored_rule ~= rule.bytes then state.rule = decode_rule(stored_rule) end
-  state.is_long = #bytes == FIRST_READ
-  load_rest(state, bytes, at)
+  state.is_long = #bytes >= FIRST_READ
+  if not pcall(load_rest, state, bytes, at) then return nil, CUT_SHORT end
   return state
 end
 
