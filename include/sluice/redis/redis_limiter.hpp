@@ -1,14 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <concepts>
 #include <cstddef>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <ranges>
-#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -23,6 +22,7 @@
 #include <sluice/detail/redis/exchange.hpp>
 #include <sluice/detail/redis/remote_store.hpp>
 #include <sluice/detail/redis/stand_in.hpp>
+#include <sluice/detail/refuse.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/permit.hpp>
 #include <sluice/redis/redis_limiter_options.hpp>
@@ -39,6 +39,10 @@ namespace detail {
 template <class T>
 concept LastingText = std::convertible_to<T, std::string_view> &&
     (std::is_lvalue_reference_v<T> || std::is_trivially_copyable_v<T>);
+
+template <class T>
+concept KeyRange =
+    std::ranges::forward_range<const T> && LastingText<std::ranges::range_reference_t<const T>>;
 
 }  // namespace detail
 
@@ -72,7 +76,7 @@ class RedisLimiter {
       : algorithm_{algorithm},
         store_{std::move(client), options},
         stand_in_{algorithm, options},
-        denials_{options.remembered_denials} {
+        denials_{options.remembered_denials, options.now} {
     static_cast<void>(question(Operation::peek, {}, 0, algorithm).encode({}));
   }
 
@@ -103,33 +107,31 @@ class RedisLimiter {
   template <CostFor<A> N = Listed>
   Decision try_acquire(KeyView key, N cost, const A& rule) {
     const Question asked = question(Operation::acquire, key, cost, rule);
-    const Duration now = local_time();
-    if (const std::optional<Decision> denial = recall(asked, now)) return *denial;
-    return conclude(asked, store_.ask(asked), now);
+    const detail::Recollection known = denials_.recall(asked);
+    return known.denial ? *known.denial : conclude(asked, store_.ask(asked), known);
   }
 
   /// `try_acquire(key, cost)` for each key in turn, pipelined. Each is decided by itself.
-  template <std::ranges::forward_range Keys, CostFor<A> N = Listed>
-  [[nodiscard]] std::vector<Decision> try_acquire_batch(const Keys& keys, N cost) requires
-      detail::LastingText<std::ranges::range_reference_t<const Keys>> {
-    const Duration now = local_time();
-    std::vector<Decision> decisions;
-    std::vector<Question> asked;
-    std::vector<std::size_t> places;
-    for (const KeyView key : keys) {
-      const Question next = question(Operation::acquire, key, cost, algorithm_);
-      const std::optional<Decision> denial = recall(next, now);
-      if (!denial) {
-        asked.push_back(next);
-        places.push_back(decisions.size());
-      }
-      decisions.push_back(denial.value_or(Decision{}));
+  template <detail::KeyRange Keys, CostFor<A> N = Listed>
+  [[nodiscard]] std::vector<Decision> try_acquire_batch(const Keys& keys, N cost) {
+    return acquire_each(keys, [&] { return cost; });
+  }
+
+  template <detail::KeyRange Keys>
+  [[nodiscard]] std::vector<Decision> try_acquire_batch(const Keys& keys) {
+    return try_acquire_batch(keys, 1);
+  }
+
+  /// With a cost for each key. It refuses any other number of costs.
+  template <detail::KeyRange Keys, std::ranges::forward_range Amounts>
+  [[nodiscard]] std::vector<Decision> try_acquire_batch(
+      const Keys& keys,
+      const Amounts& costs) requires CostFor<std::ranges::range_value_t<Amounts>, A> {
+    if (std::ranges::distance(keys) != std::ranges::distance(costs)) {
+      detail::refuse("a batch needs as many costs as keys");
     }
-    const std::vector<Answer> answers = store_.ask_each(asked);
-    for (std::size_t index = 0; index < asked.size(); ++index) {
-      decisions[places[index]] = conclude(asked[index], answers[index], now);
-    }
-    return decisions;
+    auto next = std::ranges::begin(costs);
+    return acquire_each(keys, [&] { return *next++; });
   }
 
   Decision peek(KeyView key) const { return peek(key, 1); }
@@ -146,6 +148,23 @@ class RedisLimiter {
     return answer ? answer->decision() : stand_in_.decide(asked);
   }
 
+  /// What `peek(key, 0)` would say of each limit of an `AllOf`, were it alone.
+  [[nodiscard]] std::array<Decision, detail::limit_count<A>> peek_each(KeyView key) const {
+    const Answer answer = look_at(key);
+    return answer ? answer->each_decision() : stand_in_.peek_each(key);
+  }
+
+  /// What is left of the key's quota. Unlike `peek`, it cannot say that the store did not answer.
+  [[nodiscard]] Cost remaining(KeyView key) const {
+    return std::ranges::min(peek_each(key), {}, &Decision::remaining).remaining;
+  }
+
+  /// The cost that counts against the key now; if the store does not answer, what counts locally.
+  [[nodiscard]] Cost used(KeyView key) const {
+    const Answer answer = look_at(key);
+    return answer ? algorithm_.capacity() - answer->least_room : stand_in_.used(key);
+  }
+
   Permit<> try_reserve(KeyView key) { return try_reserve(key, 1); }
 
   /// Dropping the permit, or settling it at the cost reserved, takes no round trip.
@@ -157,13 +176,13 @@ class RedisLimiter {
   template <CostFor<A> N = Listed>
   Permit<detail::AmountOf<N>> try_reserve(KeyView key, N cost, const A& rule) {
     const Question asked = question(Operation::reserve, key, cost, rule);
-    const Duration now = local_time();
-    if (const std::optional<Decision> denial = recall(asked, now)) return {*denial, nullptr};
+    const detail::Recollection known = denials_.recall(asked);
+    if (known.denial) return {*known.denial, nullptr};
     auto permit = std::make_unique<RemotePermit<detail::AmountOf<N>>>(*this, asked);
     const Answer answer = store_.ask(asked);
     if (!answer) return stand_in_.reserve(asked, detail::to_amount(cost));
     permit->tickets = answer->tickets;
-    return {conclude(asked, answer, now), std::move(permit)};
+    return {conclude(asked, answer, known), std::move(permit)};
   }
 
   /// Counts a cost that was spent anyway, even past the limit. A negative cost changes nothing.
@@ -221,21 +240,34 @@ class RedisLimiter {
     return result;
   }
 
-  [[nodiscard]] Duration local_time() const {
-    if (!denials_.is_on()) return {};
-    return store_.options().now
-               ? store_.options().now()
-               : detail::to_duration(std::chrono::steady_clock::now().time_since_epoch());
+  Answer look_at(KeyView key) const { return store_.ask({Operation::peek, key, algorithm_}); }
+
+  template <class Keys, class NextCost>
+  std::vector<Decision> acquire_each(const Keys& keys, NextCost next_cost) {
+    std::vector<detail::Recollection> known;
+    std::vector<Question> asked;
+    for (const KeyView key : keys) {
+      const Question next = question(Operation::acquire, key, next_cost(), algorithm_);
+      known.push_back(denials_.recall(next));
+      if (!known.back().denial) asked.push_back(next);
+    }
+    const std::vector<Answer> answers = store_.ask_each(asked);
+    std::vector<Decision> decisions;
+    decisions.reserve(known.size());
+    std::size_t index = 0;
+    for (const detail::Recollection& each : known) {
+      decisions.push_back(each.denial ? *each.denial
+                                      : conclude(asked[index], answers[index], each));
+      if (!each.denial) ++index;
+    }
+    return decisions;
   }
 
-  std::optional<Decision> recall(const Question& asked, Duration now) {
-    return denials_.is_on() ? denials_.recall(asked, now) : std::nullopt;
-  }
-
-  Decision conclude(const Question& asked, const Answer& answer, Duration asked_at) {
+  Decision conclude(const Question& asked, const Answer& answer,
+                    const detail::Recollection& known) {
     if (!answer) return stand_in_.decide(asked);
     const Decision decision = answer->decision();
-    if (denials_.is_on()) denials_.note(asked, decision, asked_at);
+    denials_.note(asked, decision, known);
     return decision;
   }
 

@@ -22,6 +22,7 @@ enum class WhenUnavailable : std::uint8_t {
   local,  ///< A `KeyedLimiter` in this process decides.
 };
 
+// The functions default to `nullptr`: with `{}`, GCC 12 can fail to emit their constructor.
 template <LimitAlgorithm A>
 struct RedisLimiterOptions {
   /// Starts every key's name. Limiters with the same prefix share their counts. It holds no brace.
@@ -31,12 +32,12 @@ struct RedisLimiterOptions {
   /// the shared rule. A call's own rule comes first.
   std::optional<A> local{};
   /// Hears of every failure, on the thread of the call.
-  std::function<void(const RedisError&)> on_error{};
+  std::function<void(const RedisError&)> on_error = nullptr;
   /// How many denials to remember until their `retry_after`, so that repeating one costs no round
   /// trip. A refund or a reset in another process is then seen late.
   std::size_t remembered_denials = 0;
   /// The time since the epoch, in place of the server's clock: for tests and replays.
-  std::function<Duration()> now{};
+  std::function<Duration()> now = nullptr;
   /// How long keys outlive their state, for a `now` that does not keep pace with the server.
   detail::AnyDuration expiry_margin{};
 };

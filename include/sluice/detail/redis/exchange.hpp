@@ -120,6 +120,8 @@ struct Answer {
   std::array<Decision, count> limits{};
   std::array<Ticket, count> tickets{};
   Hindrance hindrance;
+  /// The least that any limit has left; negative past the limit.
+  Cost least_room = max_cost;
   bool has_cost = false;
 
   /// `bytes` has `size` of them.
@@ -141,7 +143,9 @@ struct Answer {
       decision.limit_index = static_cast<int>(index);
       decision.limit = limit.capacity();
       decision.window = limit.window();
-      decision.remaining = std::max<Cost>(limit.capacity() - wire::take(bytes), 0);
+      const Cost room = limit.capacity() - wire::take(bytes);
+      least_room = std::min(least_room, room);
+      decision.remaining = std::max<Cost>(room, 0);
       decision.reset_after = take_time();
       tickets[index].birth = wire::take(bytes);
       tickets[index].serial = wire::take(bytes);
@@ -151,6 +155,13 @@ struct Answer {
   [[nodiscard]] Decision decision() const noexcept {
     Decision result = binding(limits);
     hinder(result, hindrance, has_cost);
+    return result;
+  }
+
+  [[nodiscard]] std::array<Decision, count> each_decision() const noexcept {
+    std::array<Decision, count> result = limits;
+    for (Decision& each : result)
+      hinder(each, hindrance, has_cost);
     return result;
   }
 };

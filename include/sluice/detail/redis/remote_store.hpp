@@ -27,7 +27,8 @@ class RemoteStore {
   RemoteStore(Client client, const RedisLimiterOptions<A>& options)
       : client_{std::move(client)}, options_{options} {
     if (options.prefix.find_first_of("{}") != std::string::npos) {
-      refuse("the prefix holds a brace, which would decide its keys' cluster slot");
+      refuse("the prefix \"" + options.prefix +
+             "\" holds a brace, which would pick the cluster slot");
     }
     Range<Duration>{"expiry_margin", Duration{}, Rate::max_window}.require(
         options.expiry_margin.get());
@@ -46,6 +47,7 @@ class RemoteStore {
 
   std::vector<std::optional<Answer<A>>> ask_each(std::span<const Question<A>> questions) {
     std::vector<std::optional<Answer<A>>> answers;
+    if (questions.empty()) return answers;
     answers.reserve(questions.size());
     if constexpr (BatchScriptRunner<Client>) {
       std::vector<ScriptCall> calls;
@@ -78,8 +80,9 @@ class RemoteStore {
   bool succeeded(ScriptReply reply) const {
     if (!reply.error) return true;
     const std::string& message = reply.error->message;
-    if (message.find("SLUICE") != std::string::npos ||
-        message.find("WRONGTYPE") != std::string::npos) {
+    if (reply.error->kind == RedisError::Kind::refused &&
+        (message.find("SLUICE") != std::string::npos ||
+         message.find("WRONGTYPE") != std::string::npos)) {
       reply.error->kind = RedisError::Kind::unreadable;
     }
     if (options_.on_error) options_.on_error(*reply.error);
@@ -87,8 +90,9 @@ class RemoteStore {
   }
 
   std::optional<Answer<A>> read(const Question<A>& question, ScriptReply reply) const {
-    if (!reply.error && reply.bytes.size() == Answer<A>::size)
+    if (!reply.error && reply.bytes.size() == Answer<A>::size) {
       return Answer<A>{question, reply.bytes};
+    }
     if (!reply.error) reply.error = {RedisError::Kind::no_reply, "the reply is not the script's"};
     succeeded(std::move(reply));
     return std::nullopt;

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include <sluice/costs.hpp>
@@ -35,16 +37,30 @@ class StandIn {
   }
 
   Decision decide(const Question<A>& question) {
-    if (!local_ || !question.needs_quota()) return blind(question);
+    if (!is_local(question)) return blind(question);
     return unavailable(question.operation == Operation::peek
                            ? local_->peek(question.key, amount(question), rule(question))
                            : local_->try_acquire(question.key, amount(question), rule(question)));
   }
 
+  [[nodiscard]] std::array<Decision, limit_count<A>> peek_each(std::string_view key) const {
+    std::array<Decision, limit_count<A>> decisions{};
+    if (local_) {
+      decisions = local_->peek_each(key);
+    } else {
+      PreviewEach<Cost, limit_count<A>>{decisions, 0}(shared_rule_, typename A::State{}, {}, {});
+    }
+    for (Decision& each : decisions)
+      each = by_policy(each, false);
+    return decisions;
+  }
+
+  [[nodiscard]] Cost used(std::string_view key) const { return local_ ? local_->used(key) : 0; }
+
   template <class Amount>
   Permit<Amount> reserve(const Question<A>& question, const Amount& cost) {
     auto permit = std::make_unique<LocalPermit<Amount>>();
-    if (!local_ || !question.needs_quota()) return {blind(question), std::move(permit)};
+    if (!is_local(question)) return {blind(question), std::move(permit)};
     permit->inner = local_->try_reserve(question.key, cost, rule(question));
     const Decision decision = unavailable(permit->inner.decision());
     return {decision, std::move(permit)};
@@ -88,6 +104,11 @@ class StandIn {
     }
   }
 
+  /// Whether a cost is invalid is for the shared rule to say.
+  [[nodiscard]] bool is_local(const Question<A>& question) const {
+    return local_ && (question.needs_quota() || sign_of(question.costs) == 0);
+  }
+
   [[nodiscard]] const A& rule(const Question<A>& question) const {
     return question.rule == shared_rule_ ? local_rule_ : question.rule;
   }
@@ -104,9 +125,13 @@ class StandIn {
     Decision decision;
     Preview<ListedCost<A>>{decision, amount(question)}(question.rule, typename A::State{}, {}, {});
     if (decision.reason == Reason::invalid_cost) return decision;
+    return by_policy(decision, question.needs_quota());
+  }
+
+  [[nodiscard]] Decision by_policy(Decision decision, bool needs_quota) const noexcept {
     decision.reason = Reason::store_unavailable;
     if (policy_ == WhenUnavailable::deny) {
-      decision.allowed = !question.needs_quota();
+      decision.allowed = !needs_quota;
       decision.remaining = 0;
       decision.reset_after = retry_pause;
       decision.retry_after = decision.allowed ? Duration{} : retry_pause;
