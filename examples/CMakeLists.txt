@@ -18,3 +18,13 @@ foreach(example IN ITEMS
   add_test(NAME example_${example} COMMAND ${example})
   set_tests_properties(example_${example} PROPERTIES TIMEOUT 30)
 endforeach()
+
+# It needs a server, so the Redis tests run it.
+if(TARGET sluice::redis)
+  add_executable(shared_limit shared_limit.cpp)
+  target_link_libraries(shared_limit PRIVATE sluice::redis)
+  sluice_strict_warnings(shared_limit)
+  if(NOT MSVC)
+    target_compile_options(shared_limit PRIVATE -O0)
+  endif()
+endif()

@@ -1,0 +1,141 @@
+#include <gtest/gtest.h>
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <vector>
+
+#include "redis/limiter/fixture.hpp"
+
+namespace sluice::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// The line leads to a server that has gone.
+class StoreIsDown : public RedisLimiterFixture {
+ protected:
+  StoreIsDown() {
+    line.client = RedisClient{server_.url()};
+    server_.kill();
+  }
+
+  void expect_errors(std::size_t count) {
+    EXPECT_EQ(errors.size(), count);
+    for (const RedisError& error : take_errors()) {
+      EXPECT_EQ(error.kind, RedisError::Kind::unreachable) << error.message;
+    }
+  }
+
+ private:
+  RedisServer server_;
+};
+
+TEST_F(StoreIsDown, ByDefaultEveryValidCostIsAdmitted) {
+  SharedLimiter limiter = make(Rate{2, 1s});
+  const Decision admitted{.allowed = true,
+                          .reason = Reason::store_unavailable,
+                          .limit = 2,
+                          .window = 1s,
+                          .remaining = 2};
+  EXPECT_EQ(limiter.try_acquire("key", 2), admitted);
+  EXPECT_EQ(limiter.try_acquire("key", 2), admitted);
+  EXPECT_EQ(limiter.peek("key"), admitted);
+  EXPECT_EQ(limiter.try_acquire_batch(std::array{"a", "b"}), std::vector(2, admitted));
+  EXPECT_EQ(limiter.try_acquire("key", 3).reason, Reason::invalid_cost);
+  EXPECT_EQ(limiter.remaining("key"), 2);
+  EXPECT_EQ(limiter.used("key"), 0);
+  expect_errors(8);
+}
+
+TEST_F(StoreIsDown, DenyAsksForASecondsPatience) {
+  SharedLimiter limiter = make(Rate{2, 1min}, {.when_unavailable = WhenUnavailable::deny});
+  EXPECT_EQ(limiter.try_acquire("key"), (Decision{.reason = Reason::store_unavailable,
+                                                  .limit = 2,
+                                                  .window = 1min,
+                                                  .retry_after = 1s,
+                                                  .reset_after = 1s}));
+  EXPECT_FALSE(limiter.try_reserve("key"));
+  EXPECT_TRUE(limiter.allow_n("key", 0));
+  EXPECT_EQ(limiter.remaining("key"), 0);
+  expect_errors(4);
+}
+
+TEST_F(StoreIsDown, TheLocalRuleDecides) {
+  SharedLimiter limiter =
+      make(SlidingLog{Rate{30, 1min}},
+           {.when_unavailable = WhenUnavailable::local, .local = SlidingLog{Rate{3, 1min}}});
+  Permit<> permit = limiter.try_reserve("key", 2);
+  EXPECT_TRUE(limiter.allow("key"));
+  const Decision denial = limiter.try_acquire("key");
+  EXPECT_EQ(denial.reason, Reason::store_unavailable);
+  EXPECT_EQ(denial.retry_after, 1min);
+  EXPECT_TRUE(permit.settle(1));
+  EXPECT_EQ(limiter.peek("key", 0).remaining, 1);
+  EXPECT_EQ(limiter.remaining("key"), 1);
+  EXPECT_FALSE(limiter.charge("key", 5));
+  EXPECT_EQ(limiter.used("key"), 7);
+  EXPECT_EQ(limiter.try_acquire("other", 4).retry_after, 1s) << "the shared rule would admit it";
+  EXPECT_TRUE(limiter.allow_n("other", 4, SlidingLog{Rate{4, 1min}}));
+  expect_errors(9);
+}
+
+TEST_F(StoreIsDown, ChangesSayThatTheyFailed) {
+  SharedLimiter limiter = make(Rate{2, 1s});
+  EXPECT_FALSE(limiter.charge("key", 1));
+  EXPECT_FALSE(limiter.block_for("key", 1s));
+  EXPECT_FALSE(limiter.reset("key"));
+  Permit<> uncounted = limiter.try_reserve("key");
+  EXPECT_TRUE(uncounted);
+  EXPECT_FALSE(uncounted.settle(2));
+  expect_errors(4);
+}
+
+using Outage = RedisLimiterFixture;
+
+TEST_F(Outage, FailsASettleAndKeepsItsCharge) {
+  SharedLimiter limiter = make(Rate{5, 1s});
+  Permit<> permit = limiter.try_reserve("key", 4);
+  line.is_cut = true;
+  EXPECT_FALSE(permit.settle(1));
+  line.is_cut = false;
+  EXPECT_FALSE(permit.settle(1));
+  EXPECT_EQ(limiter.used("key"), 4);
+  EXPECT_EQ(take_errors().size(), 1U);
+}
+
+TEST_F(Outage, LeavesAnEarlierBlockInForceLocally) {
+  SharedLimiter limiter = make(Rate{5, 1s}, {.when_unavailable = WhenUnavailable::local});
+  EXPECT_TRUE(limiter.block_for("blocked", 1min));
+  EXPECT_TRUE(limiter.block_for("forgiven", 1min));
+  EXPECT_TRUE(limiter.reset("forgiven"));
+  line.is_cut = true;
+  EXPECT_EQ(limiter.try_acquire("blocked").retry_after, 1min);
+  EXPECT_TRUE(limiter.allow("forgiven"));
+  EXPECT_EQ(take_errors().size(), 2U);
+}
+
+TEST_F(Outage, IsNotRememberedAsADenial) {
+  SharedLimiter limiter =
+      make(Rate{5, 1s}, {.when_unavailable = WhenUnavailable::deny, .remembered_denials = 8});
+  line.is_cut = true;
+  EXPECT_FALSE(limiter.allow("key"));
+  line.is_cut = false;
+  EXPECT_EQ(limiter.try_acquire("key").reason, Reason::admitted);
+  EXPECT_EQ(take_errors().size(), 1U);
+}
+
+TEST_F(Outage, IsWhatAFullServerCausesButItsDenialsStand) {
+  const RedisServer full;
+  line.client = RedisClient{full.url(), {.connect_timeout = patience, .command_timeout = patience}};
+  SharedLimiter limiter = make(Rate{1, 1s});
+  EXPECT_TRUE(limiter.allow("old"));
+  full.command({"CONFIG", "SET", "maxmemory", "1"});
+  EXPECT_EQ(limiter.try_acquire("old").reason, Reason::over_limit);
+  EXPECT_EQ(limiter.try_acquire("new").reason, Reason::store_unavailable);
+  ASSERT_EQ(errors.size(), 1U);
+  EXPECT_EQ(take_errors().front().kind, RedisError::Kind::refused);
+}
+
+}  // namespace
+}  // namespace sluice::testing
