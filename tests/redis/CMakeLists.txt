@@ -19,6 +19,7 @@ target_compile_definitions(sluice-test-redis-server PRIVATE
   SLUICE_REDIS_SERVER="${SLUICE_REDIS_SERVER}")
 sluice_strict_warnings(sluice-test-redis-server)
 
+add_subdirectory(client)
 if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/limiter/CMakeLists.txt")
   add_subdirectory(limiter)
 endif()

@@ -99,13 +99,12 @@ class Dispatch {
 
   /// Sorts the jobs by node. Every thread takes its connections in that order, so none deadlock.
   void route() {
-    Node* const last_resort = std::exchange(second_chance_, nullptr);
     {
       // Held throughout, so that one key's calls do not part ways.
       const std::unique_lock lock = router_.lock();
       for (Job& job : jobs_) {
         if (!job.is_asking) job.node = router_.node_for(key_of(calls_[job.index]), failed_, lock);
-        if (job.node == nullptr) job.node = last_resort;
+        if (job.node == nullptr) job.node = forgive_replica();
         if (job.node == nullptr) give_up(job);
       }
     }
@@ -215,13 +214,18 @@ class Dispatch {
     return true;
   }
 
-  /// After a failover the same address may lead to the new primary, so it gets one more try.
   void leave_replica(Node& node) {
     if (has_failed(node)) return;
     node.pool.close_all();
     failed_.push_back(&node);
     if (!has_met_replica_) second_chance_ = &node;
     has_met_replica_ = true;
+  }
+
+  /// After a failover the same address may lead to the new primary, so it gets one more try.
+  Node* forgive_replica() {
+    std::erase(failed_, second_chance_);
+    return std::exchange(second_chance_, nullptr);
   }
 
   /// A slot is moving, with a call's keys on both sides. All start again from the slot's owner.
@@ -253,7 +257,7 @@ class Dispatch {
   std::vector<Job> jobs_;
   /// The servers that this batch has given up on.
   std::vector<Node*> failed_;
-  /// The first server that turned out to be a replica, for the next round if it has no other.
+  /// The first server that turned out to be a replica, until it is forgiven.
   Node* second_chance_ = nullptr;
   bool has_met_replica_ = false;
   Node* new_owner_ = nullptr;

@@ -1,0 +1,18 @@
+sluice_add_test(sluice-redis-client-test
+  SOURCES
+    cluster_test.cpp
+    connection_test.cpp
+    fake_server.cpp
+    load_test.cpp
+    outage_test.cpp
+    script_test.cpp
+    tls_test.cpp
+    url_test.cpp
+  LIBRARIES sluice-test-redis-server
+  LABELS threads)
+# These threads wait for sockets, so optimizing them would only lengthen the build.
+target_compile_options(sluice-redis-client-test PRIVATE -O0)
+
+find_program(SLUICE_OPENSSL_PROGRAM openssl)
+target_compile_definitions(sluice-redis-client-test PRIVATE
+  SLUICE_OPENSSL_PROGRAM="${SLUICE_OPENSSL_PROGRAM}")

@@ -1,0 +1,74 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "redis/client/counting.hpp"
+
+namespace sluice::testing {
+namespace {
+
+using detail::redis::Address;
+using detail::redis::parse_url;
+
+TEST(RedisUrl, NamesAHostAPortOrAPath) {
+  EXPECT_EQ(parse_url("redis://cache").address, (Address{"cache", 6379}));
+  EXPECT_EQ(parse_url("redis://cache:1/").address, (Address{"cache", 1}));
+  EXPECT_EQ(parse_url("redis://[::1]").address, (Address{"::1", 6379}));
+  EXPECT_EQ(parse_url("rediss://[::1]:65535/2").address.text(), "[::1]:65535");
+  EXPECT_EQ(parse_url("unix:///run/a@b%20c?db=1").address, (Address{"/run/a@b c", 0}));
+}
+
+TEST(RedisUrl, CarriesALoginAndADatabase) {
+  for (const char* url : {"redis://a%3Ab:p%40:/@s@cache/3", "unix://a%3ab:p%40:/@s@/run/r?db=3"}) {
+    const detail::redis::Endpoint endpoint = parse_url(url);
+    EXPECT_EQ(endpoint.user, "a:b");
+    EXPECT_EQ(endpoint.password, "p@:/@s");
+    EXPECT_EQ(endpoint.database, 3);
+  }
+  EXPECT_EQ(parse_url("redis://:word@cache").password, "word");
+  EXPECT_EQ(parse_url("redis://word@cache").password, "word");
+}
+
+TEST(RedisUrl, ABadOneIsRefusedWithItsCauseAndWithoutItsPassword) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"", "does not start"},
+      {"http://:hunter2@cache", "does not start"},
+      {"redis://:hunter2@", "no host"},
+      {"redis://user:hunter2", "port"},
+      {"redis://:hunter2@cache:0", "port"},
+      {"redis://:hunter2@cache:65536", "port"},
+      {"redis://:hunter2@[::1]6379", "port"},
+      {"redis://:hunter2@[::1", "without its ]"},
+      {"redis://:hunter2@a%0Ab", "character"},
+      {"redis://:hunter2@cache/-1", "database"},
+      {"redis://:hunter2%4@cache", "hex digits"},
+      {"redis://cache?password=hunter2", "query"},
+      {"unix://:hunter2@relative", "absolute path"},
+      {"unix:///run/r?password=hunter2", "query"},
+      {"unix:///" + std::string(103, 'x'), "103 bytes"}};
+  for (const auto& bad : cases) {
+    const auto build = [&] { return RedisClient{bad.first}; };
+    EXPECT_TRUE(is_refused(build, {bad.second})) << bad.first;
+    EXPECT_FALSE(is_refused(build, {"hunter2"})) << bad.first;
+  }
+}
+
+TEST(RedisClientOptions, BadOnesAreRefusedByName) {
+  const auto with = [](const RedisClientOptions& options) {
+    return [options] { return RedisClient{"redis://cache", options}; };
+  };
+  EXPECT_TRUE(is_refused(with({.connect_timeout = 0s}), {"connect_timeout"}));
+  EXPECT_TRUE(
+      is_refused(with({.command_timeout = std::chrono::hours::max()}), {"command_timeout"}));
+  EXPECT_TRUE(is_refused(with({.pool_size = 0}), {"pool_size"}));
+  EXPECT_TRUE(is_refused(with({.outage_pause = -1s}), {"outage_pause"}));
+  EXPECT_TRUE(is_refused(with({.tls = {.ca_file = "ca.pem"}}), {"rediss://"}));
+  EXPECT_TRUE(is_refused([] { return RedisClient{std::vector<std::string>{}}; }, {"one URL"}));
+  EXPECT_TRUE(is_refused([] { return RedisClient{{"redis://a", "rediss://b"}}; }, {"use TLS"}));
+}
+
+}  // namespace
+}  // namespace sluice::testing
