@@ -76,6 +76,24 @@ provide_component_packages() {
   done
 }
 
+# The Redis tests start servers of their own, and make certificates for them.
+provide_test_programs() {
+  has redis-server || has valkey-server || install_packages redis-server ||
+    say "going on without redis-server"
+  has openssl || install_packages openssl || say "going on without openssl"
+}
+
+# Points SLUICE_VALKEY_PREFIX at Valkey and hiredis 1.x, unless it is set. With micromamba, installs
+# them under build/.
+provide_valkey() {
+  [[ -z ${SLUICE_VALKEY_PREFIX:-} ]] && has micromamba || return 0
+  export SLUICE_VALKEY_PREFIX=$root/build/valkey
+  [[ ! -x $SLUICE_VALKEY_PREFIX/bin/valkey-server ]] || return 0
+  say "installing Valkey and hiredis with micromamba, in build/valkey"
+  quietly micromamba create --yes --prefix "$SLUICE_VALKEY_PREFIX" \
+    --override-channels --channel conda-forge valkey-server 'libhiredis>=1'
+}
+
 # Points SLUICE_FOLLY_PREFIX at folly, unless it is set. With micromamba, installs it under build/.
 provide_folly() {
   [[ -z ${SLUICE_FOLLY_PREFIX:-} ]] && has micromamba || return 0

@@ -20,6 +20,19 @@ target_compile_definitions(sluice-test-redis-server PRIVATE
 sluice_strict_warnings(sluice-test-redis-server)
 
 add_subdirectory(client)
-if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/limiter/CMakeLists.txt")
-  add_subdirectory(limiter)
+add_subdirectory(limiter)
+
+# Where Valkey is installed beside Redis, every test runs on both.
+find_program(SLUICE_VALKEY_SERVER valkey-server)
+if(SLUICE_VALKEY_SERVER AND NOT SLUICE_VALKEY_SERVER STREQUAL SLUICE_REDIS_SERVER)
+  foreach(folder client limiter)
+    get_directory_property(programs DIRECTORY ${folder} TESTS)
+    foreach(program IN LISTS programs)
+      if(TARGET ${program})
+        add_test(NAME ${program}-on-valkey COMMAND ${program})
+        set_tests_properties(${program}-on-valkey PROPERTIES
+          ENVIRONMENT "SLUICE_REDIS_SERVER=${SLUICE_VALKEY_SERVER}" TIMEOUT 300)
+      endif()
+    endforeach()
+  endforeach()
 endif()
