@@ -89,7 +89,7 @@ class RedisLimiterFixture : public ::testing::Test {
   std::vector<RedisError> take_errors() { return std::exchange(errors, {}); }
 
   /// A command's reply as text, with spaces between the items of a list.
-  std::string command(std::vector<std::string> words) {
+  std::string command(std::vector<std::string> words) const {
     static const RedisScript script{R"lua(
       local reply = redis.call(unpack(ARGV))
       if type(reply) == 'number' then return string.format('%.0f', reply) end
@@ -101,7 +101,9 @@ class RedisLimiterFixture : public ::testing::Test {
   }
 
   /// In milliseconds; -1 without an expiry, -2 without a key.
-  long long time_to_live(const std::string& name) { return std::stoll(command({"PTTL", name})); }
+  long long time_to_live(const std::string& name) const {
+    return std::stoll(command({"PTTL", name}));
+  }
 
  private:
   static RedisServer& server() {

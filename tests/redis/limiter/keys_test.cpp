@@ -29,7 +29,7 @@ class RedisKeys : public RedisLimiterFixture {
     return longest;
   }
 
-  Duration server_time() {
+  Duration server_time() const {
     long long seconds = 0;
     long long microseconds = 0;
     std::istringstream{command({"TIME"})} >> seconds >> microseconds;

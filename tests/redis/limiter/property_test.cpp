@@ -106,7 +106,8 @@ class Twins {
       next.burst = first.burst - (first.limit - next.limit);
       // A new window scales a weighted count up, and the largest would saturate.
       if (below(2) == 0 || (first.kind == Kind::weighted && first.limit == largest_limit)) continue;
-      next.window = std::max<Duration>(first.window / (2 + below(3)) + Duration{below(9)}, 1us);
+      const Duration shorter = first.window / (2 + below(3));
+      next.window = shorter + Duration{below(9)};
       next.buckets = 1 + static_cast<int>(below(12));
       next.aligned = below(2) == 0;
       next.offset = {};
@@ -316,7 +317,7 @@ TEST_F(RedisLongHistory, DecidesAsInMemoryWhileItIsPatchedAndCompacted) {
       twins.dense_step();
       ASSERT_FALSE(HasFailure()) << rule << "; step " << index;
       const int next = std::stoi(command({"STRLEN", "sluice:{" + twins.key() + "}"}));
-      if (std::exchange(size, next) > next + 2000) ++compactions;
+      if (std::exchange(size, next) > next + 1000) ++compactions;
       ASSERT_LT(size, 14'000);
       ASSERT_NE(time_to_live("sluice:{" + twins.key() + "}"), -1);
     }

@@ -97,12 +97,22 @@ TEST_F(StoredData, ServesTwoRulesSideBySide) {
     }
     EXPECT_EQ(by_old, 3) << key;
     EXPECT_EQ(by_new, 5) << key;
-    // Denials that take turns must not keep the usage alive.
-    for (int second = 0; second < 180 && !old_release.allow_n(key, 5); ++second, now += 1s) {
-      if (new_release.allow_n(key, 8)) break;
-      ASSERT_LT(second, 179) << key;
-    }
   }
+}
+
+// Each rule would carry the count into a window that ends after the other's.
+TEST_F(StoredData, IsNotKeptAliveByDenialsUnderTwoRules) {
+  const Rate rate{1, 1min};
+  SharedLimiter old_release = make(FixedWindow{rate, {.alignment = Alignment::clock}});
+  SharedLimiter new_release =
+      make(FixedWindow{rate, {.alignment = Alignment::clock, .offset = 30s}});
+  EXPECT_TRUE(old_release.allow("key"));
+  now += 30s;
+  EXPECT_FALSE(new_release.allow("key"));
+  now += 30s;
+  EXPECT_FALSE(old_release.allow("key"));
+  now += 30s;
+  EXPECT_TRUE(new_release.allow("key"));
 }
 
 }  // namespace
