@@ -54,6 +54,14 @@ constexpr void reserve_for_later_limits(const A& algorithm, State& state, Durati
   });
 }
 
+/// Calls `visit(limit, index)`.
+template <class A, class Visit>
+void for_each_rule(const A& rule, Visit visit) {
+  const typename A::State fresh{};
+  for_each_limit(rule, fresh,
+                 [&](const auto& limit, const auto&, std::size_t index) { visit(limit, index); });
+}
+
 /// The wait until nothing counts under any limit.
 template <class A>
 constexpr Duration time_until_fresh(const A& algorithm, const typename A::State& state,

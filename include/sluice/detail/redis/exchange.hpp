@@ -36,14 +36,6 @@ struct Ticket {
   std::int64_t serial = 0;
 };
 
-/// Calls `visit(limit, index)`.
-template <class A, class Visit>
-void for_each_rule(const A& rule, Visit visit) {
-  const typename A::State fresh{};
-  for_each_limit(rule, fresh,
-                 [&](const auto& limit, const auto&, std::size_t index) { visit(limit, index); });
-}
-
 /// What is the same for every question of one limiter, or only has to be known when it is sent.
 struct Envelope {
   std::string_view prefix;

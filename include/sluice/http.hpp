@@ -1,0 +1,8 @@
+#pragma once
+
+// The HTTP middleware, free of any framework. It needs the system's socket headers.
+
+#include <sluice/http/client_identifier.hpp>
+#include <sluice/http/framework.hpp>
+#include <sluice/http/middleware.hpp>
+#include <sluice/http/options.hpp>

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <sluice/algorithm/algorithm.hpp>
+#include <sluice/costs.hpp>
+#include <sluice/decision.hpp>
+#include <sluice/http/framework.hpp>
+
+namespace sluice::http {
+
+/// Which fields tell a client about its limit. All but `none` include `Retry-After`.
+enum class Fields : std::uint8_t {
+  all,
+  x_ratelimit,  ///< `X-RateLimit-Limit`, `-Remaining` and `-Reset`.
+  ietf,         ///< `RateLimit` and `RateLimit-Policy`.
+  retry_after,
+  none,
+};
+
+/// The functions are called on the server's threads, so at the same time.
+template <Framework F, LimitAlgorithm A>
+struct Options {
+  using Request = typename F::Request;
+  using Response = typename F::Response;
+
+  /// Addresses or CIDR ranges. `X-Forwarded-For` counts only behind these.
+  std::vector<std::string> trusted_proxies{};
+  /// The IPv6 addresses that share this many bits are one client.
+  int ipv6_prefix = 64;
+
+  /// True lets a request pass, uncounted and with no fields.
+  std::function<bool(const Request&)> skip{};
+  /// By default the client's address, which it is given.
+  std::function<std::string(const Request&, std::string_view address)> key{};
+  /// This request's rule. With none it has no limit, and passes as if skipped.
+  std::function<std::optional<A>(const Request&)> rule{};
+  /// By default 1.
+  std::function<detail::ListedCost<A>(const Request&)> cost{};
+
+  /// Gives the cost back if the status is 400 or more, or the handler throws.
+  bool refund_failed = false;
+  /// Gives the cost back if the status is below 400.
+  bool refund_successful = false;
+
+  Fields fields = Fields::all;
+  /// One for each limit, in printable ASCII. By default `default`, or `limit-1`, `limit-2` and so
+  /// on.
+  std::vector<std::string> policy_names{};
+  /// A denial's body is `application/problem+json`, not plain text.
+  bool problem_json = false;
+  /// Changes a denial, which has its status, fields and body already.
+  std::function<void(const Request&, Response&, const Decision&)> on_denial{};
+
+  /// Denies nothing and sends no fields. `on_decision` still sees what would have been denied.
+  bool shadow = false;
+  /// Sees every decision, for logs and metrics.
+  std::function<void(const Request&, std::string_view key, const Decision&)> on_decision{};
+};
+
+}  // namespace sluice::http
