@@ -8,4 +8,8 @@ if(NOT MSVC)
   target_compile_options(sluice-stepping PRIVATE -O1)
 endif()
 
-sluice_add_test(sluice-interleaving-test SOURCES interleaving_test.cpp LIBRARIES sluice-stepping)
+# It replaces the processor's atomics, so an emulator would add nothing but minutes.
+sluice_add_test(sluice-interleaving-test NATIVE_ONLY
+  SOURCES interleaving_test.cpp
+  LIBRARIES sluice-stepping
+  LABELS exhaustive)
