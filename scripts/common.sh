@@ -9,7 +9,7 @@ picker_packages=(libcli11-dev libcsv-dev libfmt-dev libhowardhinnant-date-dev nl
 test_packages=(libgmock-dev libgtest-dev)
 benchmark_packages=(libbenchmark-dev)
 # What the targets in cmake/components need. These are never fetched.
-component_packages=(libboost1.81-dev libhiredis-dev libssl-dev)
+component_packages=(libboost1.81-dev libcpp-httplib-dev libhiredis-dev libssl-dev pkg-config)
 # What the benchmarks' peers need from Debian, which has no folly.
 peer_packages=(libabsl-dev)
 folly_version=2026.01.19.00

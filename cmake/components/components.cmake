@@ -15,6 +15,8 @@ macro(sluice_declare_component name target)
 endmacro()
 
 sluice_declare_component(asio Boost::headers Boost 1.81 CONFIG)
+sluice_declare_component(beast Boost::headers Boost 1.81 CONFIG)
+sluice_declare_component(httplib sluice::cpp-httplib cpp-httplib MODULE)
 sluice_declare_component(redis sluice::hiredis hiredis MODULE)
 
 # sluice_add_component(NAME PROBLEM [GLOBAL]) defines sluice::NAME, or sets PROBLEM to why it cannot.

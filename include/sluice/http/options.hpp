@@ -23,6 +23,7 @@ enum class Fields : std::uint8_t {
   none,
 };
 
+// The functions default to `nullptr`: with `{}`, GCC 12 can fail to emit their constructor.
 /// The functions are called on the server's threads, so at the same time.
 template <Framework F, LimitAlgorithm A>
 struct Options {
@@ -35,13 +36,13 @@ struct Options {
   int ipv6_prefix = 64;
 
   /// True lets a request pass, uncounted and with no fields.
-  std::function<bool(const Request&)> skip{};
+  std::function<bool(const Request&)> skip = nullptr;
   /// By default the client's address, which it is given.
-  std::function<std::string(const Request&, std::string_view address)> key{};
+  std::function<std::string(const Request&, std::string_view address)> key = nullptr;
   /// This request's rule. With none it has no limit, and passes as if skipped.
-  std::function<std::optional<A>(const Request&)> rule{};
+  std::function<std::optional<A>(const Request&)> rule = nullptr;
   /// By default 1.
-  std::function<detail::ListedCost<A>(const Request&)> cost{};
+  std::function<detail::ListedCost<A>(const Request&)> cost = nullptr;
 
   /// Gives the cost back if the status is 400 or more, or the handler throws.
   bool refund_failed = false;
@@ -55,12 +56,12 @@ struct Options {
   /// A denial's body is `application/problem+json`, not plain text.
   bool problem_json = false;
   /// Changes a denial, which has its status, fields and body already.
-  std::function<void(const Request&, Response&, const Decision&)> on_denial{};
+  std::function<void(const Request&, Response&, const Decision&)> on_denial = nullptr;
 
   /// Denies nothing and sends no fields. `on_decision` still sees what would have been denied.
   bool shadow = false;
   /// Sees every decision, for logs and metrics.
-  std::function<void(const Request&, std::string_view key, const Decision&)> on_decision{};
+  std::function<void(const Request&, std::string_view key, const Decision&)> on_decision = nullptr;
 };
 
 }  // namespace sluice::http
