@@ -76,11 +76,13 @@ provide_component_packages() {
   done
 }
 
-# The Redis tests start servers of their own, and make certificates for them.
+# The Redis tests and the gateway's start servers of their own, and make certificates for them.
 provide_test_programs() {
   has redis-server || has valkey-server || install_packages redis-server ||
     say "going on without redis-server"
   has openssl || install_packages openssl || say "going on without openssl"
+  has nginx || [[ -x /usr/sbin/nginx ]] || install_packages nginx-light ||
+    say "going on without nginx"
 }
 
 # Points SLUICE_VALKEY_PREFIX at Valkey and hiredis 1.x, unless it is set. With micromamba, installs
