@@ -79,8 +79,8 @@ class BeastMiddleware {
   }
 
   /// The first half of `handle`, for a handler that is asynchronous: keep the admission, and call
-  /// its `finish` before writing. `response` gets the request's version and keep-alive, and if the
-  /// admission is false it is a denial, ready to write.
+  /// its `finish` on a response with any body before writing. `response` gets the request's version
+  /// and keep-alive, and if the admission is false it is a denial, ready to write.
   Admission admit(const boost::beast::http::request<Body>& request,
                   const boost::asio::ip::tcp::endpoint& peer, Response& response) const {
     response.version(request.version());

@@ -6,6 +6,13 @@
 
 namespace sluice::http {
 
+/// A response that framework `F` can finish. It may have several, as Beast has one for each body.
+template <class R, class F>
+concept ResponseOf = requires(R& response, std::string_view name, const std::string& value) {
+  { F::status(response) } -> std::same_as<int>;
+  F::set_field(response, name, value);
+};
+
 /// How the middleware reads a request and writes a response of one framework.
 ///
 /// - `peer` is the socket's other end as text, with or without its port.
@@ -13,13 +20,12 @@ namespace sluice::http {
 /// - `set_field` replaces any field of that name.
 /// - `set_denial` sets the status and the body.
 template <class F>
-concept Framework = requires(const typename F::Request& request, typename F::Response& response,
-                             std::string_view name, const std::string& text, int status) {
+concept Framework = ResponseOf<typename F::Response, F> &&
+    requires(const typename F::Request& request, typename F::Response& response, int status,
+             std::string_view content_type, const std::string& body) {
   { F::peer(request) } -> std::convertible_to<std::string_view>;
   { F::forwarded_for(request) } -> std::convertible_to<std::string_view>;
-  { F::status(response) } -> std::same_as<int>;
-  F::set_field(response, name, text);
-  F::set_denial(response, status, name, text);
+  F::set_denial(response, status, content_type, body);
 };
 
 }  // namespace sluice::http

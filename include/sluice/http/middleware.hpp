@@ -10,6 +10,7 @@
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/detail/http/wording.hpp>
+#include <sluice/detail/needs.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/http/client_identifier.hpp>
 #include <sluice/http/framework.hpp>
@@ -36,7 +37,8 @@ class Middleware {
       requires(L & limiter, const std::string& key, Amount cost, const A& rule) {
     limiter.try_acquire(key, cost, rule);
   };
-  static constexpr bool has_permits = requires(L & limiter, const std::string& key, Amount cost) {
+  static constexpr bool has_permits =
+      detail::can_refund<A> && requires(L & limiter, const std::string& key, Amount cost) {
     limiter.try_reserve(key, cost);
   };
 
@@ -52,19 +54,35 @@ class Middleware {
     Admission(Admission&&) noexcept = default;
     Admission& operator=(Admission&&) = delete;
     ~Admission() {
-      if (owner_->options_.refund_failed) permit_.refund();
+      if (!owner_->options_.refund_failed) return;
+#ifdef __cpp_exceptions
+      try {
+        permit_.refund();
+      } catch (...) {  // the charge stays, which is better than ending the server
+      }
+#else
+      permit_.refund();
+#endif
     }
 
     /// Whether to run the handler. If not, the response is the denial, ready to send.
-    explicit operator bool() const noexcept { return !rule_ || decision_.allowed; }
+    explicit operator bool() const noexcept {
+      return !rule_ || decision_.allowed;
+    }
 
-    /// Adds the fields to the handler's response, and gives the cost back if its status says so.
-    void finish(Response& response) {
+    /// Gives the cost back if the handler's status says so, and adds the fields. A 429 gets none:
+    /// it speaks of another limit, such as an inner middleware's.
+    template <ResponseOf<F> AnyResponse>
+    void finish(AnyResponse& response) {
+      if (!decision_.allowed) return;
       const Options& options = owner_->options_;
+      const int status = F::status(response);
       Permit<Amount> permit = std::move(permit_);
-      if (F::status(response) >= 400 ? options.refund_failed : options.refund_successful)
-        permit.refund();
-      if (decision_.allowed) write_fields(response);
+      if ((status >= 400 ? options.refund_failed : options.refund_successful) && permit.refund()) {
+        decision_.remaining +=
+            detail::cost_at(cost_, static_cast<std::size_t>(decision_.limit_index));
+      }
+      if (status != 429) write_fields(response);
     }
 
    private:
@@ -72,7 +90,8 @@ class Middleware {
 
     explicit Admission(const Middleware& owner) noexcept : owner_{&owner} {}
 
-    void write_fields(Response& response) const {
+    template <class AnyResponse>
+    void write_fields(AnyResponse& response) const {
       if (!rule_) return;
       owner_->wording_.write_fields(decision_, *rule_,
                                     [&](std::string_view name, const std::string& value) {
@@ -82,6 +101,7 @@ class Middleware {
 
     const Middleware* owner_;
     std::optional<A> rule_;  // none where the client is not to notice the limiter
+    Amount cost_{};
     Decision decision_;
     Permit<Amount> permit_;
   };
@@ -118,7 +138,8 @@ class Middleware {
     std::string key =
         clients_.identify(F::peer(request), [&] { return F::forwarded_for(request); });
     if (options_.key) key = options_.key(request, key);
-    decide(admission, key, cost_of(request), *rule);
+    admission.cost_ = cost_of(request);
+    decide(admission, key, *rule);
     if (options_.on_decision) options_.on_decision(request, key, admission.decision_);
     if (options_.shadow) return admission;
 
@@ -145,17 +166,16 @@ class Middleware {
     }
   }
 
-  void decide(Admission& admission, const std::string& key, const Amount& cost,
-              const A& rule) const {
+  void decide(Admission& admission, const std::string& key, const A& rule) const {
     const auto ask = [&](const auto&... own_rule) {
       if constexpr (has_permits) {
         if (refunds()) {
-          admission.permit_ = limiter_->try_reserve(key, cost, own_rule...);
+          admission.permit_ = limiter_->try_reserve(key, admission.cost_, own_rule...);
           admission.decision_ = admission.permit_.decision();
           return;
         }
       }
-      admission.decision_ = limiter_->try_acquire(key, cost, own_rule...);
+      admission.decision_ = limiter_->try_acquire(key, admission.cost_, own_rule...);
     };
     if constexpr (takes_rules) {
       if (options_.rule) return ask(rule);

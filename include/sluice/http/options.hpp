@@ -50,8 +50,7 @@ struct Options {
   bool refund_successful = false;
 
   Fields fields = Fields::all;
-  /// One for each limit, in printable ASCII. By default `default`, or `limit-1`, `limit-2` and so
-  /// on.
+  /// One for each limit, in printable ASCII. By default `default`, or `limit-1`, `limit-2`, ...
   std::vector<std::string> policy_names{};
   /// A denial's body is `application/problem+json`, not plain text.
   bool problem_json = false;

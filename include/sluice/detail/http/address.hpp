@@ -26,8 +26,9 @@ class Address {
   /// A bare address: no port, brackets or zone.
   static std::optional<Address> parse(std::string_view text) noexcept {
     std::array<char, INET6_ADDRSTRLEN> terminated{};
-    if (text.size() >= terminated.size() || text.find('\0') != std::string_view::npos)
+    if (text.size() >= terminated.size() || text.find('\0') != std::string_view::npos) {
       return std::nullopt;
+    }
     std::ranges::copy(text, terminated.begin());
     Address address;
     if (inet_pton(AF_INET, terminated.data(), &address.bytes_[mapped.size()]) == 1) {
@@ -45,8 +46,9 @@ class Address {
         (text[colon - 1] == ']' || text.find(':') == colon)) {
       const std::string_view port = text.substr(colon + 1);
       if (port.empty() || port.size() > 5 ||
-          port.find_first_not_of("0123456789") != std::string_view::npos)
+          port.find_first_not_of("0123456789") != std::string_view::npos) {
         return std::nullopt;
+      }
       text = text.substr(0, colon);
     }
     if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);

@@ -21,11 +21,17 @@ class Wording {
  public:
   Wording(const std::vector<std::string>& names, std::size_t limits, http::Fields fields)
       : fields_{fields} {
-    if (!names.empty() && names.size() != limits)
-      refuse("policy_names needs one name for each limit");
+    if (!names.empty() && names.size() != limits) {
+      refuse("policy_names needs one name for each limit: " + std::to_string(limits) + ", not " +
+             std::to_string(names.size()));
+    }
     for (std::size_t index = 0; index < limits; ++index) {
       const std::string fallback = limits == 1 ? "default" : "limit-" + std::to_string(index + 1);
-      names_.push_back(quoted(names.empty() ? fallback : names[index]));
+      const std::string name = quoted(names.empty() ? fallback : names[index]);
+      if (std::ranges::find(names_, name) != names_.end()) {
+        refuse("policy_names has " + name + " twice");
+      }
+      names_.push_back(name);
     }
   }
 
@@ -55,12 +61,13 @@ class Wording {
   void write_fields(const Decision& decision, const A& rule, Set set) const {
     using http::Fields;
     if (fields_ == Fields::none) return;
-    if (decision.can_retry()) set("Retry-After", seconds(decision.retry_after));
+    if (decision.can_retry()) set("Retry-After", seconds(retry_after(decision)));
     if (is_our_fault(decision)) return;
+    const Duration reset = reset_after(decision);
     if (fields_ == Fields::all || fields_ == Fields::x_ratelimit) {
       set("X-RateLimit-Limit", std::to_string(decision.limit));
       set("X-RateLimit-Remaining", std::to_string(decision.remaining));
-      if (decision.reset_after != never) set("X-RateLimit-Reset", seconds(decision.reset_after));
+      if (reset != never) set("X-RateLimit-Reset", seconds(reset));
     }
     if (fields_ == Fields::all || fields_ == Fields::ietf) write_ietf(decision, rule, set);
   }
@@ -83,6 +90,18 @@ class Wording {
     return std::to_string(length / unit + ((length % unit).count() != 0 ? 1 : 0));
   }
 
+  static Duration retry_after(const Decision& denial) noexcept {
+    return std::max<Duration>(denial.retry_after, std::chrono::seconds{1});
+  }
+
+  /// Of several limits a decision has the slowest one's reset, but the binding one's remainder.
+  /// Side by side they would say "none left for a day" of a limit that lasts a second.
+  [[nodiscard]] Duration reset_after(const Decision& decision) const noexcept {
+    if (names_.size() == 1) return decision.reset_after;
+    const Duration wait = decision.can_retry() ? decision.retry_after : Duration{};
+    return std::min(decision.reset_after, std::max(decision.window, wait));
+  }
+
   [[nodiscard]] const std::string& name_of(const Decision& decision) const noexcept {
     return names_[std::min(static_cast<std::size_t>(decision.limit_index), names_.size() - 1)];
   }
@@ -93,8 +112,9 @@ class Wording {
     std::string policies;
     for_each_rule(rule, [&](const auto& limit, std::size_t index) {
       Cost quota = limit.capacity();
-      if constexpr (requires { limit.rate(); })
+      if constexpr (requires { limit.rate(); }) {
         quota = limit.rate().limit();  // not a bucket's burst
+      }
       policies.append(index == 0 ? "" : ", ").append(names_[index]);
       policies.append(";q=")
           .append(std::to_string(quota))
@@ -105,7 +125,7 @@ class Wording {
 
     std::string state = name_of(decision);
     state.append(";r=").append(std::to_string(decision.remaining));
-    const Duration wait = decision.allowed ? decision.reset_after : decision.retry_after;
+    const Duration wait = decision.allowed ? reset_after(decision) : retry_after(decision);
     if (wait != never) state.append(";t=").append(seconds(wait));
     set("RateLimit", state);
   }
