@@ -1,0 +1,68 @@
+#include <gtest/gtest.h>
+
+#include <stdexcept>
+#include <string>
+
+#include <sluice/http.hpp>
+#include <sluice/redis.hpp>
+
+#include "http/fixture.hpp"
+#include "support/redis_server.hpp"
+
+namespace sluice::testing {
+namespace {
+
+using SharedLimiter = RedisLimiter<AnyAlgorithm>;
+using SharedSite = Site<SharedLimiter>;
+
+TEST_P(Http, TwoServersOnOneRedisShareTheLimitAndItsRefunds) {
+  const RedisServer redis;
+  const SharedLimiter::Options on_our_clock{.now = [&] { return clock.now().time_since_epoch(); }};
+  const SharedSite first{
+      GetParam(), {.refund_failed = true}, RedisClient{redis.url()}, per_minute(2), on_our_clock};
+  const SharedSite second{GetParam(), {}, RedisClient{redis.url()}, per_minute(2), on_our_clock};
+  EXPECT_EQ(first.get_each("Outcome", {"404", "throw", "200"}), (Statuses{404, 500, 200}));
+  EXPECT_EQ(second.get()["RateLimit"], R"("default";r=0;t=60)");
+  clock.advance(15s);
+  EXPECT_EQ(first.get()["Retry-After"], "45");
+  clock.advance(45s);
+  EXPECT_EQ(first.get().status, 200);
+}
+
+TEST_P(Http, AFailedStoreIsAnswered503OrLetPassAndSaysNothingOfTheQuota) {
+  RedisServer redis;
+  const SharedSite open{GetParam(), {}, RedisClient{redis.url()}, per_minute(5)};
+  const SharedSite closed{GetParam(),
+                          {},
+                          RedisClient{redis.url()},
+                          per_minute(5),
+                          SharedLimiter::Options{.when_unavailable = WhenUnavailable::deny}};
+  EXPECT_EQ(closed.get().status, 200);
+  redis.kill();
+
+  const Toy::Response denial = closed.get();
+  EXPECT_EQ(denial.status, 503);
+  EXPECT_EQ(denial.body, "Service Unavailable\n");
+  EXPECT_EQ(limit_fields(denial), (FieldLines{{"Retry-After", "1"}}));
+  const Toy::Response passed = open.get();
+  EXPECT_EQ(passed.status, 200);
+  EXPECT_EQ(limit_fields(passed), FieldLines{});
+}
+
+TEST(ToyFramework, ARefundThatThrowsWhileAHandlerThrowsDoesNotEndTheProgram) {
+  RedisServer redis;
+  SharedLimiter limiter{
+      RedisClient{redis.url()}, per_minute(1), {.on_error = [](const RedisError&) {
+        throw std::runtime_error{"no store"};
+      }}};
+  const http::Middleware<Toy, SharedLimiter> limit{limiter, {.refund_failed = true}};
+  Toy::Response response;
+  const auto fail = [&] {
+    redis.kill();
+    throw std::logic_error{"the handler failed"};
+  };
+  EXPECT_THROW(limit.handle({}, response, fail), std::logic_error);
+}
+
+}  // namespace
+}  // namespace sluice::testing

@@ -1,0 +1,88 @@
+#include <gtest/gtest.h>
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include <sluice/http.hpp>
+
+#include "http/fixture.hpp"
+#include "support/refusal.hpp"
+
+namespace sluice::testing {
+namespace {
+
+static_assert(http::Framework<Toy> && !http::Framework<Toy::Request>);
+
+using ToyMiddleware = http::Middleware<Toy, MemoryLimiter<AnyAlgorithm>>;
+
+TEST(ToyFramework, AnInnerDenialKeepsItsOwnFieldsAndTheOuterLimitCanRefundIt) {
+  MemoryLimiter<AnyAlgorithm> outer_limiter{per_minute(10)};
+  MemoryLimiter<AnyAlgorithm> inner_limiter{per_minute(1)};
+  const ToyMiddleware outer{outer_limiter, {.refund_failed = true}};
+  const ToyMiddleware inner{inner_limiter, {.policy_names = {"inner"}}};
+  const auto get = [&] {
+    const Toy::Request request{.peer = "192.0.2.1:4000"};
+    Toy::Response response;
+    outer.handle(request, response,
+                 [&] { inner.handle(request, response, [&] { response.body = "hello"; }); });
+    return response;
+  };
+  EXPECT_EQ(get().body, "hello");
+  EXPECT_EQ(get()["RateLimit"], R"("inner";r=0;t=60)");
+  EXPECT_EQ(outer_limiter.used("192.0.2.1"), 1);
+}
+
+TEST(ToyFramework, AnAdmissionHoldsItsCostUntilItIsFinishedOrDropped) {
+  MemoryLimiter<AnyAlgorithm> limiter{per_minute(1)};
+  const ToyMiddleware limit{limiter, {.refund_failed = true}};
+  Toy::Response denial;
+  Toy::Response response;
+  std::optional<ToyMiddleware::Admission> pending{limit.admit({}, response)};
+  EXPECT_TRUE(*pending);
+  EXPECT_FALSE(limit.admit({}, denial));
+  pending.reset();
+  pending.emplace(limit.admit({}, response));
+  pending->finish(response);
+  pending.reset();
+  EXPECT_EQ(response["X-RateLimit-Remaining"], "0");
+  EXPECT_EQ(limiter.used("unknown"), 1);
+}
+
+/// A user's algorithm, with neither refunds nor a changing rule.
+struct OnceAnHour {
+  struct State {
+    Duration ends{};
+  };
+
+  static Cost capacity() { return 1; }
+  static Duration window() { return 1h; }
+  static Cost used(const State& state, Duration now) { return now < state.ends ? 1 : 0; }
+
+  static Duration wait(const State& state, Duration now, Cost /*cost*/) {
+    return now < state.ends ? state.ends - now : 0s;
+  }
+
+  static bool try_charge(State& state, Duration now, Cost /*cost*/) {
+    if (now < state.ends) return false;
+    state.ends = now + window();
+    return true;
+  }
+};
+
+TEST(ToyFramework, AUsersAlgorithmServesAndTheOptionsThatItLacksAreRefused) {
+  using Limit = http::Middleware<Toy, MemoryLimiter<OnceAnHour>>;
+  MemoryLimiter<OnceAnHour> limiter{OnceAnHour{}};
+  const Limit limit{limiter};
+  Toy::Response response;
+  EXPECT_TRUE(limit.admit({}, response));
+  EXPECT_FALSE(limit.admit({}, response));
+  EXPECT_EQ(response["RateLimit-Policy"], R"("default";q=1;w=3600)");
+
+  EXPECT_TRUE(is_refused([&] { return Limit{limiter, {.refund_failed = true}}; }, {"no permits"}));
+  const auto rule = [](const Toy::Request&) { return OnceAnHour{}; };
+  EXPECT_TRUE(is_refused([&] { return Limit{limiter, {.rule = rule}}; }, {"no rule"}));
+}
+
+}  // namespace
+}  // namespace sluice::testing
