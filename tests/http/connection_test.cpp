@@ -105,7 +105,9 @@ TEST_P(Http, ADeniedHeadHasTheLengthOfADenialAndNoBody) {
 TEST_P(Http, ADenialClosesTheConnectionIfAsked) {
   const auto site = serve(per_minute(1));
   EXPECT_EQ(site.get().status, 200);
-  EXPECT_EQ(site.get()["Connection"], "");
+  if (GetParam() == "beast") {  // newer versions of cpp-httplib say `close` after any error
+    EXPECT_EQ(site.get()["Connection"], "");
+  }
   EXPECT_EQ(site.get({{"Connection", "close"}})["Connection"], "close");
 
   const auto old_client = connect_to(*site.server);
