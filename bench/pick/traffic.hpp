@@ -23,9 +23,11 @@ struct Event {
 struct Traffic {
   std::vector<Event> events;  ///< in time order; ties keep the order in which they came
   std::vector<std::string> keys;
-  std::string source;            ///< where it came from, as printable text
-  std::string reading;           ///< how that was understood, as printable text
-  bool keys_are_clients = true;  ///< or else only separate trials of one limiter
+  std::string source;                   ///< where it came from, as printable text
+  std::string reading;                  ///< how that was understood, as printable text
+  bool keys_are_clients = true;         ///< or else only separate trials of one limiter
+  std::vector<std::string> warnings{};  ///< what the user should know of it, as printable text
+  std::int64_t skipped_rows = 0;        ///< unreadable, and left out because a flag said so
 };
 
 /// Collects events in any order, and stores each key's text once.
