@@ -9,8 +9,10 @@
 
 #include "pick/figures.hpp"
 #include "pick/keyed_replay.hpp"
+#include "pick/ring_buckets.hpp"
 #include "pick/rule.hpp"
 #include "pick/speed.hpp"
+#include "pick/suggestion.hpp"
 #include "pick/traffic.hpp"
 
 namespace sluice::pick {
@@ -28,6 +30,7 @@ struct AlgorithmResult {
   LockCosts mutex;
   std::optional<LockCosts> atomic;  ///< empty where the limit is too large for Atomic
   TableCosts table{};
+  Waits waits{};
 };
 
 /// All that was measured. The recommendation and every output derive from this alone.
@@ -41,6 +44,12 @@ struct Comparison {
   std::int64_t oversized_events = 0;  ///< dearer than the limit, so that nothing admits them
   int speed_runs = 0;
   std::vector<AlgorithmResult> algorithms{};  ///< in the order of AnyAlgorithm::names
+  std::vector<std::string> warnings{};        ///< about the traffic, as printable text
+  std::int64_t skipped_rows = 0;
+  std::optional<Suggestions> suggestions{};  ///< where the user gave no limit
+  EnoughBuckets enough_buckets{};
+  /// The strict ring with enough_buckets.strict_ring, where that is not what the rule has.
+  std::optional<AlgorithmResult> tuned_ring{};
 };
 
 /// Replays the traffic through every algorithm, checks its verdicts on both locks, and times it.

@@ -6,6 +6,7 @@
 #include "pick/figures.hpp"
 #include "pick/rule.hpp"
 #include "pick/traffic.hpp"
+#include "pick/waits.hpp"
 
 namespace sluice::pick {
 
@@ -18,6 +19,7 @@ struct TableCosts {
 struct KeyedReplay {
   Verdicts verdicts;
   TableCosts table{};
+  Waits waits{};
 };
 
 /// Runs the events through one KeyedLimiter with room for every key, on a ManualClock set to their
