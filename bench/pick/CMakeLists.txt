@@ -1,7 +1,15 @@
 add_library(sluice_pick STATIC
   built_in_traffic.cpp
   comparison.cpp
+  declaration.cpp
   figures.cpp
+  html/axis.cpp
+  html/charts.cpp
+  html/markup.cpp
+  html/page.cpp
+  html/page_file.cpp
+  html/plot.cpp
+  html/series.cpp
   input/access_log_reader.cpp
   input/delimited_reader.cpp
   input/fields.cpp
@@ -13,11 +21,14 @@ add_library(sluice_pick STATIC
   options.cpp
   recommendation.cpp
   replay.cpp
+  ring_buckets.cpp
   run.cpp
   speed.cpp
+  suggestion.cpp
   table_output.cpp
   text.cpp
-  traffic.cpp)
+  traffic.cpp
+  waits.cpp)
 target_include_directories(sluice_pick PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}/..")
 target_link_libraries(sluice_pick
   PUBLIC sluice::sluice
@@ -38,3 +49,7 @@ endif()
 add_executable(sluice-pick main.cpp)
 target_link_libraries(sluice-pick PRIVATE sluice_pick)
 sluice_strict_warnings(sluice-pick)
+if(SLUICE_INSTALL)
+  # Optional, so that the library still installs from a tree in which the picker was not built.
+  install(TARGETS sluice-pick RUNTIME OPTIONAL)
+endif()

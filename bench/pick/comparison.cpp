@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <span>
 #include <stdexcept>
 
 #include "pick/replay.hpp"
@@ -9,39 +10,64 @@
 namespace sluice::pick {
 namespace {
 
+constexpr std::size_t calls_checked_on_atomic = 500'000;
+
+/// The first calls of the first keys: all of a small log, and a bounded part of a large one.
+EventsByKey sample_of(const EventsByKey& groups) {
+  EventsByKey sample;
+  std::size_t room = calls_checked_on_atomic;
+  for (auto positions = groups.begin(); positions != groups.end() && room > 0; ++positions) {
+    const std::size_t taken = std::min(room, positions->size());
+    sample.emplace_back(positions->begin(),
+                        positions->begin() + static_cast<std::ptrdiff_t>(taken));
+    room -= taken;
+  }
+  return sample;
+}
+
+bool agree_on(const EventsByKey& groups, const Verdicts& one, const Verdicts& other) {
+  return std::all_of(groups.begin(), groups.end(), [&](const auto& positions) {
+    return std::all_of(positions.begin(), positions.end(),
+                       [&](std::size_t position) { return one[position] == other[position]; });
+  });
+}
+
 AlgorithmResult evaluate(const Traffic& traffic, const EventsByKey& groups, std::string_view name,
                          const Rule& rule) {
   const AnyAlgorithm algorithm = make_algorithm(name, rule);
   const KeyedReplay keyed = replay_keyed(traffic, algorithm);
   // One set of figures is shown for the table and for both locks, so it must be true of all.
-  const auto costs_on = [&](LockKind lock) -> std::optional<LockCosts> {
-    const std::optional<Replay> alone = replay(traffic, groups, algorithm, lock);
+  const auto costs_on = [&](LockKind lock, const EventsByKey& calls) -> std::optional<LockCosts> {
+    const std::optional<Replay> alone = replay(traffic, calls, algorithm, lock);
     if (!alone) return std::nullopt;
-    if (alone->verdicts != keyed.verdicts) {
+    if (!agree_on(calls, alone->verdicts, keyed.verdicts)) {
       throw std::logic_error{std::string{name} + " decided differently with and without a table"};
     }
     return LockCosts{.state_bytes = alone->state_bytes};
   };
+  // Atomic's state has one size from the start, so a sample shows it.
   return {.name = name,
           .figures = judge(traffic, groups, keyed.verdicts, rule.rate),
-          .mutex = costs_on(LockKind::mutex).value(),
-          .atomic = costs_on(LockKind::atomic),
-          .table = keyed.table};
+          .mutex = costs_on(LockKind::mutex, groups).value(),
+          .atomic = costs_on(LockKind::atomic, sample_of(groups)),
+          .table = keyed.table,
+          .waits = keyed.waits};
 }
 
-void add_speeds(Comparison& comparison, Duration budget) {
+/// Returns how many runs each was timed for.
+int add_speeds(std::span<AlgorithmResult> results, std::int64_t buckets, std::int64_t events,
+               Duration budget) {
   std::vector<SpeedCase> cases;
-  for (const AlgorithmResult& result : comparison.algorithms) {
+  for (const AlgorithmResult& result : results) {
     cases.push_back({result.name, LockKind::mutex});
     if (result.atomic) cases.push_back({result.name, LockKind::atomic});
   }
-  const SpeedResults measured = measure_speeds(cases, comparison.rule.buckets, budget);
-  comparison.speed_runs = measured.runs;
+  const SpeedResults measured = measure_speeds(cases, buckets, budget);
 
   auto next_speed = measured.speeds.begin();
-  for (AlgorithmResult& result : comparison.algorithms) {
+  for (AlgorithmResult& result : results) {
     const double admitted_share = static_cast<double>(result.figures.admitted) /
-                                  static_cast<double>(std::max<std::int64_t>(comparison.events, 1));
+                                  static_cast<double>(std::max<std::int64_t>(events, 1));
     const auto take_speed = [&](LockCosts& costs) {
       costs.speed = *next_speed++;
       costs.ns_per_call =
@@ -50,25 +76,47 @@ void add_speeds(Comparison& comparison, Duration budget) {
     take_speed(result.mutex);
     if (result.atomic) take_speed(*result.atomic);
   }
+  return measured.runs;
 }
 
 }  // namespace
 
-Comparison compare(const Traffic& traffic, const Rule& rule, Duration speed_budget) {
+Comparison compare(const Traffic& traffic, const Rule& rule, Duration speed_budget,
+                   const CompareOptions& options) {
   Comparison comparison{.rule = rule,
                         .source = traffic.source,
                         .reading = traffic.reading,
                         .events = std::ssize(traffic.events),
                         .keys = std::ssize(traffic.keys),
-                        .needs_table = traffic.keys_are_clients && traffic.keys.size() > 1};
+                        .needs_table = traffic.keys_are_clients && traffic.keys.size() > 1,
+                        .warnings = traffic.warnings,
+                        .skipped_rows = traffic.skipped_rows};
   comparison.oversized_events =
       std::count_if(traffic.events.begin(), traffic.events.end(),
                     [&](const Event& event) { return event.cost > rule.rate.limit(); });
+
+  std::size_t steps_done = 0;
+  const auto begin_step = [&] {
+    if (options.on_step) options.on_step(steps_done++);
+  };
   const EventsByKey groups = group_by_key(traffic);
   for (const std::string_view name : AnyAlgorithm::names) {
+    begin_step();
     comparison.algorithms.push_back(evaluate(traffic, groups, name, rule));
   }
-  add_speeds(comparison, speed_budget);
+  begin_step();
+  comparison.enough_buckets = find_enough_buckets(traffic, groups, rule.rate);
+
+  begin_step();
+  const std::int64_t buckets = comparison.enough_buckets.strict_ring.value_or(rule.buckets);
+  if (options.tune_ring && buckets != rule.buckets) {
+    AlgorithmResult tuned = evaluate(traffic, groups, "ring_window_strict", {rule.rate, buckets});
+    add_speeds({&tuned, 1}, buckets, comparison.events,
+               speed_budget / std::ssize(AnyAlgorithm::names));
+    comparison.tuned_ring = std::move(tuned);
+  }
+  comparison.speed_runs =
+      add_speeds(comparison.algorithms, rule.buckets, comparison.events, speed_budget);
   return comparison;
 }
 

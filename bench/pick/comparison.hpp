@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -52,7 +53,16 @@ struct Comparison {
   std::optional<AlgorithmResult> tuned_ring{};
 };
 
+/// Each algorithm, the search for enough buckets, and the tuned ring.
+inline constexpr std::size_t comparison_steps = AnyAlgorithm::names.size() + 2;
+
+struct CompareOptions {
+  bool tune_ring = true;
+  std::function<void(std::size_t steps_done)> on_step{};
+};
+
 /// Replays the traffic through every algorithm, checks its verdicts on both locks, and times it.
-[[nodiscard]] Comparison compare(const Traffic& traffic, const Rule& rule, Duration speed_budget);
+[[nodiscard]] Comparison compare(const Traffic& traffic, const Rule& rule, Duration speed_budget,
+                                 const CompareOptions& options = {});
 
 }  // namespace sluice::pick

@@ -55,6 +55,7 @@ KeyedReplay replay_keyed_with(const Traffic& traffic, const Algorithm& algorithm
   KeyedLimiter<std::string, Algorithm, ManualClock> limiter{
       algorithm, {.max_keys = 2 * traffic.keys.size() + 1}, clock};
   LiveKeys live{traffic.keys.size()};
+  WaitTally waits{traffic};
   std::size_t most_held = 0;
   std::size_t next_reading = 0;
 
@@ -64,6 +65,7 @@ KeyedReplay replay_keyed_with(const Traffic& traffic, const Algorithm& algorithm
     const Decision decision = limiter.try_acquire(traffic.keys[event.key], event.cost);
     if (decision.reason == Reason::table_full) throw std::logic_error{"the replay's table is full"};
     result.verdicts[position] = decision.allowed;
+    waits.note(event, decision);
     if (decision.allowed && event.cost > 0) {
       live.note_charge(event.key, event.time, decision.reset_after);
     }
@@ -76,6 +78,7 @@ KeyedReplay replay_keyed_with(const Traffic& traffic, const Algorithm& algorithm
     }
   }
   result.table.peak_live_keys = live.peak();
+  result.waits = waits.finish();
   return result;
 }
 

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
+#include <optional>
 #include <stdexcept>
 
 #include "pick/built_in_traffic.hpp"
@@ -12,14 +14,55 @@ namespace sluice::pick {
 namespace {
 
 constexpr const char* examples = R"(Examples:
-  sluice-pick --limit 600/min
-  sluice-pick access.log --limit 5/10s
-  sluice-pick calls.csv --limit 400000/min --time started --key none --cost tokens)";
+  sluice-pick                                    compare the algorithms on built-in traffic
+  sluice-pick access.log                         suggest limits for a minute
+  sluice-pick access.log --window 10s            ... or for another window
+  sluice-pick access.log --limit 5/10s           try a limit, and see whom it denies
+  sluice-pick access.log --limit 5/10s --prefer smoothest
+  sluice-pick calls.csv --limit 400000/min --time started --key none --cost tokens
+
+Exit status: 0, 1 for a log that cannot be used, or 2 for a bad flag.)";
 
 Rate rate_from(const std::string& text) {
   const ParsedRate rate = Rate::try_parse(text);
   if (!rate) throw std::invalid_argument{"--limit: " + printable(rate.error())};
   return *rate;
+}
+
+/// From "10s", "/10s" or "min".
+std::optional<Duration> window_from(std::string_view text) {
+  text = trimmed(text);
+  if (text.starts_with('/')) text.remove_prefix(1);
+  const ParsedRate rate = Rate::try_parse(fmt::format("1/{}", text));
+  return rate ? std::optional{rate->window()} : std::nullopt;
+}
+
+/// Takes a rate, a window alone from either flag, a number with a --window, or neither.
+void set_limit(Options& options, const std::optional<std::string>& limit,
+               const std::optional<std::string>& window_text, bool has_log) {
+  std::optional<Duration> window = window_from(window_text.value_or(limit.value_or("")));
+  if (window_text && !window) {
+    throw std::invalid_argument{"--window: " + excerpt(*window_text) +
+                                " is not a window from 1us to 3653day, such as 10s or 1min"};
+  }
+  if (limit && window_text) {
+    if (!all_digits(*limit)) {
+      throw std::invalid_argument{"with --window, --limit is a number alone, such as 100"};
+    }
+    options.rule.rate = {rate_from(*limit + "/s").limit(), window.value_or(Duration{})};
+  } else if (limit && !window) {
+    options.rule.rate = rate_from(*limit);
+  } else if (window || has_log) {
+    options.rule.rate = {options.rule.rate.limit(), window.value_or(std::chrono::minutes{1})};
+    options.suggests_limit = true;
+  }
+}
+
+Goal goal_from(const std::string& name) {
+  const auto* const found = std::find(goal_names.begin(), goal_names.end(), name);
+  if (found != goal_names.end()) return static_cast<Goal>(found - goal_names.begin());
+  throw std::invalid_argument{
+      fmt::format("--prefer: {} is not one of {}", excerpt(name), fmt::join(goal_names, ", "))};
 }
 
 TimeUnit time_unit_from(const std::string& name) {
@@ -32,10 +75,12 @@ TimeUnit time_unit_from(const std::string& name) {
 }  // namespace
 
 Options parse_options(const std::vector<std::string>& arguments) {
-  std::string limit = "100/s";
+  std::optional<std::string> limit;
+  std::optional<std::string> window;
+  std::string goal{goal_names.front()};
   std::string log;
   std::string time_unit;
-  Options options{.rule = {.rate = rate_from(limit)}};
+  Options options{.rule = {.rate = rate_from("100/s")}};
   FieldNames& fields = options.read.fields;
 
   CLI::App app{"Replays traffic through every rate-limiting algorithm, and recommends one.",
@@ -48,17 +93,21 @@ Options parse_options(const std::vector<std::string>& arguments) {
                                 const char* help) {
     return app.add_option(flag, value, help)->option_text(kind)->needs(log_option);
   };
-  app.add_option("--limit", limit,
-                 "For each key, such as 5/10s or 600/min (default: " + limit + ")")
+  app.add_option("--limit", limit, "For each key, such as 5/10s; without it, limits are suggested")
       ->option_text("RATE");
+  app.add_option("--window", window, "Suggest limits for this window (default: 1min)")
+      ->option_text("LENGTH");
+  app.add_option("--prefer", goal, fmt::format("{}", fmt::join(goal_names, ", ")))
+      ->option_text("GOAL");
   add_log_flag("--time", fields.time, "FIELD", "When a call came (default: time or timestamp)");
   const CLI::Option* const unit_option = add_log_flag(
       "--time-unit", time_unit, "s|ms|us|ns", "Of times that are numbers (default: Unix seconds)");
   add_log_flag("--key", fields.key, "FIELD|none",
                "Who called; none shares one limit (default: key or host)");
   add_log_flag("--cost", fields.cost, "FIELD", "What a call costs (default: 1 each)");
-  app.add_option("--buckets", options.rule.buckets,
-                 fmt::format("Of the ring windows (default: {})", default_buckets))
+  app.add_option(
+         "--buckets", options.rule.buckets,
+         fmt::format("Of the rings (default: {}, or as many as the pick needs)", default_buckets))
       ->option_text("N")
       ->check(CLI::Range(std::int64_t{1}, RingWindow::max_buckets));
   app.add_option("--pattern", options.pattern,
@@ -67,6 +116,7 @@ Options parse_options(const std::vector<std::string>& arguments) {
       ->check(CLI::IsMember(pattern_names()))
       ->excludes(log_option);
   app.add_flag("--json", options.json, "Print JSON instead of a table");
+  app.add_option("--html", options.html, "Also write a page with plots")->option_text("FILE");
 
   try {
     app.parse(std::vector<std::string>{arguments.rbegin(), arguments.rend()});
@@ -77,7 +127,9 @@ Options parse_options(const std::vector<std::string>& arguments) {
     throw std::invalid_argument{printable(error.what()) + " (see --help)"};
   }
 
-  options.rule.rate = rate_from(limit);
+  set_limit(options, limit, window, log_option->count() > 0);
+  options.goal = goal_from(goal);
+  options.buckets_are_given = app.count("--buckets") > 0;
   if (log_option->count() > 0) options.log = log;
   if (unit_option->count() > 0) options.read.time_unit = time_unit_from(time_unit);
   return options;

@@ -5,16 +5,21 @@
 #include <vector>
 
 #include "pick/input/read_traffic.hpp"
+#include "pick/recommendation.hpp"
 #include "pick/rule.hpp"
 
 namespace sluice::pick {
 
 struct Options {
   Rule rule;
+  bool suggests_limit = false;  ///< of the rule's rate, only the window is then the user's
+  bool buckets_are_given = false;
+  Goal goal = Goal::balanced;
   std::optional<std::string> log{};  ///< with none, the built-in traffic is used
   ReadOptions read{};
   std::string pattern{};  ///< of the built-in traffic; empty for all
   bool json = false;
+  std::optional<std::string> html{};  ///< where to write the page
   std::optional<std::string> help{};  ///< the text to print, where the user asked for it
 };
 

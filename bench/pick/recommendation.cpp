@@ -3,23 +3,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <stdexcept>
 #include <tuple>
-
-#include <sluice/keyed_limiter.hpp>
+#include <vector>
 
 #include "pick/text.hpp"
 
 namespace sluice::pick {
 namespace {
 
-constexpr std::int64_t tolerated_denials_percent = 1;
-
-// Atomic must be faster by more than the noise of the timing, and worth its memory.
+// A smaller difference in speed is the noise of the timing.
 constexpr double clearly_faster = 0.95;
+// Atomic must also be worth its memory.
 constexpr std::size_t tolerated_growth = 4;
 constexpr std::size_t negligible_bytes = 1024;
+
+using Candidates = std::vector<const AlgorithmResult*>;
 
 struct LockChoice {
   LockKind lock;
@@ -31,56 +29,31 @@ std::string bytes(std::size_t count) {
 }
 
 bool is_accurate(const AlgorithmResult& result, const Comparison& comparison) {
-  return result.figures.over_limit == 0 &&
-         result.figures.needless_denials * 100 <= comparison.events * tolerated_denials_percent;
+  return result.figures.over_limit == 0 && denies_few_needlessly(result.figures, comparison.events);
 }
 
-/// Speed plays no part, so the same traffic always gives the same algorithm.
-const AlgorithmResult& choose_algorithm(const Comparison& comparison) {
-  const auto rank = [&](const AlgorithmResult& result) {
-    return std::tuple{!is_accurate(result, comparison), result.mutex.state_bytes,
-                      result.figures.needless_denials};
-  };
-  return *std::min_element(comparison.algorithms.begin(), comparison.algorithms.end(),
-                           [&](const AlgorithmResult& left, const AlgorithmResult& right) {
-                             return rank(left) < rank(right);
-                           });
+bool holds_on_any_traffic(const AlgorithmResult& result) {
+  return result.name == "sliding_log" || result.name == "ring_window_strict";
 }
 
-std::string algorithm_reason(const AlgorithmResult& chosen, const Comparison& comparison) {
-  const auto& all = comparison.algorithms;
-  const std::string state = bytes(chosen.mutex.state_bytes);
-  if (std::all_of(all.begin(), all.end(), [&](const AlgorithmResult& result) {
-        return result.figures.admitted == comparison.events && result.figures.over_limit == 0;
-      })) {
-    return fmt::format(
-        "This traffic never passes the limit, so accuracy cannot tell the algorithms apart, and "
-        "none has less state ({}). Try a lower --limit to see them differ.",
-        state);
-  }
-  const auto accurate = std::count_if(all.begin(), all.end(), [&](const AlgorithmResult& result) {
-    return is_accurate(result, comparison);
-  });
-  const std::string record =
-      fmt::format("On this traffic it never passed the limit, and needlessly denied {} of {}.",
-                  grouped(chosen.figures.needless_denials), counted(comparison.events, "call"));
-  if (accurate == 1) {
-    return fmt::format("{} Every other algorithm passed the limit or needlessly denied over {}%.",
-                       record, tolerated_denials_percent);
-  }
-  return fmt::format(
-      "{} Of the {} algorithms that held the limit with at most {}% needless denials, none has "
-      "less state ({}).",
-      record, accurate, tolerated_denials_percent, state);
+std::int64_t wrong_verdicts(const AlgorithmResult& result) {
+  return result.figures.over_limit + result.figures.needless_denials;
 }
 
-LockChoice choose_lock(const AlgorithmResult& result) {
+LockChoice choose_lock(const AlgorithmResult& result, const Comparison& comparison, Goal goal) {
+  if (comparison.needs_table) return {LockKind::mutex, ""};
   if (!result.atomic) return {LockKind::mutex, "Atomic cannot hold so large a limit."};
   const LockCosts& mutex = result.mutex;
   const LockCosts& atomic = *result.atomic;
-  if (atomic.state_bytes > std::max(negligible_bytes, mutex.state_bytes * tolerated_growth)) {
+  const std::size_t affordable =
+      goal == Goal::least_memory ? mutex.state_bytes
+                                 : std::max(negligible_bytes, mutex.state_bytes * tolerated_growth);
+  if (goal != Goal::fastest && atomic.state_bytes > affordable) {
     return {LockKind::mutex, fmt::format("Atomic would take {} against {} on Mutex.",
                                          bytes(atomic.state_bytes), bytes(mutex.state_bytes))};
+  }
+  if (goal == Goal::least_memory && atomic.state_bytes < mutex.state_bytes) {
+    return {LockKind::atomic, fmt::format("Mutex would take {}.", bytes(mutex.state_bytes))};
   }
   const bool faster = atomic.ns_per_call < mutex.ns_per_call * clearly_faster;
   return {
@@ -89,74 +62,145 @@ LockChoice choose_lock(const AlgorithmResult& result) {
                   faster ? "faster" : "not clearly faster", atomic.ns_per_call, mutex.ns_per_call)};
 }
 
-struct Spelling {
-  std::string_view algorithm;
-  std::string_view type;
-  bool has_buckets = false;
-  std::string_view more_options{};
-};
+/// On the lock that the goal gives it.
+LockCosts costs_of(const AlgorithmResult& result, const Comparison& comparison, Goal goal) {
+  const bool on_atomic = choose_lock(result, comparison, goal).lock == LockKind::atomic;
+  return on_atomic ? result.atomic.value_or(result.mutex) : result.mutex;
+}
 
-const Spelling& spelling_of(std::string_view algorithm) {
-  static constexpr std::array<Spelling, AnyAlgorithm::names.size()> spellings{
-      {{"fixed_window", "FixedWindow"},
-       {"sliding_log", "SlidingLog"},
-       {"ring_window", "RingWindow", true},
-       {"ring_window_strict", "RingWindow", true, ", .strict = true"},
-       {"weighted_window", "WeightedWindow"},
-       {"token_bucket", "TokenBucket"}}};
-  for (const Spelling& spelling : spellings) {
-    if (spelling.algorithm == algorithm) return spelling;
+template <class Rank>
+const AlgorithmResult& first_by(const Candidates& candidates, Rank rank) {
+  return **std::min_element(candidates.begin(), candidates.end(),
+                            [&](const AlgorithmResult* left, const AlgorithmResult* right) {
+                              return rank(*left) < rank(*right);
+                            });
+}
+
+/// Speed counts only for the fastest, so for any other goal the same traffic gives the same pick.
+const AlgorithmResult& choose_algorithm(const Comparison& comparison, Goal goal) {
+  Candidates all;
+  for (const AlgorithmResult& result : comparison.algorithms)
+    all.push_back(&result);
+  if (goal == Goal::fastest) {  // without the tuned ring, which was not timed beside the others
+    const auto time = [&](const AlgorithmResult& result) {
+      return costs_of(result, comparison, goal).ns_per_call;
+    };
+    const double best = time(first_by(all, time));
+    return first_by(all, [&](const AlgorithmResult& result) {
+      return std::tuple{best < time(result) * clearly_faster, wrong_verdicts(result), time(result)};
+    });
   }
-  throw std::invalid_argument{"no algorithm is named " + excerpt(algorithm)};
+  if (comparison.tuned_ring) all.push_back(&*comparison.tuned_ring);
+  if (goal == Goal::least_memory) {
+    return first_by(all, [&](const AlgorithmResult& result) {
+      return std::tuple{costs_of(result, comparison, goal).state_bytes, wrong_verdicts(result)};
+    });
+  }
+  if (goal == Goal::smoothest) {
+    return first_by(all, [](const AlgorithmResult& result) {
+      return std::tuple{result.waits.longest, result.waits.mean, result.mutex.state_bytes};
+    });
+  }
+  return first_by(all, [&](const AlgorithmResult& result) {
+    return std::tuple{goal == Goal::never_exceed && !holds_on_any_traffic(result),
+                      !is_accurate(result, comparison), result.mutex.state_bytes,
+                      result.figures.needless_denials};
+  });
 }
 
-/// The algorithm as a C++ expression.
-std::string construction(const Spelling& spelling, const Rule& rule) {
-  const std::string options =
-      spelling.has_buckets
-          ? fmt::format(", {{.buckets = {}{}}}", rule.buckets, spelling.more_options)
-          : "";
-  return fmt::format("sluice::{}{{sluice::Rate::parse(\"{}\"){}}}", spelling.type,
-                     sluice::to_string(rule.rate), options);
+std::string merit_of(const AlgorithmResult& chosen, const Comparison& comparison, Goal goal) {
+  const LockCosts costs = costs_of(chosen, comparison, goal);
+  if (goal == Goal::least_memory) {
+    return fmt::format("None has less state ({}).", bytes(costs.state_bytes));
+  }
+  if (goal == Goal::fastest) {
+    return fmt::format("None was clearly faster ({:.1f} ns a call).", costs.ns_per_call);
+  }
+  if (goal == Goal::smoothest) {
+    if (chosen.waits.longest == Duration{}) return "It made no call wait.";
+    return fmt::format("A denied call waits at most {}, and {} on average; none does better.",
+                       wait_text(chosen.waits.longest), wait_text(chosen.waits.mean));
+  }
+  if (goal == Goal::never_exceed) {
+    return fmt::format(
+        "Only the log and the strict ring hold the limit on any traffic. Of those with at most "
+        "{}% needless denials, this has the least state ({}).",
+        tolerated_denials_percent, bytes(chosen.mutex.state_bytes));
+  }
+  const auto is_rival = [&](const AlgorithmResult& result) {
+    return result.name != chosen.name && is_accurate(result, comparison);
+  };
+  if (std::none_of(comparison.algorithms.begin(), comparison.algorithms.end(), is_rival) &&
+      !(comparison.tuned_ring && is_rival(*comparison.tuned_ring))) {
+    return fmt::format("Every other algorithm passed the limit or needlessly denied over {}%.",
+                       tolerated_denials_percent);
+  }
+  return fmt::format(
+      "Of those that held the limit with at most {}% needless denials, none has less state ({}).",
+      tolerated_denials_percent, bytes(chosen.mutex.state_bytes));
 }
 
-/// Leaves room for twice the peak, where the default does not.
-std::string keyed_declaration(const AlgorithmResult& chosen, const Rule& rule) {
-  const Spelling& spelling = spelling_of(chosen.name);
-  const std::size_t room = 2 * static_cast<std::size_t>(chosen.table.peak_live_keys);
-  const std::string options = room > KeyedLimiterOptions<FixedWindow>{}.max_keys
-                                  ? fmt::format(", {{.max_keys = {}}}", room)
-                                  : "";
-  return fmt::format("sluice::KeyedLimiter<std::string, sluice::{}> limiter{{{}{}}};",
-                     spelling.type, construction(spelling, rule), options);
+std::string record_of(const AlgorithmResult& chosen, const Comparison& comparison) {
+  const Figures& figures = chosen.figures;
+  if (!algorithms_differ(comparison) && figures.over_limit == 0) {
+    return figures.admitted == comparison.events
+               ? "The algorithms do not differ on this traffic, which never passes the limit; a "
+                 "lower --limit would tell them apart."
+               : "The algorithms do not differ in accuracy on this traffic.";
+  }
+  const std::string excess =
+      figures.over_limit == 0
+          ? "never passed the limit"
+          : fmt::format("let one key have {} in a window, against a limit of {}",
+                        grouped(figures.worst_window), grouped(comparison.rule.rate.limit()));
+  return fmt::format("On this traffic it {}, and needlessly denied {} of {}.", excess,
+                     grouped(figures.needless_denials), counted(comparison.events, "call"));
+}
+
+std::string buckets_advice(const EnoughBuckets& enough) {
+  const auto need = [](std::optional<std::int64_t> buckets) {
+    return buckets ? counted(*buckets, "bucket") + (*buckets == 1 ? " is" : " are") + " enough"
+                   : "not even 1,000 buckets are enough";
+  };
+  return fmt::format(
+      "On this traffic {} for the ring to stay within {}% of the limit, and {} for the strict "
+      "ring to deny at most {}% of the calls needlessly.",
+      need(enough.ring), tolerated_excess_percent, need(enough.strict_ring),
+      tolerated_denials_percent);
 }
 
 }  // namespace
 
-Recommendation recommend(const Comparison& comparison) {
-  const AlgorithmResult& chosen = choose_algorithm(comparison);
-  if (comparison.needs_table) {
-    return {.algorithm = chosen.name,
-            .lock = LockKind::mutex,
-            .reason = algorithm_reason(chosen, comparison) + " A table of keys cannot use Atomic.",
-            .code = keyed_declaration(chosen, comparison.rule)};
+bool algorithms_differ(const Comparison& comparison) {
+  const auto& all = comparison.algorithms;
+  return std::any_of(all.begin(), all.end(), [&](const AlgorithmResult& result) {
+    return result.figures != all.front().figures;
+  });
+}
+
+Recommendation recommend(const Comparison& comparison, Goal goal) {
+  const AlgorithmResult& chosen = choose_algorithm(comparison, goal);
+  const LockChoice lock = choose_lock(chosen, comparison, goal);
+  Rule rule = comparison.rule;
+  if (comparison.tuned_ring && &chosen == &*comparison.tuned_ring) {
+    rule.buckets = comparison.enough_buckets.strict_ring.value_or(rule.buckets);
   }
-  const LockChoice lock = choose_lock(chosen);
+
+  std::string reason = record_of(chosen, comparison) + " " + merit_of(chosen, comparison, goal);
+  if (chosen.figures.over_limit == 0 && !holds_on_any_traffic(chosen)) {
+    reason += " Other traffic can take it past the limit; --prefer never-exceed rules that out.";
+  }
+  if (!lock.reason.empty()) reason += " " + lock.reason;
   return {.algorithm = chosen.name,
           .lock = lock.lock,
-          .reason = algorithm_reason(chosen, comparison) + " " + lock.reason,
-          .code = declaration(chosen.name, lock.lock, comparison.rule)};
-}
-
-std::string declaration(std::string_view algorithm, LockKind lock, const Rule& rule) {
-  const Spelling& spelling = spelling_of(algorithm);
-  return fmt::format(
-      "sluice::RateLimiter<sluice::{}, sluice::SteadyClock, sluice::{}> limiter{{{}}};",
-      spelling.type, type_name(lock), construction(spelling, rule));
-}
-
-std::string_view type_name(LockKind lock) {
-  return lock == LockKind::mutex ? "Mutex" : "Atomic";
+          .reason = reason,
+          .code = comparison.needs_table
+                      ? keyed_declaration(chosen.name, rule, chosen.table.peak_live_keys)
+                      : declaration(chosen.name, lock.lock, rule),
+          .goal = goal,
+          .buckets = rule.buckets,
+          .buckets_advice = buckets_advice(comparison.enough_buckets),
+          .result = chosen};
 }
 
 }  // namespace sluice::pick

@@ -27,12 +27,19 @@ struct Recommendation {
   AlgorithmResult result{};                ///< the pick's figures, and whom it denies
 };
 
-/// Of the algorithms that never passed the limit and needlessly denied at most 1% of the calls,
-/// the one with the least state; on Atomic where that is clearly faster and not much larger.
-[[nodiscard]] Recommendation recommend(const Comparison& comparison);
+/// The algorithm and lock whose figures serve the goal best. The balanced pick has the least state
+/// of those that never passed the limit and needlessly denied at most 1% of the calls.
+[[nodiscard]] Recommendation recommend(const Comparison& comparison, Goal goal = Goal::balanced);
+
+/// False where every algorithm has the same four figures of accuracy.
+[[nodiscard]] bool algorithms_differ(const Comparison& comparison);
 
 /// One C++ statement that declares such a limiter.
 [[nodiscard]] std::string declaration(std::string_view algorithm, LockKind lock, const Rule& rule);
+
+/// The same for a KeyedLimiter, with room for twice that peak where the default has less.
+[[nodiscard]] std::string keyed_declaration(std::string_view algorithm, const Rule& rule,
+                                            std::int64_t peak_live_keys);
 
 [[nodiscard]] std::string_view type_name(LockKind lock);
 

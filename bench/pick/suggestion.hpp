@@ -34,7 +34,8 @@ struct Suggestions {
 /// What the suggestions mean for so many keys, and which of them was compared.
 [[nodiscard]] std::string explanation(const Suggestions& suggestions, std::int64_t keys);
 
-/// The most that one key offered in any span of that length; past Rate::max_limit, one more than it.
+/// The most that one key offered in any span of that length; past Rate::max_limit, one more than
+/// it.
 [[nodiscard]] Cost offered_peak(const Traffic& traffic, const EventsByKey::value_type& positions,
                                 Duration span);
 

@@ -52,4 +52,7 @@ class WaitTally {
   double waited_ns_ = 0;  // a sum that may pass the range of a Duration
 };
 
+/// Rounded for reading, such as "4.5 s".
+[[nodiscard]] std::string wait_text(Duration wait);
+
 }  // namespace sluice::pick
