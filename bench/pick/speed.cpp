@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <functional>
+#include <future>
 #include <limits>
 #include <memory>
 #include <stdexcept>
@@ -41,7 +42,7 @@ Rate denying_rate() {
   return Rate{100, 24h * 365};
 }
 
-/// The best time of one limiter at one verdict.
+/// One limiter that always gives one verdict, and how fast it did.
 class Timing {
  public:
   Timing(const SpeedCase& timed, std::int64_t buckets, bool admitting)
@@ -55,26 +56,58 @@ class Timing {
   void run_once() {
     run_();  // warms the caches, and brings the limiter to its steady state
     const Stopwatch::time_point start = Stopwatch::now();
-    const int admitted = run_();
+    run_checked();
     const std::chrono::duration<double, std::nano> elapsed = Stopwatch::now() - start;
-    if (admitted != expected_) {
-      throw std::logic_error{std::string{name_} + " gave the wrong verdict while it was timed"};
-    }
     best_ns_ = std::min(best_ns_, elapsed.count() / calls_per_run);
   }
 
+  void run_on_threads(unsigned count, Duration length) {
+    run_();
+    const Stopwatch::time_point start = Stopwatch::now() + 1ms;  // time for all to be ready
+    const auto call_until_the_end = [&] {
+      std::this_thread::sleep_until(start);
+      double calls = 0;
+      do {
+        run_checked();
+        calls += calls_per_run;
+      } while (Stopwatch::now() - start < length);
+      return calls;
+    };
+    std::vector<std::future<double>> threads(count);
+    for (std::future<double>& thread : threads) {
+      thread = std::async(std::launch::async, call_until_the_end);
+    }
+    double calls = 0;
+    for (std::future<double>& thread : threads) {
+      calls += thread.get();
+    }
+    const std::chrono::duration<double, std::micro> elapsed = Stopwatch::now() - start;
+    const double throughput = calls / elapsed.count();
+    throughputs_.insert(std::upper_bound(throughputs_.begin(), throughputs_.end(), throughput),
+                        throughput);
+  }
+
   [[nodiscard]] double best_ns() const { return best_ns_; }
+  [[nodiscard]] double median_throughput() const { return throughputs_[throughputs_.size() / 2]; }
 
  private:
+  void run_checked() const {
+    if (run_() != expected_) {
+      throw std::logic_error{std::string{name_} + " gave the wrong verdict while it was timed"};
+    }
+  }
+
   std::string_view name_;
   int expected_;
   Run run_;
   double best_ns_ = std::numeric_limits<double>::infinity();
+  std::vector<double> throughputs_;  // in rising order
 };
 
 struct CaseTimings {
   Timing admitting;
   Timing denying;
+  unsigned threads = 1;
 };
 
 }  // namespace
@@ -103,6 +136,34 @@ SpeedResults measure_speeds(const std::vector<SpeedCase>& cases, std::int64_t bu
 
   for (const CaseTimings& timing : timings) {
     results.speeds.push_back({timing.admitting.best_ns(), timing.denying.best_ns()});
+  }
+  return results;
+}
+
+std::vector<std::vector<Throughput>> measure_throughputs(const std::vector<SpeedCase>& cases,
+                                                         const std::vector<unsigned>& thread_counts,
+                                                         std::int64_t buckets, Duration budget) {
+  std::vector<CaseTimings> timings;
+  for (const unsigned count : thread_counts) {
+    for (const SpeedCase& timed : cases) {
+      timings.push_back({Timing{timed, buckets, true}, Timing{timed, buckets, false}, count});
+    }
+  }
+
+  const Duration length = budget / 100;
+  const Stopwatch::time_point start = Stopwatch::now();
+  do {
+    for (CaseTimings& timing : timings) {
+      timing.admitting.run_on_threads(timing.threads, length);
+      timing.denying.run_on_threads(timing.threads, length);
+    }
+  } while (Stopwatch::now() - start < budget);
+
+  std::vector<std::vector<Throughput>> results(cases.size());
+  for (std::size_t index = 0; index < timings.size(); ++index) {
+    const CaseTimings& timing = timings[index];
+    results[index % cases.size()].push_back(
+        {timing.threads, timing.admitting.median_throughput(), timing.denying.median_throughput()});
   }
   return results;
 }

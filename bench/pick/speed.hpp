@@ -30,4 +30,17 @@ inline constexpr int calls_per_run = 2000;
 [[nodiscard]] SpeedResults measure_speeds(const std::vector<SpeedCase>& cases, std::int64_t buckets,
                                           Duration budget);
 
+/// Millions of allow() calls a second, from all the threads that share one limiter.
+struct Throughput {
+  unsigned threads = 0;
+  double admitting = 0;
+  double denying = 0;
+};
+
+/// For each case, its throughput on each number of threads. All take turns until the budget is
+/// spent, and each keeps its median: the best run would be one whose threads did not overlap.
+[[nodiscard]] std::vector<std::vector<Throughput>> measure_throughputs(
+    const std::vector<SpeedCase>& cases, const std::vector<unsigned>& thread_counts,
+    std::int64_t buckets, Duration budget);
+
 }  // namespace sluice::pick

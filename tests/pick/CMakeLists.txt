@@ -1,4 +1,18 @@
 sluice_add_test(pick_test
-  SOURCES input_test.cpp program_test.cpp recommendation_test.cpp replay_test.cpp
+  SOURCES answers_test.cpp html_test.cpp
+    input_test.cpp program_test.cpp recommendation_test.cpp replay_test.cpp
   LIBRARIES sluice_pick nlohmann_json::nlohmann_json)
 target_compile_definitions(pick_test PRIVATE SLUICE_TRACES_DIR="${SLUICE_TRACES_DIR}")
+
+# The page is the same in every build, so one of them is enough to start a browser.
+if(UNIX AND CMAKE_BUILD_TYPE STREQUAL "Release")
+  find_program(SLUICE_CHROMIUM NAMES chromium chromium-browser)
+  sluice_add_test(pick_browser_test
+    SOURCES html_browser_test.cpp ../support/process.cpp
+    LIBRARIES sluice_pick nlohmann_json::nlohmann_json)
+  target_compile_definitions(pick_browser_test PRIVATE SLUICE_CHROMIUM="${SLUICE_CHROMIUM}"
+    SLUICE_INSPECTOR="${CMAKE_CURRENT_SOURCE_DIR}/html_inspector.html")
+  if(NOT SLUICE_CHROMIUM)
+    set_tests_properties(pick_browser_test PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED")
+  endif()
+endif()
