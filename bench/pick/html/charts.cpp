@@ -51,6 +51,22 @@ Rule rule_of_pick(const Subject& subject) {
   return {subject.comparison.rule.rate, subject.pick.buckets};
 }
 
+/// The pick stands in for its namesake, whose buckets may differ.
+const AlgorithmResult& as_plotted(const Subject& subject, const AlgorithmResult& compared) {
+  return compared.name == subject.pick.algorithm ? subject.pick.result : compared;
+}
+
+std::string note_on_buckets(const Subject& subject) {
+  if (subject.pick.buckets == subject.comparison.rule.buckets) return {};
+  return fmt::format(" The strict ring has the pick's {}, and the other ring has {}.",
+                     counted(subject.pick.buckets, "bucket"), subject.comparison.rule.buckets);
+}
+
+/// Exact while it is short.
+std::string amount(double cost) {
+  return cost < 1e9 ? grouped(static_cast<Cost>(cost)) : compact(cost);
+}
+
 std::string cost_unit(const Traffic& traffic) {
   const bool all_one = std::all_of(traffic.events.begin(), traffic.events.end(),
                                    [](const Event& event) { return event.cost == 1; });
@@ -111,16 +127,17 @@ Chart burst_chart(const Subject& subject) {
   const std::string whose = subject.traffic.keys.size() > 1
                                 ? "The key " + excerpt(subject.traffic.keys[burst.key])
                                 : "The traffic";
-  Chart chart{"The worst burst",
-              fmt::format("{} offered {:.1f} times the limit in the {} up to {}, and no window had "
-                          "more. Each plot shows the true count: what that algorithm had admitted "
-                          "of it in the last {}. Above the dashed line, the limit is broken. An "
-                          "algorithm's own worst window may lie elsewhere; the table has it.",
-                          whose, burst.offered / static_cast<double>(rule.rate.limit()), window,
-                          moment(burst.end), window),
-              {}};
+  Chart chart{
+      "The worst burst",
+      fmt::format("{} offered {:.1f} times the limit in the {} up to {}, and no window had more. "
+                  "Each plot shows the true count: how much of it that algorithm had admitted in "
+                  "the last {}. Above the dashed line, the limit is broken. The dotted line is the "
+                  "algorithm's highest true count anywhere in the traffic.{}",
+                  whose, burst.offered / static_cast<double>(rule.rate.limit()), window,
+                  moment(burst.end), window, note_on_buckets(subject)),
+      {}};
 
-  const Duration unit = unit_within(rule.rate.window() / 2);
+  const Duration unit = unit_within(rule.rate.window());
   const double length = in_units(rule.rate.window(), unit);
   const Axis time =
       span_axis(fmt::format("time from the start of the burst ({})", symbol_of(unit)),
@@ -131,14 +148,15 @@ Chart burst_chart(const Subject& subject) {
     const std::vector<double> counts =
         true_counts(subject.traffic, subject.groups, burst, result.name,
                     result.name == subject.pick.algorithm ? rule_of_pick(subject) : rule);
-    const double peak = highest(counts);
-    most = std::max(most, peak);
+    const auto worst = static_cast<double>(as_plotted(subject, result).figures.worst_window);
+    most = std::max(most, worst);
     chart.plots.push_back(
-        {fmt::format("{}: peak {}", result.name, grouped(static_cast<Cost>(peak))),
+        {fmt::format("{}: peak {}", result.name, amount(highest(counts))),
          time,
          {},
-         {{"true count", {pens[0].colour}, Stroke::solid, steps(counts, time.low, time.high)},
-          {"limit", {pens[1].colour}, Stroke::dashed, {{time.low, limit}, {time.high, limit}}}}});
+         {{"worst anywhere", reference, Stroke::dotted, steps({worst}, time.low, time.high)},
+          {"limit", {pens[1].colour}, Stroke::dashed, steps({limit}, time.low, time.high)},
+          {"true count", {pens[0].colour}, Stroke::solid, steps(counts, time.low, time.high)}}});
   }
   const Axis count = amount_axis(unit_of_count + " in the last " + window, most * 1.02, 1);
   for (Plot& plot : chart.plots) {
@@ -153,8 +171,7 @@ Chart memory_chart(const Subject& subject) {
   const auto plot = [&](const char* title, std::int64_t Figures::*errors) {
     std::vector<Trace> traces;
     for (const AlgorithmResult& compared : subject.comparison.algorithms) {
-      const AlgorithmResult& result =
-          compared.name == subject.pick.algorithm ? subject.pick.result : compared;
+      const AlgorithmResult& result = as_plotted(subject, compared);
       const Point point{static_cast<double>(result.mutex.state_bytes),
                         100 * static_cast<double>(result.figures.*errors) /
                             static_cast<double>(subject.comparison.events)};
@@ -170,7 +187,8 @@ Chart memory_chart(const Subject& subject) {
   return {"Accuracy against memory",
           "An algorithm can err in two ways: it admits a call that takes the true count over the "
           "limit, or denies one for which there was room. Lower is more accurate, and further left "
-          "is smaller.",
+          "is smaller." +
+              note_on_buckets(subject),
           {plot("Admitted over the limit", &Figures::over_limit),
            plot("Denied needlessly", &Figures::needless_denials)}};
 }
@@ -208,7 +226,8 @@ Chart threads_chart(const Subject& subject, Duration budget) {
                   subject.comparison.needs_table
                       ? " A KeyedLimiter cannot use Atomic, so this matters only for a limit "
                         "that all clients share."
-                      : ""),
+                      : " The recommendation goes by one thread; if many will share the limiter, "
+                        "go by this."),
       {plot("When every call is admitted", &Throughput::admitting),
        plot("When every call is denied", &Throughput::denying)}};
 }
@@ -228,15 +247,14 @@ Chart limits_chart(const Subject& subject) {
     Axis limits = ratio_axis(fmt::format("limit ({} per {}, log scale)", cost_unit(subject.traffic),
                                          duration_text(rate.window())),
                              ticks);
-    limits.high = std::max(limits.high, trace.points.back().x);
-    return with_line_at(static_cast<double>(rate.limit()), to_string(rate),
+    limits.high = std::max(limits.high, trace.points.back().x);  // the last may have no tick
+    return with_line_at(static_cast<double>(rate.limit()), "this page's limit",
                         fitted(title, limits, label, {trace}));
   };
-  Chart chart{
-      "Denials against the limit",
-      "Each point is a replay of the whole traffic at another limit; the dashed line is the "
-      "limit of this page. Where the curve is flat, a higher limit spares few more.",
-      {plot("Calls denied", "% of all calls", &Denials::percent_of_calls)}};
+  Chart chart{"Denials against the limit",
+              "Each point is a replay of the whole traffic at another limit. Where the curve is "
+              "flat, a higher limit spares few more.",
+              {plot("Calls denied", "% of all calls", &Denials::percent_of_calls)}};
   if (subject.comparison.needs_table) {
     chart.plots.push_back(
         plot("Clients denied at least once", "% of all clients", &Denials::percent_of_keys));

@@ -10,17 +10,17 @@ body { max-width: 60rem; margin: 0 auto; padding: 1rem 1rem 3rem; background: #f
   font: 1rem/1.5 system-ui, sans-serif; overflow-wrap: anywhere }
 h1 { font-size: 1.7rem; line-height: 1.2 }
 h2 { font-size: 1.25rem; margin: 2.5rem 0 0 }
-pre { padding: 1rem; background: #f3f5f7; border-radius: 6px; white-space: pre-wrap }
+pre { padding: 1rem; background: #f3f5f7; border-radius: 6px; overflow-x: auto }
 aside { margin: 1rem 0; padding: .5rem 1rem; background: #fff6e0; border-left: 4px solid #e69f00 }
 figure { display: grid; gap: 1rem; margin: 0;
   grid-template-columns: repeat(auto-fill, minmax(min(100%, 21rem), 1fr)) }
 svg { width: 100%; max-width: 30rem }
-.table { margin: 1rem 0; overflow-x: auto }
+.table { margin: 1rem 0; overflow-x: auto; font-size: .9rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal }
 th, td { padding: .3rem .6rem; border-bottom: 1px solid #d8dee4; text-align: right }
 th { vertical-align: bottom }
 td + td { white-space: nowrap }
-tr > :first-child { min-width: 10rem; padding-left: 0; text-align: left; overflow-wrap: anywhere }
+tr > :first-child { min-width: 9.5rem; padding-left: 0; text-align: left; overflow-wrap: anywhere }
 )";
 
 }  // namespace

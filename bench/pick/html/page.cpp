@@ -73,15 +73,17 @@ std::string most_denied(const Comparison& comparison, const Recommendation& pick
   }
   std::vector<Row> rows{{"key", "calls", "denied", "longest wait", "total wait"}};
   for (const DeniedClient& client : waits.most_denied) {
-    rows.push_back({excerpt(client.key), grouped(client.calls), grouped(client.denied),
-                    wait_text(client.longest_wait), wait_text(client.total_wait)});
+    rows.push_back({comparison.keys == 1 && client.key.empty() ? "all calls" : excerpt(client.key),
+                    grouped(client.calls), grouped(client.denied), wait_text(client.longest_wait),
+                    wait_text(client.total_wait)});
   }
-  return section(
-      heading,
-      fmt::format("{} denies {} of {} at least once, and these most. A wait is a "
-                  "denial's retry_after; waits that overlap count once.",
-                  pick.algorithm, grouped(waits.clients_denied), counted(comparison.keys, "key")),
-      table(rows));
+  const std::string who =
+      comparison.keys == 1
+          ? ""
+          : fmt::format("The pick denies {} of the {} at least once, and these most. ",
+                        grouped(waits.clients_denied), counted(comparison.keys, "key"));
+  return section(heading, who + "A wait is a denial's retry_after; waits that overlap count once.",
+                 table(rows));
 }
 
 Row figures_row(std::string name, const AlgorithmResult& result) {

@@ -26,24 +26,25 @@ std::string text_at(Point at, std::string_view anchor, std::string_view text,
 }
 
 /// The points are already placed.
-std::string draw(const Trace& trace, const std::vector<Point>& points) {
+std::string draw(Stroke stroke, Pen pen, const std::vector<Point>& points) {
   std::string line;
   std::string markers;
   for (const Point& point : points) {
     line += fmt::format("{}{:.1f} {:.1f}", line.empty() ? 'M' : 'L', point.x, point.y);
-    markers += fmt::format("M{:.1f} {:.1f}{}", point.x, point.y, trace.pen.marker);
+    markers += fmt::format("M{:.1f} {:.1f}{}", point.x, point.y, pen.marker);
   }
   const auto path = [&](const std::string& outline, std::string_view attributes) {
-    return fmt::format("<path d='{}' fill='none' stroke='{}' {}/>", outline, trace.pen.colour,
+    return fmt::format("<path d='{}' fill='none' stroke='{}' {}/>", outline, pen.colour,
                        attributes);
   };
-  if (trace.stroke == Stroke::filled) {
-    return fmt::format("<path d='{}Z' fill='{}'/>", line, trace.pen.colour);
+  if (stroke == Stroke::filled) {
+    return fmt::format("<path d='{}Z' fill='{}'/>", line, pen.colour);
   }
   std::string svg;
-  if (trace.stroke == Stroke::solid) svg += path(line, "stroke-width='1.8'");
-  if (trace.stroke == Stroke::dashed) svg += path(line, "stroke-dasharray='5 4'");
-  if (!trace.pen.marker.empty()) svg += path(markers, "stroke-width='1.8'");
+  if (stroke == Stroke::solid) svg += path(line, "stroke-width='1.8'");
+  if (stroke == Stroke::dashed) svg += path(line, "stroke-width='1.4' stroke-dasharray='6 4'");
+  if (stroke == Stroke::dotted) svg += path(line, "stroke-dasharray='1 3'");
+  if (!pen.marker.empty()) svg += path(markers, "stroke-width='1.8'");
   return svg;
 }
 
@@ -77,22 +78,21 @@ struct Legend {
 
 Legend draw_legend(const Plot& plot) {
   constexpr double sample_width = 26;
-  constexpr double letter_width = 7;
+  constexpr double column_width = (frame_right - frame_left) / 2;
   std::string svg;
   Point at{frame_left, frame_bottom + 3 * line_height};
   for (const Trace& trace : plot.traces) {
-    const double width = sample_width + letter_width * static_cast<double>(trace.name.size());
-    if (at.x + width > plot_width) at = {frame_left, at.y + line_height};
+    if (at.x >= frame_right) at = {frame_left, at.y + line_height};
     const auto [x, y] = at;
     if (trace.stroke == Stroke::filled) {
-      svg += draw(trace, {{x, y - 5}, {x + 20, y - 5}, {x + 20, y + 5}, {x, y + 5}});
-    } else if (trace.pen.marker.empty()) {
-      svg += draw(trace, {at, {x + 20, y}});
+      svg +=
+          draw(trace.stroke, trace.pen, {{x, y - 5}, {x + 20, y - 5}, {x + 20, y + 5}, {x, y + 5}});
     } else {
-      svg += draw(trace, {{x + 12, y}});
+      svg += draw(trace.stroke, {trace.pen.colour}, {at, {x + 20, y}}) +
+             draw(Stroke::none, trace.pen, {{x + 10, y}});
     }
     svg += text_at({x + sample_width, y + 4}, "start", trace.name);
-    at.x += width + 12;
+    at.x += column_width;
   }
   return {svg, at.y + line_height};
 }
@@ -123,7 +123,7 @@ std::string as_svg(const Plot& plot) {
       points.push_back({points.back().x, frame_bottom});
       points.push_back({points.front().x, frame_bottom});
     }
-    traces += draw(trace, points);
+    traces += draw(trace.stroke, trace.pen, points);
   }
   const Legend legend = draw_legend(plot);
   return fmt::format(

@@ -24,7 +24,7 @@ inline constexpr std::array<Pen, 6> pens{{{"#0072b2", "m-4 0a4 4 0 1 0 8 0a4 4 0
                                           {"#e69f00", "m-5-5l10 10m0-10l-10 10"},
                                           {"#000000", "m-7 0h14m-7-7v14"}}};
 
-enum class Stroke { none, solid, dashed, filled };
+enum class Stroke { none, solid, dashed, dotted, filled };
 
 struct Point {
   double x;
