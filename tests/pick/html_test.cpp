@@ -108,8 +108,8 @@ TEST_F(Page, TheCodeComesFirstAndTheChartsFollowInOrder) {
     position = text.find(part, position);
     ASSERT_NE(position, std::string::npos) << part;
   }
-  for (const char* const reference : {"<script", "<link", "src=", "href=", "url(", "@import"}) {
-    EXPECT_THAT(text, Not(HasSubstr(reference)));
+  for (const char* const outside : {"<script", "<link", "src=", "href=", "url(", "@import"}) {
+    EXPECT_THAT(text, Not(HasSubstr(outside)));
   }
   EXPECT_LT(text.size(), 100'000U);
 }
