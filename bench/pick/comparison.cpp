@@ -33,9 +33,8 @@ bool agree_on(const EventsByKey& groups, const Verdicts& one, const Verdicts& ot
 }
 
 AlgorithmResult evaluate(const Traffic& traffic, const EventsByKey& groups, std::string_view name,
-                         const Rule& rule) {
+                         const Rule& rule, const KeyedReplay& keyed) {
   const AnyAlgorithm algorithm = make_algorithm(name, rule);
-  const KeyedReplay keyed = replay_keyed(traffic, algorithm);
   // One set of figures is shown for the table and for both locks, so it must be true of all.
   const auto costs_on = [&](LockKind lock, const EventsByKey& calls) -> std::optional<LockCosts> {
     const std::optional<Replay> alone = replay(traffic, calls, algorithm, lock);
@@ -52,6 +51,25 @@ AlgorithmResult evaluate(const Traffic& traffic, const EventsByKey& groups, std:
           .atomic = costs_on(LockKind::atomic, sample_of(groups)),
           .table = keyed.table,
           .waits = keyed.waits};
+}
+
+/// The tables come first, so that none is in memory together with the events by key.
+template <class BeginStep>
+std::vector<AlgorithmResult> evaluate_all(const Traffic& traffic,
+                                          std::span<const std::string_view> names, const Rule& rule,
+                                          BeginStep begin_step) {
+  std::vector<KeyedReplay> keyed;
+  for (const std::string_view name : names) {
+    begin_step();
+    keyed.push_back(replay_keyed(traffic, make_algorithm(name, rule)));
+  }
+  const EventsByKey groups = group_by_key(traffic);
+  std::vector<AlgorithmResult> results;
+  for (const std::string_view name : names) {
+    begin_step();
+    results.push_back(evaluate(traffic, groups, name, rule, keyed.at(results.size())));
+  }
+  return results;
 }
 
 /// Returns how many runs each was timed for.
@@ -99,21 +117,17 @@ Comparison compare(const Traffic& traffic, const Rule& rule, Duration speed_budg
   const auto begin_step = [&] {
     if (options.on_step) options.on_step(steps_done++);
   };
-  const EventsByKey groups = group_by_key(traffic);
-  for (const std::string_view name : AnyAlgorithm::names) {
-    begin_step();
-    comparison.algorithms.push_back(evaluate(traffic, groups, name, rule));
-  }
+  comparison.algorithms = evaluate_all(traffic, AnyAlgorithm::names, rule, begin_step);
   begin_step();
-  comparison.enough_buckets = find_enough_buckets(traffic, groups, rule.rate);
+  comparison.enough_buckets = find_enough_buckets(traffic, rule.rate);
 
-  begin_step();
   const std::int64_t buckets = comparison.enough_buckets.strict_ring.value_or(rule.buckets);
   if (options.tune_ring && buckets != rule.buckets) {
-    AlgorithmResult tuned = evaluate(traffic, groups, "ring_window_strict", {rule.rate, buckets});
-    add_speeds({&tuned, 1}, buckets, comparison.events,
-               speed_budget / std::ssize(AnyAlgorithm::names));
-    comparison.tuned_ring = std::move(tuned);
+    constexpr std::string_view strict_ring = "ring_window_strict";
+    std::vector<AlgorithmResult> tuned =
+        evaluate_all(traffic, {&strict_ring, 1}, {rule.rate, buckets}, begin_step);
+    add_speeds(tuned, buckets, comparison.events, speed_budget / std::ssize(AnyAlgorithm::names));
+    comparison.tuned_ring = std::move(tuned.front());
   }
   comparison.speed_runs =
       add_speeds(comparison.algorithms, rule.buckets, comparison.events, speed_budget);

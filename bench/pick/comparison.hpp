@@ -53,8 +53,8 @@ struct Comparison {
   std::optional<AlgorithmResult> tuned_ring{};
 };
 
-/// Each algorithm, the search for enough buckets, and the tuned ring.
-inline constexpr std::size_t comparison_steps = AnyAlgorithm::names.size() + 2;
+/// Two for each algorithm and for the tuned ring, and the search for enough buckets.
+inline constexpr std::size_t comparison_steps = 2 * (AnyAlgorithm::names.size() + 1) + 1;
 
 struct CompareOptions {
   bool tune_ring = true;

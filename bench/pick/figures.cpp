@@ -2,15 +2,19 @@
 
 #include <algorithm>
 
+#include "pick/read_ahead.hpp"
+
 namespace sluice::pick {
 
 Figures judge(const Traffic& traffic, const EventsByKey& groups, const Verdicts& verdicts,
               Rate rate) {
   Figures figures;
-  for (const std::vector<std::size_t>& positions : groups) {
+  ReadAhead ahead{traffic, groups};
+  for (const auto& positions : groups) {
     Cost true_count = 0;
     auto oldest = positions.begin();
     for (const std::size_t position : positions) {
+      ahead.step();
       const Event& event = traffic.events[position];
       for (; event.time - traffic.events[*oldest].time >= rate.window(); ++oldest) {
         if (verdicts[*oldest]) true_count -= traffic.events[*oldest].cost;
@@ -27,6 +31,11 @@ Figures judge(const Traffic& traffic, const EventsByKey& groups, const Verdicts&
     }
   }
   return figures;
+}
+
+bool denies_few_needlessly(const Figures& figures, std::int64_t events) {
+  return figures.needless_denials * 100 <= events &&
+         figures.needless_denials * 10 <= events - figures.admitted;
 }
 
 }  // namespace sluice::pick

@@ -25,4 +25,8 @@ struct Figures {
 [[nodiscard]] Figures judge(const Traffic& traffic, const EventsByKey& groups,
                             const Verdicts& verdicts, Rate rate);
 
+/// Whether the needless denials are at most 1% of the calls and a tenth of the denials. Under a
+/// generous limit the first bound alone would let them outnumber the rightful ones.
+[[nodiscard]] bool denies_few_needlessly(const Figures& figures, std::int64_t events);
+
 }  // namespace sluice::pick

@@ -10,6 +10,8 @@
 
 #include <sluice/sluice.hpp>
 
+#include "pick/read_ahead.hpp"
+
 namespace sluice::pick {
 namespace {
 
@@ -19,6 +21,8 @@ constexpr std::size_t least_calls_per_reading = 64;
 class LiveKeys {
  public:
   explicit LiveKeys(std::size_t keys) : expiries_(keys, Duration::min()) {}
+
+  void expect(KeyId key) const { prefetch(&expiries_[key]); }
 
   /// Times never go back, and a charge never brings a key's expiry nearer.
   void note_charge(KeyId key, Duration now, Duration reset_after) {
@@ -60,6 +64,13 @@ KeyedReplay replay_keyed_with(const Traffic& traffic, const Algorithm& algorithm
   std::size_t next_reading = 0;
 
   for (std::size_t position = 0; position < traffic.events.size(); ++position) {
+    if (position + calls_read_ahead < traffic.events.size()) {
+      const KeyId coming = traffic.events[position + calls_read_ahead].key;
+      live.expect(coming);
+      waits.expect(coming);
+      prefetch(&traffic.keys[coming]);
+      prefetch(traffic.keys[traffic.events[position + calls_read_ahead / 2].key].data());
+    }
     const Event& event = traffic.events[position];
     clock.set(event.time);
     const Decision decision = limiter.try_acquire(traffic.keys[event.key], event.cost);

@@ -123,21 +123,20 @@ std::string merit_of(const AlgorithmResult& chosen, const Comparison& comparison
   }
   if (goal == Goal::never_exceed) {
     return fmt::format(
-        "Only the log and the strict ring hold the limit on any traffic. Of those with at most "
-        "{}% needless denials, this has the least state ({}).",
-        tolerated_denials_percent, bytes(chosen.mutex.state_bytes));
+        "Only the log and the strict ring hold the limit on any traffic. Of those with few "
+        "needless denials, this has the least state ({}).",
+        bytes(chosen.mutex.state_bytes));
   }
   const auto is_rival = [&](const AlgorithmResult& result) {
     return result.name != chosen.name && is_accurate(result, comparison);
   };
   if (std::none_of(comparison.algorithms.begin(), comparison.algorithms.end(), is_rival) &&
       !(comparison.tuned_ring && is_rival(*comparison.tuned_ring))) {
-    return fmt::format("Every other algorithm passed the limit or needlessly denied over {}%.",
-                       tolerated_denials_percent);
+    return "Every other algorithm passed the limit or denied too many needlessly.";
   }
   return fmt::format(
-      "Of those that held the limit with at most {}% needless denials, none has less state ({}).",
-      tolerated_denials_percent, bytes(chosen.mutex.state_bytes));
+      "Of those that held the limit with few needless denials, none has less state ({}).",
+      bytes(chosen.mutex.state_bytes));
 }
 
 std::string record_of(const AlgorithmResult& chosen, const Comparison& comparison) {
@@ -164,9 +163,8 @@ std::string buckets_advice(const EnoughBuckets& enough) {
   };
   return fmt::format(
       "On this traffic {} for the ring to stay within {}% of the limit, and {} for the strict "
-      "ring to deny at most {}% of the calls needlessly.",
-      need(enough.ring), tolerated_excess_percent, need(enough.strict_ring),
-      tolerated_denials_percent);
+      "ring to have few needless denials.",
+      need(enough.ring), tolerated_excess_percent, need(enough.strict_ring));
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ struct Recommendation {
 };
 
 /// The algorithm and lock whose figures serve the goal best. The balanced pick has the least state
-/// of those that never passed the limit and needlessly denied at most 1% of the calls.
+/// of those that never passed the limit and had few needless denials.
 [[nodiscard]] Recommendation recommend(const Comparison& comparison, Goal goal = Goal::balanced);
 
 /// False where every algorithm has the same four figures of accuracy.

@@ -4,6 +4,8 @@
 
 #include <sluice/sluice.hpp>
 
+#include "pick/read_ahead.hpp"
+
 namespace sluice::pick {
 namespace {
 
@@ -13,9 +15,11 @@ Replay replay_on(const Traffic& traffic, const EventsByKey& groups, const Algori
   Replay result{.verdicts = Verdicts(traffic.events.size())};
   ManualClock clock;
   RateLimiter<Algorithm, ManualClock, Lock> limiter{algorithm, clock};
-  for (const std::vector<std::size_t>& positions : groups) {
+  ReadAhead ahead{traffic, groups};
+  for (const auto& positions : groups) {
     limiter.reset();
     for (const std::size_t position : positions) {
+      ahead.step();
       const Event& event = traffic.events[position];
       clock.set(event.time);
       result.verdicts[position] = limiter.allow_n(event.cost);

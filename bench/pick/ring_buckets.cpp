@@ -3,6 +3,8 @@
 #include <array>
 #include <iterator>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "pick/replay.hpp"
 #include "pick/suggestion.hpp"
@@ -12,34 +14,48 @@ namespace {
 
 constexpr std::array<std::int64_t, 10> bucket_counts{1, 2, 5, 10, 20, 50, 100, 200, 500, 1000};
 
+/// The keys are replayed in batches, so that too few buckets are found out early.
+using Batches = std::array<EventsByKey, 16>;
+
 /// No ring looks back further than two windows, so the other keys are never denied or over.
-EventsByKey keys_near_the_limit(const Traffic& traffic, const EventsByKey& groups, Rate rate) {
-  EventsByKey near;
-  for (const auto& positions : groups) {
-    if (offered_peak(traffic, positions, 2 * rate.window()) > rate.limit()) {
-      near.push_back(positions);
+Batches keys_near_the_limit(const Traffic& traffic, Rate rate) {
+  Batches batches;
+  EventsByKey groups = group_by_key(traffic);
+  for (std::size_t key = 0; key < groups.size(); ++key) {
+    if (offered_peak(traffic, groups[key], 2 * rate.window()) > rate.limit()) {
+      batches.at(key * batches.size() / groups.size()).push_back(std::move(groups[key]));
     }
   }
-  return near;
+  return batches;
+}
+
+bool has_enough_buckets(const Traffic& traffic, const Batches& batches, const AnyAlgorithm& ring) {
+  const Rate rate = ring.rate();
+  const std::int64_t events = std::ssize(traffic.events);
+  Figures total{.admitted = events};
+  for (const EventsByKey& batch : batches) {
+    const Verdicts verdicts = replay(traffic, batch, ring, LockKind::mutex).value().verdicts;
+    const Figures figures = judge(traffic, batch, verdicts, rate);
+    total.needless_denials += figures.needless_denials;
+    total.admitted += figures.admitted;
+    for (const auto& positions : batch)
+      total.admitted -= std::ssize(positions);
+
+    // Too many even if all the calls were denied: no later batch can make up for that.
+    if (!denies_few_needlessly({.needless_denials = total.needless_denials}, events)) return false;
+    if (figures.worst_window * 100 > rate.limit() * (100 + tolerated_excess_percent)) return false;
+  }
+  return denies_few_needlessly(total, events);
 }
 
 }  // namespace
 
-bool denies_few_needlessly(const Figures& figures, std::int64_t events) {
-  return figures.needless_denials * 100 <= events * tolerated_denials_percent;
-}
-
-EnoughBuckets find_enough_buckets(const Traffic& traffic, const EventsByKey& groups, Rate rate) {
-  const EventsByKey near = keys_near_the_limit(traffic, groups, rate);
+EnoughBuckets find_enough_buckets(const Traffic& traffic, Rate rate) {
+  const Batches batches = keys_near_the_limit(traffic, rate);
   const auto fewest_for = [&](std::string_view name) -> std::optional<std::int64_t> {
     for (const std::int64_t buckets : bucket_counts) {
-      const Replay replayed =
-          replay(traffic, near, make_algorithm(name, {rate, buckets}), LockKind::mutex).value();
-      const Figures figures = judge(traffic, near, replayed.verdicts, rate);
-      if (denies_few_needlessly(figures, std::ssize(traffic.events)) &&
-          figures.worst_window * 100 <= rate.limit() * (100 + tolerated_excess_percent)) {
+      if (has_enough_buckets(traffic, batches, make_algorithm(name, {rate, buckets})))
         return buckets;
-      }
     }
     return std::nullopt;
   };

@@ -141,7 +141,8 @@ std::string table(const Comparison& comparison, const Recommendation& recommenda
 std::string legend(const Comparison& comparison) {
   std::string text =
       "Worst window: the most that one key got in any span of one window. Needless: the limit had "
-      "room. Wait: until a denied call would fit. ns: one allow() on SteadyClock, on one thread of "
+      "room; few is up to 1% of the calls and a tenth of the denials. Wait: until a denied call "
+      "would fit. ns: one allow() on SteadyClock, on one thread of "
       "this machine";
   text += comparison.needs_table ? ", without the lookup of the key." : ".";
   if (!comparison.needs_table &&
@@ -171,7 +172,7 @@ std::string denied_clients(const Comparison& comparison, const AlgorithmResult& 
       lines[rank + 1] += "  " + excerpt(waits.most_denied[rank].key);
   }
   const std::string whose = comparison.keys > 1
-                                ? fmt::format(" of {} of the {}", grouped(waits.clients_denied),
+                                ? fmt::format(" from {} of the {}", grouped(waits.clients_denied),
                                               counted(comparison.keys, "key"))
                                 : "";
   return paragraph("Denied",

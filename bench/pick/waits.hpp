@@ -7,6 +7,7 @@
 
 #include <sluice/decision.hpp>
 
+#include "pick/read_ahead.hpp"
 #include "pick/traffic.hpp"
 
 namespace sluice::pick {
@@ -34,6 +35,7 @@ class WaitTally {
  public:
   explicit WaitTally(const Traffic& traffic) : traffic_{&traffic}, keys_(traffic.keys.size()) {}
 
+  void expect(KeyId key) const { prefetch(&keys_[key]); }
   void note(const Event& event, const Decision& decision);
   [[nodiscard]] Waits finish() const;
 

@@ -51,8 +51,8 @@ TEST_F(PickProgram, WithNoArgumentsItPrintsATableThatFitsAHundredColumns) {
   const Outcome outcome = pick({});
   EXPECT_EQ(outcome.status, 0);
   for (const char* const part :
-       {"steady, poisson, bursty, edge", "ring_window_strict", "peak live keys",
-        "allow() on SteadyClock", "sluice::RateLimiter<", "sluice::Rate::parse(\"100/s\")"}) {
+       {"steady, poisson, bursty, edge", "ring_window_strict", "needless", "SteadyClock, on one",
+        "sluice::RateLimiter<", "sluice::Rate::parse(\"100/s\")"}) {
     EXPECT_THAT(outcome.output, HasSubstr(part));
   }
   std::istringstream lines{outcome.output};
@@ -94,8 +94,27 @@ TEST_F(PickProgram, ALimitTooLargeForAtomicIsShownAsNotAvailable) {
   const nlohmann::json algorithms = pick_json({"--limit", "1048577/min"}).at("algorithms");
   EXPECT_TRUE(algorithms.at("sliding_log").at("atomic").is_null());
   EXPECT_TRUE(algorithms.at("ring_window").at("atomic").is_object());
-  EXPECT_THAT(pick({"--limit", "999999999999999/3653day"}).output,
-              HasSubstr("Not available on Atomic"));
+  EXPECT_THAT(pick({"--limit", "999999999999999/3653day"}).output, HasSubstr("n/a"));
+}
+
+TEST_F(PickProgram, AWindowAloneInAnySpellingGetsSuggestions) {
+  const std::string log = log_with("time,key\n1769903900,a\n1769903909,a\n1769903930,a\n");
+  for (const Arguments& flag :
+       {Arguments{"--limit", "/10s"}, Arguments{"--limit", "10s"}, Arguments{"--window", "10s"}}) {
+    const nlohmann::json report = pick_json({log, flag.front(), flag.back()});
+    EXPECT_EQ(report.at("limit"), "2/10s");
+    EXPECT_EQ(report.at("suggestions").at("limits").at(2).at("limit"), "2/10s");
+  }
+  EXPECT_THAT(pick({log}).output, HasSubstr("3/min leaves all of the clients untouched"));
+  const nlohmann::json given = pick_json({log, "--limit", "7", "--window", "10s"});
+  EXPECT_EQ(given.at("limit"), "7/10s");
+  EXPECT_TRUE(given.at("suggestions").is_null());
+}
+
+TEST_F(PickProgram, TheSmoothestForBurstsIsTheTokenBucket) {
+  const nlohmann::json report = pick_json({"--pattern", "bursty", "--prefer", "smoothest"});
+  EXPECT_EQ(report.at("recommendation").at("algorithm"), "token_bucket");
+  EXPECT_LE(report.at("most_denied").at(0).at("longest_wait_s"), 0.01);
 }
 
 void expect_failure(const Arguments& arguments, int status, const std::string& message) {
@@ -114,6 +133,10 @@ TEST_F(PickProgram, ABadLogFailsWithItsNameAndTheCause) {
 
 TEST_F(PickProgram, ABadFlagFailsWithItsName) {
   expect_failure({"--limit", "fast"}, 2, "--limit: \"fast\" is not a rate");
+  expect_failure({"--limit", "100"}, 2, "--limit: \"100\" is not a rate");
+  expect_failure({"--window", "soon"}, 2, "--window: \"soon\" is not a window");
+  expect_failure({"--limit", "5/s", "--window", "10s"}, 2, "--limit is a number alone");
+  expect_failure({"--prefer", "best"}, 2, "--prefer: \"best\" is not one of balanced");
   expect_failure({"--buckets", "0"}, 2, "--buckets");
   expect_failure({"--pattern", "waves"}, 2, "--pattern");
   expect_failure({"--key", "host"}, 2, "--key requires LOG");

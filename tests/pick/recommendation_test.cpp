@@ -56,12 +56,56 @@ TEST_F(PickRecommendation, OverOnePercentOfNeedlessDenialsRulesAnAlgorithmOut) {
   EXPECT_THAT(advice.reason, HasSubstr("Every other algorithm"));
 }
 
+TEST_F(PickRecommendation, NeedlessDenialsMustAlsoBeFewAmongTheDenials) {
+  Comparison generous = comparison();
+  generous.algorithms.back().figures.admitted = 980;
+  EXPECT_EQ(recommend(generous).algorithm, "sliding_log");
+}
+
 TEST_F(PickRecommendation, ItSaysSoWhenTheTrafficNeverPassesTheLimit) {
   Comparison quiet = comparison();
   for (AlgorithmResult& each : quiet.algorithms)
     each.figures = {1000, 4, 0, 0};
   EXPECT_EQ(recommend(quiet).algorithm, "fixed_window");
+  EXPECT_THAT(recommend(quiet).reason, HasSubstr("do not differ"));
   EXPECT_THAT(recommend(quiet).reason, HasSubstr("never passes the limit"));
+  EXPECT_EQ(recommend(quiet, Goal::never_exceed).algorithm, "ring_window_strict");
+}
+
+TEST_F(PickRecommendation, LeastMemoryTakesTheSmallestAndSaysWhatThatCosts) {
+  const Recommendation advice = recommend(comparison(), Goal::least_memory);
+  EXPECT_EQ(advice.algorithm, "fixed_window");
+  EXPECT_THAT(advice.reason, HasSubstr("19 in a window, against a limit of 10"));
+}
+
+TEST_F(PickRecommendation, FastestTakesTheMostAccurateOfThoseWithinTheNoise) {
+  Comparison timed = comparison();
+  timed.algorithms.front().atomic = LockCosts{.state_bytes = 16, .ns_per_call = 24.5};
+  EXPECT_EQ(recommend(timed, Goal::fastest).algorithm, "sliding_log");
+  timed.algorithms.front().atomic = LockCosts{.state_bytes = 16, .ns_per_call = 20};
+  EXPECT_EQ(recommend(timed, Goal::fastest).algorithm, "fixed_window");
+  EXPECT_EQ(recommend(timed, Goal::fastest).lock, LockKind::atomic);
+  timed.needs_table = true;  // Atomic's speed is then of no use
+  EXPECT_EQ(recommend(timed, Goal::fastest).algorithm, "sliding_log");
+}
+
+TEST_F(PickRecommendation, SmoothestTakesTheShortestLongestWait) {
+  Comparison waited = comparison();
+  for (AlgorithmResult& each : waited.algorithms)
+    each.waits = {.longest = 900ms, .mean = 10ms};
+  waited.algorithms.at(1).waits = {.longest = 500ms, .mean = 20ms};
+  EXPECT_EQ(recommend(waited, Goal::smoothest).algorithm, "sliding_log");
+  EXPECT_THAT(recommend(waited, Goal::smoothest).reason, HasSubstr("at most 500.0 ms"));
+}
+
+TEST_F(PickRecommendation, ARingWithEnoughBucketsBeatsALargerLog) {
+  Comparison tuned = comparison(11);
+  tuned.enough_buckets.strict_ring = 50;
+  tuned.tuned_ring = result("ring_window_strict", {895, 10, 0, 5}, 500);
+  const Recommendation advice = recommend(tuned);
+  EXPECT_EQ(advice.result.figures.needless_denials, 5);
+  EXPECT_THAT(advice.code, HasSubstr(".buckets = 50, .strict = true"));
+  EXPECT_THAT(advice.buckets_advice, HasSubstr("50 buckets are enough for the strict ring"));
 }
 
 TEST_F(PickRecommendation, MutexStaysWhereAtomicIsMissingLargeOrNoFaster) {
@@ -115,6 +159,25 @@ TEST(PickDeclaration, TheLineToPasteCompilesForEveryAlgorithm) {
       "token_bucket", atomic,
       sluice::RateLimiter<sluice::TokenBucket, sluice::SteadyClock, sluice::Atomic> limiter{
           sluice::TokenBucket{sluice::Rate::parse("5/10s")}});
+}
+
+#define EXPECT_KEYED_DECLARATION(name, peak_live_keys, ...)                               \
+  [] {                                                                                    \
+    __VA_ARGS__;                                                                          \
+    EXPECT_TRUE(limiter.allow_n("client", 5));                                            \
+    EXPECT_EQ(without_spaces(keyed_declaration(name, {Rate{5, 10s}, 8}, peak_live_keys)), \
+              without_spaces(#__VA_ARGS__ ";"));                                          \
+  }()
+
+TEST(PickDeclaration, TheLineToPasteCompilesForATableOfKeys) {
+  EXPECT_KEYED_DECLARATION(
+      "ring_window_strict", 10,
+      sluice::KeyedLimiter<std::string, sluice::RingWindow> limiter{
+          sluice::RingWindow{sluice::Rate::parse("5/10s"), {.buckets = 8, .strict = true}}});
+  EXPECT_KEYED_DECLARATION(
+      "ring_window", 600'000,
+      sluice::KeyedLimiter<std::string, sluice::RingWindow> limiter{
+          sluice::RingWindow{sluice::Rate::parse("5/10s"), {.buckets = 8}}, {.max_keys = 1200000}});
 }
 
 }  // namespace
