@@ -189,8 +189,12 @@ std::string advice(const Comparison& comparison, const Recommendation& recommend
                                ? "in a KeyedLimiter, which peaked at " +
                                      counted(recommendation.result.table.peak_live_keys, "live key")
                                : fmt::format("on {}", type_name(recommendation.lock));
+  const std::string buckets =
+      recommendation.buckets == comparison.rule.buckets
+          ? ""
+          : fmt::format(" with {}", counted(recommendation.buckets, "bucket"));
   return paragraph("Pick",
-                   fmt::format("{} {} (--prefer {})", recommendation.algorithm, home,
+                   fmt::format("{}{} {} (--prefer {})", recommendation.algorithm, buckets, home,
                                goal_names.at(static_cast<std::size_t>(recommendation.goal)))) +
          paragraph("Why", recommendation.reason) + "\n" + code + "\n";
 }
