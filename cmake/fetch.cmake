@@ -29,6 +29,9 @@ sluice_pin(libcsv libcsv::libcsv
 sluice_pin(nlohmann_json nlohmann_json::nlohmann_json
   URL https://github.com/nlohmann/json/releases/download/v3.11.3/json.tar.xz
   URL_HASH SHA256=d6c65aca6b1ed68e7a182f4757257b107ae403032760ed6ef121c9d55e81757d)
+sluice_pin(ZLIB ZLIB::ZLIB
+  URL https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
+  URL_HASH SHA256=9a93b2b7dfdac77ceba5a558a580e74667dd6fede4585b91eefb60f03b72df23)
 
 # Keeps our warnings and clang-tidy out of the headers of the targets under `directory`.
 function(sluice_mark_as_system directory)
@@ -52,6 +55,7 @@ function(sluice_fetch name)
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW) # Lets these variables override a package's options.
   set(BENCHMARK_ENABLE_TESTING OFF)
   set(BENCHMARK_ENABLE_WERROR OFF)
+  set(ZLIB_BUILD_EXAMPLES OFF)
   set(gtest_force_shared_crt ON)
   if(name STREQUAL "libcsv")
     set(libcsv_source "${source}")
@@ -59,6 +63,9 @@ function(sluice_fetch name)
   endif()
   add_subdirectory("${source}" "${binary}" EXCLUDE_FROM_ALL)
   sluice_mark_as_system("${source}")
+  if(name STREQUAL "ZLIB") # Its own build lacks the name that FindZLIB gives.
+    add_library(ZLIB::ZLIB ALIAS zlibstatic)
+  endif()
   if(name STREQUAL "GTest" AND NOT MSVC) # Optimizing it takes longer than the tests spend in it.
     foreach(target IN ITEMS gtest gmock gmock_main)
       target_compile_options(${target} PRIVATE -O0)

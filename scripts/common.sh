@@ -5,7 +5,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}
 
 # Debian's names for the packages in cmake/fetch.cmake.
-picker_packages=(libcli11-dev libcsv-dev libfmt-dev libhowardhinnant-date-dev nlohmann-json3-dev)
+picker_packages=(libcli11-dev libcsv-dev libfmt-dev libhowardhinnant-date-dev nlohmann-json3-dev
+  zlib1g-dev)
 test_packages=(libgmock-dev libgtest-dev)
 benchmark_packages=(libbenchmark-dev)
 # What the targets in cmake/components need. These are never fetched.

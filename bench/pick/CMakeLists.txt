@@ -13,8 +13,13 @@ add_library(sluice_pick STATIC
   input/access_log_reader.cpp
   input/delimited_reader.cpp
   input/fields.cpp
+  input/json_lines_reader.cpp
   input/line_reader.cpp
+  input/log_file.cpp
+  input/progress.cpp
   input/read_traffic.cpp
+  input/resolution.cpp
+  input/time_flags.cpp
   input/time_parser.cpp
   json_output.cpp
   keyed_replay.cpp
@@ -32,7 +37,7 @@ add_library(sluice_pick STATIC
 target_include_directories(sluice_pick PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}/..")
 target_link_libraries(sluice_pick
   PUBLIC sluice::sluice
-  PRIVATE CLI11::CLI11 date::date fmt::fmt libcsv::libcsv nlohmann_json::nlohmann_json)
+  PRIVATE CLI11::CLI11 date::date fmt::fmt libcsv::libcsv nlohmann_json::nlohmann_json ZLIB::ZLIB)
 sluice_strict_warnings(sluice_pick)
 sluice_combine_sources(sluice_pick)
 if(CMAKE_BUILD_TYPE STREQUAL "Release")

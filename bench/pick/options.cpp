@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "pick/built_in_traffic.hpp"
+#include "pick/input/flags.hpp"
 #include "pick/text.hpp"
 
 namespace sluice::pick {
@@ -65,46 +66,24 @@ Goal goal_from(const std::string& name) {
       fmt::format("--prefer: {} is not one of {}", excerpt(name), fmt::join(goal_names, ", "))};
 }
 
-TimeUnit time_unit_from(const std::string& name) {
-  for (const TimeUnit& unit : time_units) {
-    if (unit.name == name) return unit;
-  }
-  throw std::invalid_argument{"--time-unit: " + excerpt(name) + " is not s, ms, us or ns"};
-}
-
 }  // namespace
 
 Options parse_options(const std::vector<std::string>& arguments) {
   std::optional<std::string> limit;
   std::optional<std::string> window;
   std::string goal{goal_names.front()};
-  std::string log;
-  std::string time_unit;
   Options options{.rule = {.rate = rate_from("100/s")}};
-  FieldNames& fields = options.read.fields;
 
   CLI::App app{"Replays traffic through every rate-limiting algorithm, and recommends one.",
                "sluice-pick"};
   app.footer(examples);
-  CLI::Option* const log_option =
-      app.add_option("LOG", log, "CSV, TSV or an access log; without it, built-in traffic")
-          ->option_text("FILE");
-  const auto add_log_flag = [&](const char* flag, std::string& value, const char* kind,
-                                const char* help) {
-    return app.add_option(flag, value, help)->option_text(kind)->needs(log_option);
-  };
+  CLI::Option* const log_option = add_input_flags(app, options.logs, options.read);
   app.add_option("--limit", limit, "For each key, such as 5/10s; without it, limits are suggested")
       ->option_text("RATE");
   app.add_option("--window", window, "Suggest limits for this window (default: 1min)")
       ->option_text("LENGTH");
   app.add_option("--prefer", goal, fmt::format("{}", fmt::join(goal_names, ", ")))
       ->option_text("GOAL");
-  add_log_flag("--time", fields.time, "FIELD", "When a call came (default: time or timestamp)");
-  const CLI::Option* const unit_option = add_log_flag(
-      "--time-unit", time_unit, "s|ms|us|ns", "Of times that are numbers (default: Unix seconds)");
-  add_log_flag("--key", fields.key, "FIELD|none",
-               "Who called; none shares one limit (default: key or host)");
-  add_log_flag("--cost", fields.cost, "FIELD", "What a call costs (default: 1 each)");
   app.add_option(
          "--buckets", options.rule.buckets,
          fmt::format("Of the rings (default: {}, or as many as the pick needs)", default_buckets))
@@ -130,8 +109,6 @@ Options parse_options(const std::vector<std::string>& arguments) {
   set_limit(options, limit, window, log_option->count() > 0);
   options.goal = goal_from(goal);
   options.buckets_are_given = app.count("--buckets") > 0;
-  if (log_option->count() > 0) options.log = log;
-  if (unit_option->count() > 0) options.read.time_unit = time_unit_from(time_unit);
   return options;
 }
 

@@ -15,7 +15,7 @@ struct Options {
   bool suggests_limit = false;  ///< of the rule's rate, only the window is then the user's
   bool buckets_are_given = false;
   Goal goal = Goal::balanced;
-  std::optional<std::string> log{};  ///< with none, the built-in traffic is used
+  std::vector<std::string> logs{};  ///< with none, the built-in traffic is used
   ReadOptions read{};
   std::string pattern{};  ///< of the built-in traffic; empty for all
   bool json = false;

@@ -1,7 +1,7 @@
 sluice_add_test(pick_test
   SOURCES answers_test.cpp html_test.cpp
     input_test.cpp program_test.cpp recommendation_test.cpp replay_test.cpp
-  LIBRARIES sluice_pick nlohmann_json::nlohmann_json)
+  LIBRARIES sluice_pick nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_compile_definitions(pick_test PRIVATE SLUICE_TRACES_DIR="${SLUICE_TRACES_DIR}")
 
 # The page is the same in every build, so one of them is enough to start a browser.
@@ -16,3 +16,8 @@ if(UNIX AND CMAKE_BUILD_TYPE STREQUAL "Release")
     set_tests_properties(pick_browser_test PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED")
   endif()
 endif()
+
+# Compiled here so that it stays sound. docs/picker-input.md says how to link and run it.
+add_library(pick_input_fuzz OBJECT input_fuzz.cpp)
+target_link_libraries(pick_input_fuzz PRIVATE sluice_pick)
+sluice_strict_warnings(pick_input_fuzz)

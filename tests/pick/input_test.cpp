@@ -1,9 +1,15 @@
 #include <gmock/gmock.h>
+#include <zlib.h>
 
+#include <filesystem>
+#include <fstream>
+#include <random>
 #include <sstream>
 
 #include "pick/input/errors.hpp"
+#include "pick/input/progress.hpp"
 #include "pick/input/read_traffic.hpp"
+#include "pick/input/resolution.hpp"
 
 namespace sluice::pick {
 namespace {
@@ -41,7 +47,7 @@ std::string error_of(const std::string& text, const ReadOptions& options = {}) {
 }
 
 ReadOptions with_cost(const std::string& field) {
-  return {.fields = {.time = "", .key = "", .cost = field}, .time_unit = time_units.back()};
+  return {.fields = {.time = "", .key = "", .cost = field}, .times = {.unit = time_units.back()}};
 }
 
 TEST(PickInput, FilesAsPeopleSaveThemReadLikeACleanOne) {
@@ -55,6 +61,10 @@ TEST(PickInput, FilesAsPeopleSaveThemReadLikeACleanOne) {
            "\"time\",\"key\",\"cost\",\"a;b;c;d;e\"\n\"1\",\"a\",\"5\",\"x,\n\"\"y\"\"\"\n2,b,7,\n",
            " TIME , Key ,Cost\n1, a ,5.0\n 2,b, 7\n",
            "\n,,\ntime,key,cost\n\n1,a,5\n,,\n\"\",\"\",\"\"\n2,b,7\n  \n",
+           "Calls by time, January\n\nExported,2026-01-31\ntime,key,cost\n1,a,5\n2,b,7\n",
+           "time,key,cost\n1,a,5\ntime,key,cost\n2,b,7\n",
+           "{\"Time\":1,\"key\":\"a\",\"cost\":5}\r\n\r\n{\"cost\":0.7e1,\"key\":[\"b\",\"c\"],"
+           "\"Time\":2}",
            "cost,key,time\n7,b,2\n5,a,1\n",
        }) {
     EXPECT_THAT(events_of(text, with_cost("cost")), ElementsAre("1 a 5", "2 b 7")) << text;
@@ -87,9 +97,9 @@ TEST(PickInput, AnUnreadableRowGivesTheFileTheLineAndTheCause) {
   for (const Case& bad : std::vector<Case>{
            {"", "log: the file is empty"},
            {header, "log:1: there is a header but no row"},
-           {"\nwhen,key,cost\n1,a,1\n", R"(log:2: no field "time" or "timestamp" for the time)"},
+           {"\nwhen,key,cost\n1,a,1\n", R"(log:2: no obvious field for the time)"},
            {"time,timestamp,key,cost\n1,1,a,1\n", "log:1: the time could be"},
-           {"time,who,cost\n1,a,1\n", R"(log:1: no field "key" or "host" for the key)"},
+           {"time,who,cost\n1,a,1\n", R"(log:1: no obvious field for the key)"},
            {header + "1,\"a\nb\",1\n\nsoon,a,1\n", "log:5: cannot read the time \"soon\""},
            {header + ",a,1\n", "log:2: the time is empty"},
            {header + "1,,1\n", "log:2: the key is empty"},
@@ -100,14 +110,106 @@ TEST(PickInput, AnUnreadableRowGivesTheFileTheLineAndTheCause) {
            {header + "1,a,9223372036854775808\n", "log:2: the cost \"9223372036854775808\" is too"},
            {header + "1,\"a,1\n2,b,1\n", "log:2: a quoted cell is never closed"},
            {header + "1,\"a,1\n2,\"b,1\n", "log:2: a quote is out of place"},
+           {"1,a,1\n" + header + "2,b,1\n", "log:2: line 1 is a row above this header"},
+           {"time,user,ip,cost\n1,a,b,1\n",
+            R"(log:1: the key could be "user" or "ip"; choose with --key)"},
            {"\xFF\xFEt\0i\0"s, "log:1: a zero byte"},
-           {"{\"time\": 1}\n", "log:1: this looks like JSON"},
+           {"{\"time\": 1}\n", "log:1: no obvious field for the key"},
        }) {
     EXPECT_THAT(error_of(bad.input, with_cost("cost")), StartsWith(bad.expected));
   }
   EXPECT_THAT(error_of(request + "\nrestarting\n"), StartsWith("log:2: not a common or combined"));
   EXPECT_THAT(error_of("site:80 " + request), HasSubstr("expected the [time]"));
   EXPECT_THAT(error_of(request + " " + request), HasSubstr("expected one request on a line"));
+}
+
+TEST(PickInput, CaddyAndEnvoyLogsNeedNoFlags) {
+  EXPECT_THAT(events_of(R"({"level":"info","ts":1769903999.123456789,"request":{"remote_ip":"::1",)"
+                        R"("client_ip":"10.0.0.1","host":"example.com"},"user_id":"","size":7})"),
+              ElementsAre("1769903999123456789 10.0.0.1 1"));
+  EXPECT_THAT(events_of(R"({"start_time":"2026-01-31T23:59:59.5Z","upstream_host":"10.0.0.9:80",)"
+                        R"("downstream_remote_address":"[::1]:50312","user_agent":null})"),
+              ElementsAre("1769903999500000000 ::1 1"));
+}
+
+TEST(PickInput, JsonNumbersKeepEveryDigit) {
+  EXPECT_THAT(events_of(R"({"ts":1.769903999123456789e18,"key":123456789012345678901,)"
+                        R"("usage":{"tokens":9007199254740993}})",
+                        with_cost("usage.tokens")),
+              ElementsAre("1769903999123456789 123456789012345678901 9007199254740993"));
+}
+
+TEST(PickInput, FlagsAndNamesSettleWhatATimeLeavesOpen) {
+  const std::string text = "when,user\n01/02/1970 02:00,a\n";
+  EXPECT_THAT(events_of(text, {.times = {.order = DateOrder::month_first, .zone = 2h}}),
+              ElementsAre("86400000000000 a 1"));
+  EXPECT_THAT(events_of("timestamp_ms,ip\n1.5,a\n"), ElementsAre("1500000 a 1"));
+  EXPECT_THAT(error_of(text, {.skip_bad_rows = true}), HasSubstr("--date-order"));
+}
+
+TEST(PickInput, UnreadableRowsAreSkippedAndCountedOnlyOnRequest) {
+  for (const std::string& text :
+       {"time,key\n1769903999,\"a\"x\n1769903999,a\n7,a\nsoon\n"s,
+        "me\":1}\n{\"time\":1769903999,\"key\":\"a\"}\n{\"time\":1769903999}\n[1]\n"s}) {
+    EXPECT_THAT(error_of(text), HasSubstr("--skip-bad-rows"));
+    std::stringbuf bytes{text};
+    const Traffic traffic = read_traffic(bytes, "log", {.skip_bad_rows = true});
+    EXPECT_EQ(traffic.events.size(), 1U);
+    EXPECT_EQ(traffic.skipped_rows, 3);
+    EXPECT_THAT(traffic.warnings, ElementsAre(StartsWith("skipped 3 unreadable rows")));
+  }
+}
+
+TEST(PickInput, WhatIsTooLargeIsRefusedWithoutReadingOn) {
+  const auto expect_refusal = [](const std::string& start, char filler, const char* cause) {
+    std::stringbuf bytes{start + std::string(4U << 20U, filler)};
+    EXPECT_THAT([&] { return read_traffic(bytes, "log", {.skip_bad_rows = true}); },
+                testing::ThrowsMessage<InputError>(HasSubstr(cause)));
+    EXPECT_GT(bytes.in_avail(), 2 << 20);
+  };
+  expect_refusal("time,key\n1769903999,", 'a', "log:2: the line is over 1 MiB");
+  expect_refusal("time,key\n1769903999,\"a", '\n', "log:2: a quoted cell is not closed");
+  const auto nested = [](std::size_t depth) {
+    return R"({"ts":1769903999,"key":"a","x":)" + std::string(depth - 1, '[') +
+           std::string(depth - 1, ']') + "}";
+  };
+  EXPECT_EQ(error_of(nested(64)), "no error");
+  EXPECT_EQ(error_of(nested(65)), "log:1: the JSON is nested over 64 deep");
+}
+
+TEST(PickInput, PlainAndGzipFilesMergeInTimeOrderUnlessOneIsCutShort) {
+  const std::string plain = testing::TempDir() + "pick-" + std::to_string(std::random_device{}());
+  const std::string packed = plain + ".gz";
+  std::ofstream{plain} << "time,key\n1769903999,late\n";
+  gzFile file = gzopen(packed.c_str(), "wb");
+  gzputs(file, R"({"ts":1769903998,"ip":"early"})");
+  gzclose(file);
+
+  std::ostringstream terminal;
+  const Traffic traffic = read_traffic_files({plain, packed}, {}, &terminal);
+  ASSERT_EQ(traffic.events.size(), 2U);
+  EXPECT_EQ(traffic.keys.at(traffic.events.front().key), "early");
+  EXPECT_THAT(traffic.reading, HasSubstr(R"(JSON Lines; time: "ts")"));
+  EXPECT_THAT(terminal.str(), testing::EndsWith("100%\x1b[K\r\x1b[K"));
+  EXPECT_EQ(terminal_or_null(terminal), nullptr);
+
+  std::filesystem::resize_file(packed, std::filesystem::file_size(packed) - 4);
+  EXPECT_THAT([&] { return read_traffic_files({packed}, {}); },
+              testing::ThrowsMessage<InputError>(HasSubstr("cut short")));
+  std::filesystem::remove(plain);
+  std::filesystem::remove(packed);
+}
+
+TEST(PickInput, TimesInStepsOverATenthOfTheWindowGetAWarning) {
+  const auto warnings = [](const std::string& time, Duration window) {
+    std::stringbuf bytes{"time,key\n1769903998,a\n" + time + ",a\n"};
+    Traffic traffic = read_traffic(bytes, "log", {});
+    warn_of_coarse_times(traffic, window);
+    return traffic.warnings;
+  };
+  EXPECT_THAT(warnings("1769903999", 9s), ElementsAre(HasSubstr("1 s, is too coarse")));
+  EXPECT_THAT(warnings("1769903999", 10s), ElementsAre());
+  EXPECT_THAT(warnings("1769903999.001", 1s), ElementsAre());
 }
 
 TEST(PickInput, TextFromTheFileCannotSteerTheTerminal) {
@@ -119,15 +221,17 @@ TEST(PickTimes, EverySpellingOfAnInstantIsExact) {
   for (const char* const text :
        {"1769903999", "2026-01-31 23:59:59", "2026-01-31T23:59:59Z", "2026-01-31 23:59:59 UTC",
         "2026-02-01T05:29:59+05:30", "2026-01-31T20:29:59-0330", "2026-01-31 23:29:59-00:30",
-        "2026-02-01 00:59:59+01", "31/Jan/2026:18:59:59 -0500", "2026/01/31 23:59:59"}) {
-    EXPECT_EQ(TimeParser{std::nullopt}.parse(text).count(), instant.count()) << text;
+        "2026-02-01 00:59:59+01", "31/Jan/2026:18:59:59 -0500", "2026/01/31 23:59:59",
+        "20260131T235959Z", "31.01.2026 23:59:59", "1/31/2026 11:59:59 PM",
+        "Sat, 31 Jan 2026 23:59:59 GMT"}) {
+    EXPECT_EQ(TimeParser{{}}.parse(text).count(), instant.count()) << text;
   }
   for (const char* const text : {"1769903999.123456789", "2026-01-31T23:59:59.1234567899Z",
                                  "2026-01-31 23:59:59,123456789"}) {
-    EXPECT_EQ(TimeParser{std::nullopt}.parse(text).count(), instant.count() + 123'456'789) << text;
+    EXPECT_EQ(TimeParser{{}}.parse(text).count(), instant.count() + 123'456'789) << text;
   }
   for (const TimeUnit& unit : time_units) {
-    EXPECT_EQ(TimeParser{unit}.parse("2.5"), unit.length * 5 / 2) << unit.name;
+    EXPECT_EQ(TimeParser{{.unit = unit}}.parse("2.5"), unit.length * 5 / 2) << unit.name;
   }
 }
 
@@ -136,16 +240,17 @@ TEST(PickTimes, ATimeThatCouldBeMisreadIsRefused) {
            {"1769903999000", "--time-unit"},
            {"46053.5", "--time-unit"},
            {"1.7699E+09", "cannot read the time"},
-           {"03/04/2026 10:00:00", "cannot read the time"},
+           {"03/04/2026 10:00:00", "--date-order"},
+           {"13/04/2026 10:00:00,a\n04/14/2026 10:00:00", "check --date-order"},
            {"03/04/26 10:00:00", "the time \"03/04/26"},
-           {"2026-01-31 23:59", "cannot read the time"},
+           {"2026-01-31 23:59.5", "cannot read the time"},
            {"2026-01-31 23:59:", "cannot read the time"},
            {"2026-01-31 23:59:x", "cannot read the time"},
            {"2026-02-30 00:00:00", "cannot read the time"},
-           {"2026-01-31 11:59:59 PM", "cannot read the time"},
+           {"2026-01-31 13:59:59 PM", "cannot read the time"},
            {"2026-01-31 23:59:59 CET", "cannot read the time"},
            {"9999-01-01 00:00:00", "not within the years"},
-           {"2026-01-31 23:59:59,a\n2026-01-31 23:59:59+02:00", "log:3: the time"},
+           {"2026-01-31 23:59:59,a\n2026-01-31 23:59:59+02:00", "--time-zone"},
        }) {
     EXPECT_THAT(error_of("time,key\n" + bad.input + ",a\n"), HasSubstr(bad.expected));
   }

@@ -137,15 +137,16 @@ TEST(PickKeys, MemoryFollowsTheLiveKeysAndNotAllThatWereSeen) {
 
 /// The expected figures come from an independent model in unbounded integers.
 void expect_exact(const std::string& file, const FieldNames& fields, Rate rate,
-                  const std::array<Figures, 6>& expected) {
+                  const std::array<Figures, 6>& expected, const TimeOptions& times = {}) {
   const std::string path = std::string{SLUICE_TRACES_DIR} + "/" + file;
   if (!std::filesystem::exists(path)) GTEST_SKIP() << "SLUICE_TRACES_DIR does not hold " << file;
-  const Traffic traffic = read_traffic_file(path, {.fields = fields});
+  const Traffic traffic = read_traffic_files({path}, {.fields = fields, .times = times});
   for (std::size_t index = 0; index < expected.size(); ++index) {
     const std::string_view name = AnyAlgorithm::names.at(index);
     const Verdicts keyed = replay_keyed(traffic, make_algorithm(name, {rate})).verdicts;
     EXPECT_EQ(judge(traffic, group_by_key(traffic), keyed, rate), expected.at(index)) << name;
     EXPECT_EQ(figures_of(traffic, name, rate, LockKind::mutex), expected.at(index)) << name;
+    if (name == "sliding_log" && rate.limit() > Atomic::max_limit<SlidingLog>) continue;
     EXPECT_EQ(figures_of(traffic, name, rate, LockKind::atomic), expected.at(index)) << name;
   }
 }
@@ -178,6 +179,18 @@ TEST(PickRealTraffic, CallsPricedInTokensAreExactInATableAndOnBothLocks) {
                  {5449, 400000, 0, 505},
                  {6173, 494018, 923, 795},
                  {7728, 799032, 3631, 0}}});
+}
+
+TEST(PickRealTraffic, JsonLinesInMillisecondsAreExactInATableAndOnBothLocks) {
+  expect_exact("mooncake_conversation.jsonl", {"timestamp", "none", "input_length"},
+               {2'400'000, 1min},
+               {{{11461, 3089733, 3733, 0},
+                 {11282, 2399996, 0, 0},
+                 {11236, 2563868, 146, 0},
+                 {11017, 2399978, 0, 919},
+                 {11491, 2622792, 758, 378},
+                 {11970, 3345479, 5921, 0}}},
+               {.unit = TimeUnit{"ms", 1ms}});
 }
 
 }  // namespace

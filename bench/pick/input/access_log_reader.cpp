@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <utility>
 
 #include "pick/input/errors.hpp"
 #include "pick/input/row_reader.hpp"
@@ -77,30 +76,27 @@ void split(std::string_view line, std::vector<std::string>& cells) {
 
 class AccessLogReader final : public RowReader {
  public:
-  explicit AccessLogReader(LineReader& lines)
-      : lines_{&lines},
-        header_{
-            lines.number(),
-            {"host", "ident", "user", "time", "request", "status", "bytes", "referer", "agent"}} {}
+  AccessLogReader(LineReader& lines, std::size_t first_line)
+      : lines_{&lines}, layout_{.format = "access log", .line = first_line, .usual_key = "host"} {
+    for (const char* const name :
+         {"host", "ident", "user", "time", "request", "status", "bytes", "referer", "agent"}) {
+      layout_.columns.push_back({.name = name});
+    }
+  }
 
-  [[nodiscard]] std::string_view format() const override { return "access log"; }
-  [[nodiscard]] const Row& header() const override { return header_; }
+  [[nodiscard]] const Layout& layout() const override { return layout_; }
 
   bool next(Row& row) override {
-    if (std::exchange(started_, true) && !lines_->next_filled()) return false;
+    if (!lines_->next_filled()) return false;
     row.line = lines_->number();
-    try {
-      split(lines_->text(), row.cells);
-    } catch (const BadValue& cause) {
-      throw InputError{lines_->file(), row.line, cause.what()};
-    }
+    require_text(lines_->text());
+    split(lines_->text(), row.cells);
     return true;
   }
 
  private:
   LineReader* lines_;
-  Row header_;
-  bool started_ = false;
+  Layout layout_;
 };
 
 }  // namespace
@@ -109,8 +105,8 @@ bool looks_like_access_log(std::string_view line) {
   return line.find("] \"", line.find(" [")) != std::string_view::npos;
 }
 
-std::unique_ptr<RowReader> access_log_reader(LineReader& lines) {
-  return std::make_unique<AccessLogReader>(lines);
+std::unique_ptr<RowReader> access_log_reader(LineReader& lines, const std::vector<Line>& preview) {
+  return std::make_unique<AccessLogReader>(lines, preview.front().number);
 }
 
 }  // namespace sluice::pick

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <utility>
 
 #include "pick/input/errors.hpp"
 #include "pick/input/row_reader.hpp"
+#include "pick/input/time_parser.hpp"
 #include "pick/text.hpp"
 
 namespace sluice::pick {
@@ -19,15 +21,15 @@ struct Dialect {
 /// The dialect whose delimiter the header uses most, outside quotes. Names often hold a comma and
 /// seldom a tab, so a tie goes to the earlier one.
 Dialect dialect_of(std::string_view header) {
-  constexpr std::array<Dialect, 3> dialects{
-      {{'\t', "TSV"}, {';', "CSV with semicolons"}, {',', "CSV"}}};
+  constexpr std::array<Dialect, 4> dialects{
+      {{'\t', "TSV"}, {';', "CSV with semicolons"}, {',', "CSV"}, {'|', "CSV with bars"}}};
   std::string unquoted;
   bool in_quotes = false;
   for (const char character : header) {
     if (character == '"') in_quotes = !in_quotes;
     if (!in_quotes) unquoted.push_back(character);
   }
-  Dialect best = dialects.back();
+  Dialect best = dialects[2];
   std::ptrdiff_t most = 0;
   for (const Dialect& dialect : dialects) {
     const std::ptrdiff_t uses = std::count(unquoted.begin(), unquoted.end(), dialect.delimiter);
@@ -64,23 +66,40 @@ class RowParser {
   /// Reads from the current line until the row ends.
   void read(LineReader& lines, Row& row) {
     row.line = lines.number();
-    cells_.clear();
-    row_ended_ = false;
     // A quote within a bare cell (a URL, say) is only text. Once a cell opens with one, a stray
     // quote could swallow whole rows, so it is refused.
     const auto delimiter = static_cast<char>(csv_get_delim(&parser_));
-    csv_set_opts(&parser_, has_quoted_cell(lines.text(), delimiter) ? CSV_STRICT : 0);
+    begin_row(has_quoted_cell(lines.text(), delimiter) ? CSV_STRICT : 0);
+    std::size_t size = 0;
     do {
+      size += lines.text().size() + 1;
+      if (size > max_line_bytes + 1) throw Refusal{"a quoted cell is not closed within 1 MiB"};
       if (!feed(lines.text()) || !feed("\n")) {
-        throw InputError{lines.file(), row.line,
-                         "a quote is out of place or not closed; within a quoted cell write \"\""};
+        throw BadValue{"a quote is out of place or not closed; within a quoted cell write \"\""};
       }
+      require_text(lines.text());
     } while (!row_ended_ && lines.next());
-    if (!row_ended_) throw InputError{lines.file(), row.line, "a quoted cell is never closed"};
+    if (!row_ended_) throw BadValue{"a quoted cell is never closed"};
     row.cells.swap(cells_);
   }
 
+  /// The cells of one line, whatever its quotes: for a look at lines that may be no rows.
+  std::vector<std::string> glance_at(std::string_view line) {
+    begin_row(0);
+    feed(line);
+    csv_fini(&parser_, end_cell, nullptr, this);
+    return cells_;
+  }
+
  private:
+  void begin_row(unsigned char options) {
+    csv_set_opts(&parser_, 0);
+    csv_fini(&parser_, nullptr, nullptr, nullptr);  // drops what a bad row left behind
+    csv_set_opts(&parser_, options);
+    cells_.clear();
+    row_ended_ = false;
+  }
+
   bool feed(std::string_view bytes) {
     return csv_parse(&parser_, bytes.data(), bytes.size(), end_cell, end_row, this) == bytes.size();
   }
@@ -104,28 +123,76 @@ bool is_empty(const Row& row) {
                      [](const std::string& cell) { return cell.empty(); });
 }
 
+std::vector<std::string> split_line(std::string_view line) {
+  return RowParser{dialect_of(line).delimiter}.glance_at(line);
+}
+
+bool starts_with_digit(std::string_view cell) {
+  return all_digits(cell.substr(0, 1));
+}
+
+/// A title may stand above the header. Of the lines that name the time, or else of all, the header
+/// is the first with the most cells that could be names.
+std::size_t find_header(const std::vector<Line>& preview, const FieldNames& names) {
+  constexpr std::size_t most_title_lines = 20;
+  std::size_t best = 0;
+  std::pair<bool, std::ptrdiff_t> best_score{false, 0};
+  for (std::size_t index = 0; index < preview.size() && index <= most_title_lines; ++index) {
+    const std::vector<std::string> cells = split_line(preview[index].text);
+    const std::pair score{looks_like_header(preview[index].text, names),
+                          std::count_if(cells.begin(), cells.end(), [](const std::string& cell) {
+                            return !cell.empty() && !starts_with_digit(cell);
+                          })};
+    if (score <= best_score) continue;
+    best = index;
+    best_score = score;
+  }
+  return best;
+}
+
 class DelimitedReader final : public RowReader {
  public:
-  explicit DelimitedReader(LineReader& lines)
-      : lines_{&lines}, dialect_{dialect_of(lines.text())}, parser_{dialect_.delimiter} {
-    parser_.read(lines, header_);
+  DelimitedReader(LineReader& lines, const std::vector<Line>& preview, std::size_t header)
+      : lines_{&lines}, dialect_{dialect_of(preview[header].text)}, parser_{dialect_.delimiter} {
+    layout_ = {.format = dialect_.name, .line = preview[header].number};
+    while (lines.number() < layout_.line && lines.next_filled()) {
+      if (lines.number() < layout_.line) layout_.title.push_back(preview[layout_.title.size()]);
+    }
+    try {
+      parser_.read(lines, header_);
+    } catch (const InputError&) {
+      throw;
+    } catch (const std::runtime_error& cause) {
+      throw InputError{lines.file(), layout_.line, cause.what()};
+    }
+    for (const std::string& name : header_.cells)
+      layout_.columns.push_back({.name = name});
+    for (std::size_t index = header + 1; index < preview.size(); ++index)
+      take_samples(parser_.glance_at(preview[index].text));
   }
 
-  [[nodiscard]] std::string_view format() const override { return dialect_.name; }
-  [[nodiscard]] const Row& header() const override { return header_; }
+  [[nodiscard]] const Layout& layout() const override { return layout_; }
+
+  void select(const Fields& fields) override {
+    // What has the shape of a row is no title, and must not be passed over as one.
+    for (const Line& line : layout_.title) {
+      const std::vector<std::string> cells = parser_.glance_at(line.text);
+      if (cells.size() == header_.cells.size() && is_time(cells[fields.time]) &&
+          !cells[fields.key.value_or(fields.time)].empty()) {
+        throw Refusal{"line " + std::to_string(line.number) +
+                      " is a row above this header; put the header first"};
+      }
+    }
+  }
 
   bool next(Row& row) override {
-    do {
-      if (!lines_->next_filled()) return false;
-      parser_.read(*lines_, row);
-    } while (is_empty(row));
-    // With a cell more or less, the others may have moved to the wrong fields.
-    if (row.cells.size() != header_.cells.size()) {
-      throw InputError{lines_->file(), row.line,
-                       "the row has " + cells_in(row) + ", but the header on line " +
-                           std::to_string(header_.line) + " has " + cells_in(header_)};
+    try {
+      return next_row(row);
+    } catch (const BadValue& cause) {
+      // The lines that its quote took in may be rows, so nobody can say how many would be skipped.
+      if (lines_->number() > row.line) throw Refusal{cause.what()};
+      throw;
     }
-    return true;
   }
 
  private:
@@ -133,16 +200,46 @@ class DelimitedReader final : public RowReader {
     return counted(static_cast<std::int64_t>(row.cells.size()), "cell");
   }
 
+  static bool is_time(std::string_view cell) { return is_number(cell) || looks_like_date(cell); }
+
+  void take_samples(const std::vector<std::string>& cells) {
+    if (cells.size() != header_.cells.size() || cells == header_.cells) return;
+    for (std::size_t index = 0; index < cells.size(); ++index)
+      layout_.columns[index].offer_sample(cells[index]);
+  }
+
+  bool next_row(Row& row) {
+    // Files that were joined repeat their header.
+    do {
+      if (!lines_->next_filled()) return false;
+      parser_.read(*lines_, row);
+    } while (is_empty(row) || row.cells == header_.cells);
+    // With a cell more or less, the others may have moved to the wrong fields.
+    if (row.cells.size() != header_.cells.size()) {
+      throw BadValue{"the row has " + cells_in(row) + ", but the header on line " +
+                     std::to_string(header_.line) + " has " + cells_in(header_)};
+    }
+    return true;
+  }
+
   LineReader* lines_;
   Dialect dialect_;
   RowParser parser_;
   Row header_;
+  Layout layout_;
 };
 
 }  // namespace
 
-std::unique_ptr<RowReader> delimited_reader(LineReader& lines) {
-  return std::make_unique<DelimitedReader>(lines);
+bool looks_like_header(std::string_view line, const FieldNames& names) {
+  const std::vector<std::string> cells = split_line(line);
+  return std::any_of(cells.begin(), cells.end(),
+                     [&](const std::string& cell) { return names_the_time(cell, names); });
+}
+
+std::unique_ptr<RowReader> delimited_reader(LineReader& lines, const std::vector<Line>& preview,
+                                            const FieldNames& names) {
+  return std::make_unique<DelimitedReader>(lines, preview, find_header(preview, names));
 }
 
 }  // namespace sluice::pick

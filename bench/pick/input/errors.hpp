@@ -9,8 +9,14 @@
 
 namespace sluice::pick {
 
-/// A cause alone, from code that sees a value but not where it stands.
+/// A cause alone, from code that sees a value but not where it stands. It spoils one row at most.
 class BadValue : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A cause that no skipping of rows may pass over: a doubt about the whole log, or a size limit.
+class Refusal : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };

@@ -1,38 +1,75 @@
 #include "pick/input/line_reader.hpp"
 
-#include <string_view>
+#include <algorithm>
 
 #include "pick/input/errors.hpp"
 
 namespace sluice::pick {
+namespace {
+
+bool is_filled(std::string_view line) {
+  return line.find_first_not_of(" \t,;") != std::string_view::npos;
+}
+
+}  // namespace
+
+bool LineReader::read_more() {
+  constexpr std::size_t chunk = std::size_t{1} << 16U;
+  if (!previewing_) buffer_.erase(0, std::exchange(position_, 0));
+  const std::size_t kept = buffer_.size();
+  buffer_.resize(kept + chunk);
+  buffer_.resize(kept + static_cast<std::size_t>(bytes_->sgetn(&buffer_[kept], chunk)));
+  return buffer_.size() > kept;
+}
 
 bool LineReader::next() {
-  constexpr int end = std::streambuf::traits_type::eof();
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  const auto rest = [this] { return std::string_view{buffer_}.substr(position_); };
+  const auto ends_line = [](char byte) { return byte == '\n' || byte == '\r'; };
 
-  int byte = bytes_->sbumpc();
-  if (byte == end) return false;
+  std::size_t size = 0;
+  // One byte past the line's end is needed too, to tell CR from CRLF.
+  do {
+    const std::string_view unseen = rest().substr(size);
+    size += static_cast<std::size_t>(std::find_if(unseen.begin(), unseen.end(), ends_line) -
+                                     unseen.begin());
+    if (size > max_line_bytes) throw InputError{file_, number_ + 1, "the line is over 1 MiB long"};
+  } while (size + 1 >= rest().size() && read_more());
+  if (rest().empty()) return false;
+
   ++number_;
-  text_.clear();
-  for (; byte != end && byte != '\n' && byte != '\r'; byte = bytes_->sbumpc()) {
-    if (byte == 0) {
-      throw InputError{file_, number_,
-                       "a zero byte: the file is compressed, binary or UTF-16; "
-                       "save it as plain UTF-8 text"};
-    }
-    text_.push_back(static_cast<char>(byte));
-  }
-  if (byte == '\r' && bytes_->sgetc() == '\n') bytes_->sbumpc();
+  text_ = rest().substr(0, size);
+  const std::size_t ending = rest().substr(size).starts_with("\r\n") ? 2 : 1;
+  position_ = std::min(position_ + size + ending, buffer_.size());
   // On any line, since files that were joined keep their marks.
-  if (text_.starts_with(byte_order_mark)) text_.erase(0, byte_order_mark.size());
+  if (text_.starts_with(byte_order_mark)) text_.remove_prefix(byte_order_mark.size());
   return true;
 }
 
 bool LineReader::next_filled() {
   while (next()) {
-    if (text_.find_first_not_of(" \t,;") != std::string::npos) return true;
+    if (is_filled(text_)) return true;
   }
   return false;
+}
+
+std::vector<Line> LineReader::preview(std::size_t most) {
+  if (!next_filled()) return {};
+  const auto start = static_cast<std::size_t>(text_.data() - buffer_.data());
+  std::vector<Line> lines{{number_, std::string{text_}}};
+  previewing_ = true;
+  while (lines.size() < most && position_ - start <= max_line_bytes && next()) {
+    if (is_filled(text_)) lines.push_back({number_, std::string{text_}});
+  }
+  previewing_ = false;
+  position_ = start;
+  number_ = lines.front().number - 1;
+  return lines;
+}
+
+void require_text(std::string_view line) {
+  if (line.find('\0') == std::string_view::npos) return;
+  throw BadValue{"a zero byte: the file is damaged, binary or UTF-16; save it as UTF-8 text"};
 }
 
 }  // namespace sluice::pick

@@ -1,26 +1,36 @@
 #include "pick/input/read_traffic.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
-#include <fstream>
+#include <filesystem>
 #include <system_error>
 #include <utility>
 
 #include "pick/input/errors.hpp"
+#include "pick/input/log_file.hpp"
+#include "pick/input/progress.hpp"
 #include "pick/input/row_reader.hpp"
 #include "pick/text.hpp"
 
 namespace sluice::pick {
 namespace {
 
-std::unique_ptr<RowReader> reader_for(LineReader& lines) {
-  if (!lines.next_filled()) throw InputError{lines.file(), "the file is empty"};
-  if (lines.text().starts_with('{')) {
-    throw InputError{lines.file(), lines.number(),
-                     "this looks like JSON; the formats read are CSV, TSV and access logs"};
+/// The first line that shows a format decides, since a log may begin in the middle of a line.
+std::unique_ptr<RowReader> reader_for(LineReader& lines, const FieldNames& names) {
+  constexpr std::size_t lines_surveyed = 1000;
+  const std::vector<Line> preview = lines.preview(lines_surveyed);
+  if (preview.empty()) throw InputError{lines.file(), "the file is empty"};
+  for (const Line& line : preview) {
+    if (looks_like_json(line.text)) return json_lines_reader(lines, preview);
+    if (looks_like_access_log(line.text)) return access_log_reader(lines, preview);
+    if (looks_like_header(line.text, names)) break;
   }
-  return looks_like_access_log(lines.text()) ? access_log_reader(lines) : delimited_reader(lines);
+  try {
+    require_text(preview.front().text);
+  } catch (const BadValue& cause) {
+    throw InputError{lines.file(), preview.front().number, cause.what()};
+  }
+  return delimited_reader(lines, preview, names);
 }
 
 Cost parse_cost(std::string_view text) {
@@ -43,48 +53,151 @@ std::string_view key_of(const Row& row, const Fields& fields) {
   if (!fields.key) return {};
   const std::string& key = row.cells[*fields.key];
   if (key.empty()) throw BadValue{"the key is empty; fill it in, or choose another with --key"};
-  return key;
+  return fields.key_has_port ? without_port(key) : key;
 }
 
-std::string describe(const RowReader& reader, const Fields& fields, const TimeParser& times) {
-  const std::vector<std::string>& names = reader.header().cells;
-  return std::string{reader.format()} + "; time: " + excerpt(names[fields.time]) + " (" +
-         times.form() + "); key: " + (fields.key ? excerpt(names[*fields.key]) : "none") +
-         "; cost: " + (fields.cost ? excerpt(names[*fields.cost]) : "1 a call");
+std::string describe(const Layout& layout, const Fields& fields, const TimeParser& times) {
+  const auto name = [&](std::size_t column) { return excerpt(layout.columns[column].name); };
+  return std::string{layout.format} + "; time: " + name(fields.time) + " (" + times.form() +
+         "); key: " + (fields.key ? name(*fields.key) : "none") +
+         (fields.key_has_port ? " (less any port)" : "") +
+         "; cost: " + (fields.cost ? name(*fields.cost) : "1 a call");
+}
+
+/// Gathers the files of one log. Each has its own format and header.
+class LogReader {
+ public:
+  explicit LogReader(const ReadOptions& options) : options_{&options}, times_{options.times} {}
+
+  /// Among several files, one with no rows is no fault: rotation leaves them.
+  void read(std::streambuf& bytes, const std::string& file, bool may_be_empty) {
+    LineReader lines{bytes, file};
+    if (may_be_empty && lines.preview(1).empty()) {
+      warnings_.push_back(printable(file) + " is empty");
+      return;
+    }
+    const std::unique_ptr<RowReader> reader = reader_for(lines, options_->fields);
+    const Layout& layout = reader->layout();
+    Row row{.line = layout.line, .cells = {}};
+    const std::int64_t rows_before = events_ + skipped_;
+    try {
+      read_rows(*reader, row, file);
+    } catch (const Refusal& cause) {
+      throw InputError{file, row.line, cause.what()};
+    }
+    if (events_ + skipped_ == rows_before) {
+      if (!may_be_empty)
+        throw InputError{file, layout.line, "there is a header but no row below it"};
+      warnings_.push_back(printable(file) + " has a header but no row");
+    }
+    if (!layout.title.empty()) {
+      warnings_.push_back(printable(file) + ": took " + counted(std::ssize(layout.title), "line") +
+                          " above the header for a title: " + excerpt(layout.title.front().text));
+    }
+  }
+
+  Traffic finish(const std::string& source) && {
+    if (events_ == 0) {
+      throw InputError{source, skipped_ == 0 ? "there is no row"
+                                             : "no row can be read; the first: " + first_skipped_};
+    }
+    std::string reading;
+    for (const std::string& one : readings_)
+      reading += (reading.empty() ? "" : " | ") + one;
+    if (skipped_ > 0) {
+      warnings_.push_back("skipped " + counted(skipped_, "unreadable row") +
+                          "; the first: " + first_skipped_);
+    }
+    Traffic traffic = std::move(builder_).finish(printable(source), std::move(reading));
+    traffic.warnings = std::move(warnings_);
+    traffic.skipped_rows = skipped_;
+    return traffic;
+  }
+
+ private:
+  void read_rows(RowReader& reader, Row& row, const std::string& file) {
+    FieldNames names = options_->fields;
+    if (names.key.empty()) names.key = reader.layout().usual_key;
+    const Fields fields = choose_fields(reader.layout().columns, names);
+    reader.select(fields);
+    times_.set_unit(options_->times.unit ? options_->times.unit : fields.time_unit);
+
+    const std::int64_t events_before = events_;
+    for (bool more = true; more;) {
+      try {
+        more = reader.next(row);
+        if (more) add(row, fields);
+      } catch (const BadValue& cause) {
+        skip(file, row.line, cause.what());
+      }
+    }
+    const std::string reading = describe(reader.layout(), fields, times_);
+    if (events_ > events_before &&
+        std::find(readings_.begin(), readings_.end(), reading) == readings_.end()) {
+      readings_.push_back(reading);
+    }
+  }
+
+  void add(const Row& row, const Fields& fields) {
+    const Duration time = times_.parse(row.cells[fields.time]);
+    const Cost cost = fields.cost ? parse_cost(row.cells[*fields.cost]) : 1;
+    builder_.add(time, key_of(row, fields), cost);
+    ++events_;
+  }
+
+  void skip(const std::string& file, std::size_t line, const std::string& cause) {
+    if (!options_->skip_bad_rows) {
+      throw InputError{file, line, cause + " (--skip-bad-rows skips and counts such rows)"};
+    }
+    if (skipped_++ == 0) first_skipped_ = InputError{file, line, cause}.what();
+  }
+
+  const ReadOptions* options_;
+  TimeParser times_;
+  TrafficBuilder builder_;
+  std::vector<std::string> readings_;
+  std::vector<std::string> warnings_;
+  std::int64_t events_ = 0;
+  std::int64_t skipped_ = 0;
+  std::string first_skipped_;
+};
+
+/// 0 where any size is unknown.
+std::uint64_t bytes_on_disk(const std::vector<std::string>& paths) {
+  std::uint64_t total = 0;
+  for (const std::string& path : paths) {
+    std::error_code unknown;
+    total += std::filesystem::file_size(path, unknown);
+    if (unknown) return 0;
+  }
+  return total;
 }
 
 }  // namespace
 
 Traffic read_traffic(std::streambuf& bytes, const std::string& file, const ReadOptions& options) {
-  LineReader lines{bytes, file};
-  const std::unique_ptr<RowReader> reader = reader_for(lines);
-  Row row = reader->header();
-  try {
-    const Fields fields = choose_fields(row.cells, options.fields);
-    TimeParser times{options.time_unit};
-    TrafficBuilder builder;
-    if (!reader->next(row)) throw BadValue{"there is a header but no row below it"};
-    do {
-      const Duration time = times.parse(row.cells[fields.time]);
-      const Cost cost = fields.cost ? parse_cost(row.cells[*fields.cost]) : 1;
-      builder.add(time, key_of(row, fields), cost);
-    } while (reader->next(row));
-    return std::move(builder).finish(printable(file), describe(*reader, fields, times));
-  } catch (const BadValue& cause) {
-    throw InputError{file, row.line, cause.what()};
-  }
+  LogReader log{options};
+  log.read(bytes, file, false);
+  return std::move(log).finish(file);
 }
 
-Traffic read_traffic_file(const std::string& path, const ReadOptions& options) {
-  std::filebuf bytes;
-  if (bytes.open(path, std::ios::in | std::ios::binary) == nullptr) {
-    throw InputError{path, "cannot open: " + std::generic_category().message(errno)};
+Traffic read_traffic_files(const std::vector<std::string>& paths, const ReadOptions& options,
+                           std::ostream* terminal) {
+  LogReader log{options};
+  Progress progress{terminal, "reading", bytes_on_disk(paths)};
+  std::uint64_t done = 0;
+  for (const std::string& path : paths) {
+    if (std::count(paths.begin(), paths.end(), path) > 1) {
+      throw InputError{name_of_log(path), "named twice, which would count each call twice"};
+    }
+    LogFile bytes{path, [&progress, &done, before = done](std::uint64_t offset) {
+                    done = before + offset;
+                    progress.show(done);
+                  }};
+    log.read(bytes, name_of_log(path), paths.size() > 1);
   }
-  try {
-    return read_traffic(bytes, path, options);
-  } catch (const std::ios::failure& failure) {
-    throw InputError{path, "cannot read: " + failure.code().message()};
-  }
+  const std::string others = " and " + counted(std::ssize(paths) - 1, "more file");
+  return std::move(log).finish(name_of_log(paths.at(0)) + (paths.size() > 1 ? others : ""));
 }
 
 }  // namespace sluice::pick

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <optional>
-#include <streambuf>
+#include <iosfwd>
 #include <string>
+#include <vector>
 
 #include "pick/input/fields.hpp"
 #include "pick/input/time_parser.hpp"
@@ -12,13 +12,19 @@ namespace sluice::pick {
 
 struct ReadOptions {
   FieldNames fields{};
-  std::optional<TimeUnit> time_unit{};
+  TimeOptions times{};
+  bool skip_bad_rows = false;
 };
 
-/// Reads CSV, TSV or an access log. Every filled row becomes an event, or InputError is thrown.
+/// Reads CSV, TSV, JSON Lines or an access log. Every filled row becomes an event or is counted as
+/// skipped, or else InputError is thrown.
 [[nodiscard]] Traffic read_traffic(std::streambuf& bytes, const std::string& file,
                                    const ReadOptions& options);
 
-[[nodiscard]] Traffic read_traffic_file(const std::string& path, const ReadOptions& options);
+/// Reads one or more files, plain or gzip, as one log. "-" is standard input. A terminal gets a
+/// progress bar.
+[[nodiscard]] Traffic read_traffic_files(const std::vector<std::string>& paths,
+                                         const ReadOptions& options,
+                                         std::ostream* terminal = nullptr);
 
 }  // namespace sluice::pick

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
+#include <vector>
 
 #include "pick/input/errors.hpp"
 #include "pick/text.hpp"
@@ -18,10 +19,25 @@ using std::chrono::seconds;
 // March 1973. A smaller number is more likely an offset in some unit, or a spreadsheet's day.
 constexpr seconds earliest_plausible_time{100'000'000};
 
-// Day-first and month-first dates are left out: one file cannot always tell which it holds.
-constexpr std::array layouts{"%F %H:%M:%S",          "%F %H:%M:%S %Ez",   "%F %H:%M:%S %z",
-                             "%d/%b/%Y:%H:%M:%S %z", "%d/%b/%Y:%H:%M:%S", "%Y/%m/%d %H:%M:%S %z",
-                             "%Y/%m/%d %H:%M:%S"};
+// A layout is one of each. Day-first and month-first dates are respelled as the first.
+constexpr std::array date_layouts{"%F ",       "%d/%b/%Y:",  "%Y/%m/%d ",    "%d %b %Y ",
+                                  "%d-%b-%Y ", "%b %d, %Y ", "%a, %d %b %Y "};
+constexpr std::array clock_layouts{"%H:%M:%S", "%H:%M"};
+constexpr std::array zone_layouts{"", " %Ez", " %z"};
+
+const std::vector<std::string>& layouts() {
+  static const std::vector<std::string> all = [] {
+    std::vector<std::string> joined;
+    for (const char* const day : date_layouts) {
+      for (const char* const clock : clock_layouts) {
+        for (const char* const zone : zone_layouts)
+          joined.push_back(std::string{day} + clock + zone);
+      }
+    }
+    return joined;
+  }();
+  return all;
+}
 
 /// Digits after the decimal point of a unit; what is finer than a nanosecond is dropped.
 nanoseconds fraction_of(nanoseconds unit, std::string_view digits) {
@@ -33,14 +49,8 @@ nanoseconds fraction_of(nanoseconds unit, std::string_view digits) {
   return sum;
 }
 
-bool is_number(std::string_view text) {
-  const std::size_t point = text.find('.');
-  return all_digits(text.substr(0, point)) &&
-         (point == std::string_view::npos || all_digits(text.substr(point + 1)));
-}
-
 std::optional<nanoseconds> scaled(std::string_view number, nanoseconds unit) {
-  const std::size_t point = std::min(number.find('.'), number.size());
+  const std::size_t point = std::min(number.find_first_of(".,"), number.size());
   std::int64_t whole = 0;
   if (std::from_chars(number.data(), number.data() + point, whole).ec != std::errc{} ||
       whole >= nanoseconds::max() / unit) {
@@ -52,13 +62,88 @@ std::optional<nanoseconds> scaled(std::string_view number, nanoseconds unit) {
 /// Removes the fraction of a second from a date, and returns it.
 nanoseconds take_fraction(std::string& text) {
   const std::size_t point = text.find_first_of(".,", text.find(':'));
-  if (point == std::string::npos) return nanoseconds{0};
+  // Only after seconds: in 23:59.5 it is a fraction of a minute.
+  if (point == std::string::npos || text.find(':', text.find(':') + 1) > point) {
+    return nanoseconds{0};
+  }
   const std::size_t end = std::min(text.find_first_not_of("0123456789", point + 1), text.size());
   if (end == point + 1) return nanoseconds{0};
   const nanoseconds fraction =
       fraction_of(seconds{1}, std::string_view{text}.substr(point + 1, end - point - 1));
   text.erase(point, end - point);
   return fraction;
+}
+
+/// 20260131T235959 becomes 2026-01-31T23:59:59.
+void respell_basic_form(std::string& text) {
+  const std::string_view view = text;
+  if (view.size() < 15 || view[8] != 'T' || !all_digits(view.substr(0, 8)) ||
+      !all_digits(view.substr(9, 6))) {
+    return;
+  }
+  text.insert(13, 1, ':').insert(11, 1, ':').insert(6, 1, '-').insert(4, 1, '-');
+}
+
+/// 11:59:59 PM becomes 23:59:59.
+void respell_twelve_hours(std::string& text) {
+  const std::size_t colon = text.find(':');
+  if (colon == std::string::npos) return;
+  const std::string_view suffix =
+      std::string_view{text}.substr(std::max(text.size(), colon + 2) - 2);
+  const bool afternoon = equal_ignoring_case(suffix, "PM");
+  if (!afternoon && !equal_ignoring_case(suffix, "AM")) return;
+  const std::size_t start = text.rfind(' ', colon) + 1;
+  int hour = 0;
+  const char* const end = std::from_chars(&text[start], &text[colon], hour).ptr;
+  if (end != &text[colon] || hour < 1 || hour > 12) return;
+  text = text.substr(0, start) + std::to_string(hour % 12 + (afternoon ? 12 : 0)) +
+         std::string{trimmed(std::string_view{text}.substr(colon, text.size() - 2 - colon))};
+}
+
+/// A date such as 03/04/2026, whose first two numbers may stand either way round.
+struct YearLast {
+  int first = 0;
+  int second = 0;
+  char separator = 0;
+  std::string year;
+  std::string clock;
+};
+
+std::optional<YearLast> split_year_last(std::string_view text) {
+  const std::size_t one = text.find_first_of("/.-");
+  if (one > 2) return std::nullopt;
+  const std::size_t two = text.find(text[one], one + 1);
+  if (two > one + 3) return std::nullopt;
+  const std::string_view year = text.substr(two + 1, 4);
+  if (!all_digits(text.substr(0, one)) || !all_digits(text.substr(one + 1, two - one - 1)) ||
+      year.size() != 4 || !all_digits(year)) {
+    return std::nullopt;
+  }
+  std::string_view clock = text.substr(two + 5);
+  if (clock.starts_with(',')) clock.remove_prefix(1);
+  YearLast date{.separator = text[one], .year = std::string{year}, .clock = std::string{clock}};
+  std::from_chars(text.data(), text.data() + one, date.first);
+  std::from_chars(text.data() + one + 1, text.data() + two, date.second);
+  return date;
+}
+
+/// The order that the date itself shows. Dates with dots put the day first wherever they are used.
+std::optional<DateOrder> evident_order(const YearLast& date) {
+  if (date.first > 12 || date.separator == '.') return DateOrder::day_first;
+  if (date.second > 12) return DateOrder::month_first;
+  return std::nullopt;
+}
+
+/// Names the unit that makes the number a recent date, if one does.
+std::string unit_hint(std::string_view number) {
+  for (const TimeUnit& unit : time_units) {
+    const std::optional<nanoseconds> time = scaled(number, unit.length);
+    if (!time || *time < seconds{1'000'000'000}) continue;
+    const date::sys_days day{std::chrono::floor<date::days>(*time)};
+    return " (as Unix time in " + std::string{unit.name} + " it is in the year " +
+           std::to_string(static_cast<int>(date::year_month_day{day}.year())) + ")";
+  }
+  return {};
 }
 
 /// Spells the T and the Z of ISO 8601 as the layouts expect them.
@@ -84,64 +169,127 @@ bool has_a_digit_after_each_colon(std::string_view text) {
 
 }  // namespace
 
+bool is_number(std::string_view text) {
+  const std::size_t point = text.find_first_of(".,");
+  if (point == std::string_view::npos) return all_digits(text);
+  // After up to three digits, a comma could mark thousands.
+  return all_digits(text.substr(0, point)) && all_digits(text.substr(point + 1)) &&
+         (text[point] == '.' || point > 3);
+}
+
+bool looks_like_date(std::string_view text) {
+  constexpr std::size_t longest = 64;
+  if (text.size() > longest || is_number(text)) return false;
+  try {
+    static_cast<void>(TimeParser{{}}.parse(text));
+    return true;
+  } catch (const Refusal&) {
+    return true;
+  } catch (const BadValue&) {
+    return false;
+  }
+}
+
 nanoseconds TimeParser::parse(std::string_view text) {
   if (text.empty()) throw BadValue{"the time is empty"};
-  const Form earlier_form = form_;
-  const nanoseconds time = is_number(text) ? parse_number(text) : parse_date(text);
+  const Instant instant = is_number(text) ? parse_number(text) : parse_date(text);
   // Beside times with a zone, one without is as likely local as UTC.
-  if (earlier_form != Form::none && earlier_form != form_ &&
-      (earlier_form == Form::date_without_zone || form_ == Form::date_without_zone)) {
-    throw BadValue{"the time " + excerpt(text) +
-                   " cannot be compared with those above it; give all of them a zone, or none"};
+  if (!options_.zone && form_ != Form::none &&
+      (form_ == Form::date_without_zone) != (instant.form == Form::date_without_zone)) {
+    throw Refusal{"the time " + excerpt(text) +
+                  " cannot be compared with those before it, as only some have a zone; "
+                  "give that of the others with --time-zone"};
   }
-  return time;
+  form_ = instant.form;
+  return instant.time;
 }
 
 std::string TimeParser::form() const {
-  if (form_ == Form::number) return unit_ ? "in " + std::string{unit_->name} : "Unix seconds";
-  return form_ == Form::date_with_zone ? "dates with a zone" : "dates with no zone, read as UTC";
+  if (form_ == Form::number) {
+    return options_.unit ? "in " + std::string{options_.unit->name} : "Unix seconds";
+  }
+  std::string dates = "dates";
+  if (options_.order) {
+    dates = options_.order == DateOrder::day_first ? "day-first dates" : "month-first dates";
+  }
+  if (form_ == Form::date_with_zone) return dates + " with a zone";
+  return dates + " with no zone, read " + (options_.zone ? "in that of --time-zone" : "as UTC");
 }
 
-nanoseconds TimeParser::parse_number(std::string_view text) {
-  form_ = Form::number;
-  const std::optional<nanoseconds> time = scaled(text, unit_ ? unit_->length : seconds{1});
-  if (time && (unit_ || *time >= earliest_plausible_time)) return *time;
-  throw BadValue{"the time " + excerpt(text) +
-                 (unit_
-                      ? " " + std::string{unit_->name} + " is past the year 2262; check --time-unit"
-                      : " does not look like Unix seconds; give its unit with --time-unit "
-                        "s, ms, us or ns")};
+TimeParser::Instant TimeParser::parse_number(std::string_view text) const {
+  const std::optional<TimeUnit>& unit = options_.unit;
+  const std::optional<nanoseconds> time = scaled(text, unit ? unit->length : seconds{1});
+  if (time && (unit || *time >= earliest_plausible_time)) return {*time, Form::number};
+  if (unit) {
+    throw BadValue{"the time " + excerpt(text) + " " + std::string{unit->name} +
+                   " is past the year 2262; check --time-unit" + unit_hint(text)};
+  }
+  const std::string cause = "the time " + excerpt(text) +
+                            " does not look like Unix seconds; give its unit with --time-unit "
+                            "s, ms, us or ns" +
+                            unit_hint(text);
+  // After times that were read, it is one bad row. Before any, the whole log is in doubt.
+  if (form_ == Form::none) throw Refusal{cause};
+  throw BadValue{cause};
 }
 
-nanoseconds TimeParser::parse_date(std::string_view text) {
+TimeParser::Instant TimeParser::parse_date(std::string_view text) {
   std::string plain{text};
+  respell_basic_form(plain);
   const nanoseconds fraction = take_fraction(plain);
-  respell_letters(plain);
-  const std::optional<seconds> whole = parse_whole_seconds(plain);
+  if (plain != last_text_) {
+    last_instant_ = parse_whole_seconds(plain, text);
+    last_text_ = plain;
+  }
+  return {last_instant_.time + fraction, last_instant_.form};
+}
+
+TimeParser::Instant TimeParser::parse_whole_seconds(std::string text, std::string_view original) {
+  respell_twelve_hours(text);
+  std::optional<DateOrder> order = options_.order;
+  const std::optional<YearLast> year_last = split_year_last(text);
+  if (year_last) {
+    if (!order) order = evident_order(*year_last);
+    const bool month_first = order == DateOrder::month_first;
+    text = year_last->year + "-" +
+           std::to_string(month_first ? year_last->first : year_last->second) + "-" +
+           std::to_string(month_first ? year_last->second : year_last->first) + year_last->clock;
+  }
+  respell_letters(text);
+
+  std::optional<seconds> whole = match_layout(text);
   if (!whole) {
-    throw BadValue{"cannot read the time " + excerpt(text) +
+    if (year_last && order && evident_order(*year_last).value_or(*order) != order) {
+      throw Refusal{"the time " + excerpt(original) +
+                    " has its day and month the other way round; check --date-order"};
+    }
+    throw BadValue{"cannot read the time " + excerpt(original) +
                    "; write it like 2026-01-31T23:59:59.5Z, 31/Jan/2026:23:59:59 +0000 or "
                    "1769903999.5"};
   }
-  if (*whole < seconds{0} || *whole >= std::chrono::floor<seconds>(nanoseconds::max())) {
-    throw BadValue{"the time " + excerpt(text) + " is not within the years 1970 to 2262"};
+  if (year_last && !order && year_last->first != year_last->second) {
+    throw Refusal{"the time " + excerpt(original) +
+                  " could have its day or its month first; say which with --date-order dmy or mdy"};
   }
-  return *whole + fraction;
+  const bool has_zone = layouts()[last_layout_].ends_with('z');
+  if (!has_zone) *whole -= options_.zone.value_or(seconds{0});
+  if (*whole < seconds{0} || *whole >= std::chrono::floor<seconds>(nanoseconds::max())) {
+    throw BadValue{"the time " + excerpt(original) + " is not within the years 1970 to 2262"};
+  }
+  options_.order = order;
+  return {*whole, has_zone ? Form::date_with_zone : Form::date_without_zone};
 }
 
-std::optional<seconds> TimeParser::parse_whole_seconds(const std::string& text) {
+std::optional<seconds> TimeParser::match_layout(const std::string& text) {
   if (!has_a_digit_after_each_colon(text)) return std::nullopt;
-  for (std::size_t attempt = 0; attempt < layouts.size(); ++attempt) {
-    const std::size_t index = (last_layout_ + attempt) % layouts.size();
-    const char* const layout = layouts.at(index);
+  for (std::size_t attempt = 0; attempt < layouts().size(); ++attempt) {
+    const std::size_t index = (last_layout_ + attempt) % layouts().size();
     stream_.clear();
     stream_.str(text);
     date::sys_seconds time;
-    date::from_stream(stream_, layout, time);
+    date::from_stream(stream_, layouts()[index].c_str(), time);
     if (stream_.fail() || stream_.rdbuf()->in_avail() > 0) continue;
     last_layout_ = index;
-    form_ =
-        std::string_view{layout}.ends_with('z') ? Form::date_with_zone : Form::date_without_zone;
     return time.time_since_epoch();
   }
   return std::nullopt;

@@ -19,14 +19,31 @@ inline constexpr std::array<TimeUnit, 4> time_units{{{"s", std::chrono::seconds{
                                                      {"us", std::chrono::microseconds{1}},
                                                      {"ns", std::chrono::nanoseconds{1}}}};
 
-/// Reads the times of one field, exactly to the nanosecond.
+enum class DateOrder { day_first, month_first };
+
+/// What a log's times may leave open.
+struct TimeOptions {
+  std::optional<TimeUnit> unit{};    ///< without it, a number must be a plausible Unix time in s
+  std::optional<DateOrder> order{};  ///< without it, the first date must show its order
+  std::optional<std::chrono::seconds> zone{};  ///< ahead of UTC, for dates that name none
+};
+
+/// Digits, with or without a fraction.
+[[nodiscard]] bool is_number(std::string_view text);
+
+/// Whether it is a date with a time of day, if perhaps an ambiguous one.
+[[nodiscard]] bool looks_like_date(std::string_view text);
+
+/// Reads the times of one log, exactly to the nanosecond.
 class TimeParser {
  public:
-  /// With no unit, a number is taken only if it is a plausible Unix time in seconds.
-  explicit TimeParser(std::optional<TimeUnit> unit) : unit_{unit} {}
+  explicit TimeParser(const TimeOptions& options) : options_{options} {}
 
-  /// The time since the Unix epoch. Throws BadValue.
+  /// The time since the Unix epoch. Throws BadValue, or Refusal where a flag must settle a doubt.
   [[nodiscard]] std::chrono::nanoseconds parse(std::string_view text);
+
+  /// For the numbers from here on, since each file of a log may have its own.
+  void set_unit(std::optional<TimeUnit> unit) { options_.unit = unit; }
 
   /// How the last time was understood.
   [[nodiscard]] std::string form() const;
@@ -34,13 +51,21 @@ class TimeParser {
  private:
   enum class Form { none, number, date_with_zone, date_without_zone };
 
-  std::chrono::nanoseconds parse_number(std::string_view text);
-  std::chrono::nanoseconds parse_date(std::string_view text);
-  std::optional<std::chrono::seconds> parse_whole_seconds(const std::string& text);
+  struct Instant {
+    std::chrono::nanoseconds time{};
+    Form form = Form::none;
+  };
 
-  std::optional<TimeUnit> unit_;
+  [[nodiscard]] Instant parse_number(std::string_view text) const;
+  Instant parse_date(std::string_view text);
+  Instant parse_whole_seconds(std::string text, std::string_view original);
+  std::optional<std::chrono::seconds> match_layout(const std::string& text);
+
+  TimeOptions options_;
   Form form_ = Form::none;
   std::size_t last_layout_ = 0;  // tried first, since a file seldom changes its layout
+  std::string last_text_;        // less its fraction: a busy log repeats each second many times
+  Instant last_instant_;
   std::istringstream stream_;
 };
 
