@@ -16,7 +16,7 @@ namespace {
 
 Comparison comparison_for(const Traffic& traffic, const Options& options, Duration speed_budget,
                           std::ostream* terminal) {
-  Progress progress{terminal, "Replaying", comparison_steps};
+  Progress progress{terminal, "replaying", comparison_steps};
   progress.show(0);
   Rule rule = options.rule;
   std::optional<Suggestions> suggestions;
