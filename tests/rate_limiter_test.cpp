@@ -90,7 +90,7 @@ TEST(RateLimiter, AConstantInitializedOneLimits) {
 TEST(RateLimiter, ABareRateIsAllThatItNeeds) {
   RateLimiter limiter{Rate{2, 24h}};
   EXPECT_TRUE(admits_two_and_no_more(limiter));
-  EXPECT_EQ(limiter.algorithm().rate(), Rate(2, 24h));
+  EXPECT_EQ(limiter.rule().rate(), Rate(2, 24h));
 }
 
 TEST(RateLimiter, TheDefaultRingHasTwentyBucketsAndIsNotStrict) {

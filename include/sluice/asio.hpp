@@ -2,7 +2,6 @@
 
 // Waiting with Boost.Asio 1.81 or later. The CMake target is sluice::asio.
 
-#include <chrono>
 #include <memory>
 #include <tuple>
 #include <utility>
@@ -44,10 +43,7 @@ class AsyncThrottle;
 template <WaitableLimiter L, class... KeyView>
 class AsyncThrottle<L, std::tuple<KeyView...>> {
   using A = typename L::Algorithm;
-  using Listed = detail::ListedCost<A>;
   using Key = typename detail::Keying<L>::Key;
-  template <class N>
-  using PermitFor = Permit<detail::AmountOf<N>>;
 
  public:
   using executor_type = boost::asio::any_io_executor;
@@ -65,38 +61,42 @@ class AsyncThrottle<L, std::tuple<KeyView...>> {
     return async_acquire(key..., 1, std::forward<Token>(token));
   }
 
-  template <CostFor<A> N = Listed, boost::asio::completion_token_for<void(Decision)> Token>
+  template <CostFor<A> N = CostOf<A>, boost::asio::completion_token_for<void(Decision)> Token>
   auto async_acquire(KeyView... key, N cost, Token&& token) const {
     return initiate<Decision>(Key(key...), cost, never, std::forward<Token>(token));
   }
 
-  template <CostFor<A> N = Listed, class Rep, class Period,
+  template <CostFor<A> N = CostOf<A>, ChronoDuration D,
             boost::asio::completion_token_for<void(Decision)> Token>
-  auto async_acquire_for(KeyView... key, N cost, std::chrono::duration<Rep, Period> timeout,
-                         Token&& token) const {
+  auto async_acquire_for(KeyView... key, N cost, D timeout, Token&& token) const {
     return initiate<Decision>(Key(key...), cost, detail::to_duration(timeout),
                               std::forward<Token>(token));
   }
 
-  template <CostFor<A> N = Listed, class D, boost::asio::completion_token_for<void(Decision)> Token>
+  template <CostFor<A> N = CostOf<A>, class D,
+            boost::asio::completion_token_for<void(Decision)> Token>
   auto async_acquire_until(KeyView... key, N cost, TimePoint<D> deadline, Token&& token) const {
     return initiate<Decision>(Key(key...), cost, deadline, std::forward<Token>(token));
   }
 
-  template <CostFor<A> N = Listed, boost::asio::completion_token_for<void(PermitFor<N>)> Token>
+  template <boost::asio::completion_token_for<void(Permit<>)> Token>
+  auto async_reserve(KeyView... key, Token&& token) const {
+    return async_reserve(key..., 1, std::forward<Token>(token));
+  }
+
+  template <CostFor<A> N = CostOf<A>, boost::asio::completion_token_for<void(PermitFor<N>)> Token>
   auto async_reserve(KeyView... key, N cost, Token&& token) const {
     return initiate<PermitFor<N>>(Key(key...), cost, never, std::forward<Token>(token));
   }
 
-  template <CostFor<A> N = Listed, class Rep, class Period,
+  template <CostFor<A> N = CostOf<A>, ChronoDuration D,
             boost::asio::completion_token_for<void(PermitFor<N>)> Token>
-  auto async_reserve_for(KeyView... key, N cost, std::chrono::duration<Rep, Period> timeout,
-                         Token&& token) const {
+  auto async_reserve_for(KeyView... key, N cost, D timeout, Token&& token) const {
     return initiate<PermitFor<N>>(Key(key...), cost, detail::to_duration(timeout),
                                   std::forward<Token>(token));
   }
 
-  template <CostFor<A> N = Listed, class D,
+  template <CostFor<A> N = CostOf<A>, class D,
             boost::asio::completion_token_for<void(PermitFor<N>)> Token>
   auto async_reserve_until(KeyView... key, N cost, TimePoint<D> deadline, Token&& token) const {
     return initiate<PermitFor<N>>(Key(key...), cost, deadline, std::forward<Token>(token));

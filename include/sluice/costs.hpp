@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <type_traits>
 
+#include <sluice/detail/explain.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/units.hpp>
 
@@ -14,8 +15,11 @@ namespace sluice {
 /// One cost for each limit of an `AllOf`, in its order. Calls take it as a list: `{1, tokens}`.
 template <std::size_t count>
 class Costs {
+  static_assert(count > 0, "sluice: Costs holds at least one cost.");
+
  public:
-  constexpr Costs() noexcept = default;
+  /// All 0. It is explicit, so that a call does not take `{}` for a list of costs.
+  constexpr explicit Costs() noexcept = default;
 
   template <WholeNumber... N>
   constexpr Costs(N... costs) noexcept requires(sizeof...(N) == count)
@@ -39,14 +43,25 @@ concept Several = requires {
   A::limit_count;
 };
 
+}  // namespace detail
+
+/// How many limits algorithm `A` has: 1, or those of an `AllOf`.
 template <class A>
 inline constexpr std::size_t limit_count = 1;
-template <Several A>
+template <detail::Several A>
 inline constexpr std::size_t limit_count<A> = A::limit_count;
 
-/// What a braced list stands for in a call on algorithm `A`.
+/// A cost for each limit of algorithm `A`: `Costs` under `AllOf`, else `Cost`.
 template <class A>
-using ListedCost = std::conditional_t<Several<A>, Costs<limit_count<A>>, Cost>;
+using CostOf = std::conditional_t<detail::Several<A>, Costs<limit_count<A>>, Cost>;
+
+/// What a call on algorithm `A` takes as its cost: any integer, and under `AllOf` also `Costs`.
+template <class T, class A>
+concept CostFor = detail::or_say(WholeNumber<T> || std::same_as<T, CostOf<A>>,
+                                 "sluice: a cost is an integer, or under AllOf one for each limit. "
+                                 "Round it, or count in smaller units.");
+
+namespace detail {
 
 // An *amount* is a call's cost once it is inside: a `Cost` for all limits, or `Costs`.
 
@@ -88,9 +103,4 @@ constexpr Cost sign_of(const Costs<count>& costs) noexcept {
 }
 
 }  // namespace detail
-
-/// What a call on algorithm `A` takes as its cost: any integer, and under `AllOf` also `Costs`.
-template <class T, class A>
-concept CostFor = WholeNumber<T> || std::same_as<T, detail::ListedCost<A>>;
-
 }  // namespace sluice

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -18,21 +17,22 @@
 #include <sluice/clock/steady_clock.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/account.hpp>
-#include <sluice/detail/clock_pairing.hpp>
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/decide.hpp>
+#include <sluice/detail/cell/account.hpp>
+#include <sluice/detail/cell/decide.hpp>
+#include <sluice/detail/cell/locked_cell.hpp>
 #include <sluice/detail/keys/full_table_policy.hpp>
 #include <sluice/detail/keys/key_hash.hpp>
 #include <sluice/detail/keys/key_table.hpp>
-#include <sluice/detail/locked_cell.hpp>
-#include <sluice/detail/needs.hpp>
-#include <sluice/detail/open_permit.hpp>
+#include <sluice/detail/limiter/clock_pairing.hpp>
+#include <sluice/detail/limiter/needs.hpp>
+#include <sluice/detail/limiter/open_permit.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/keyed_limiter_options.hpp>
 #include <sluice/lock/lock.hpp>
 #include <sluice/lock/mutex.hpp>
 #include <sluice/permit.hpp>
+#include <sluice/seeded_hash.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {
@@ -56,29 +56,31 @@ class KeyedLimiter {
   static_assert(std::equality_comparable<K> && std::is_nothrow_move_constructible_v<K>,
                 "sluice: a key needs operator== and a move constructor that does not throw.");
 
-  using Listed = detail::ListedCost<A>;
-
  public:
   using Key = K;
   using Algorithm = A;
+  using Clock = C;
+  using Lock = L;
   using Options = KeyedLimiterOptions<A>;
   /// How calls take a key: a `std::string_view` for a string, else a `const Key&`.
   using KeyView = detail::KeyView<Key, Hash>;
 
-  explicit KeyedLimiter(const A& algorithm,
+  explicit KeyedLimiter(const A& rule,
                         const Options& options = {}) requires std::default_initializable<C>
-      : KeyedLimiter{algorithm, options, C{}} {}
+      : KeyedLimiter{rule, options, C{}} {}
 
   template <std::same_as<C> SameClock>  // a template, so that `{}` means the options
-  KeyedLimiter(const A& algorithm, SameClock clock)
-      : KeyedLimiter{algorithm, {}, std::move(clock)} {}
+  KeyedLimiter(const A& rule, SameClock clock) : KeyedLimiter{rule, {}, std::move(clock)} {}
 
-  KeyedLimiter(const A& algorithm, const Options& options, C clock, Hash hash = {})
-      : table_{detail::paired_with<C>(algorithm), detail::checked_table(options).max_keys,
+  KeyedLimiter(const A& rule, const Options& options, C clock, Hash hash = {})
+      : table_{detail::paired_with<C>(rule), detail::checked_table(options).max_keys,
                std::move(clock), std::move(hash)},
         when_full_{options.when_full},
         has_overflow_rule_{options.overflow.has_value()},
-        overflow_{detail::paired_with<C>(options.overflow ? *options.overflow : algorithm)} {}
+        overflow_{detail::paired_with<C>(options.overflow ? *options.overflow : rule)} {}
+
+  KeyedLimiter(const A& rule, detail::OtherClock<C> mistake);
+  KeyedLimiter(const A& rule, const Options& options, detail::OtherClock<C> mistake);
 
   KeyedLimiter(const KeyedLimiter&) = delete;
   KeyedLimiter& operator=(const KeyedLimiter&) = delete;
@@ -92,23 +94,23 @@ class KeyedLimiter {
   }
 
   /// Charges the key all of `cost` or nothing. The fast path: it computes only the verdict.
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   [[nodiscard]] bool allow_n(KeyView key, N cost) {
     return admit(key, detail::to_amount(cost), nullptr);
   }
 
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   [[nodiscard]] bool allow_n(KeyView key, N cost, const A& rule) requires AdjustableAlgorithm<A> {
     return admit(key, detail::to_amount(cost), own(rule));
   }
 
   /// As `allow_n`, and says why, what is left, and when to retry.
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   Decision try_acquire(KeyView key, N cost) {
     return acquire(key, detail::to_amount(cost), nullptr);
   }
 
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   Decision try_acquire(KeyView key, N cost, const A& rule) requires AdjustableAlgorithm<A> {
     return acquire(key, detail::to_amount(cost), own(rule));
   }
@@ -128,14 +130,13 @@ class KeyedLimiter {
   }
 
   /// As `try_acquire`, for a charge that can be corrected later. The permit owns its key.
-  template <CostFor<A> N = Listed>
-  Permit<detail::AmountOf<N>> try_reserve(KeyView key, N cost) {
+  template <CostFor<A> N = CostOf<A>>
+  PermitFor<N> try_reserve(KeyView key, N cost) {
     return reserve(key, detail::to_amount(cost), nullptr);
   }
 
-  template <CostFor<A> N = Listed>
-  Permit<detail::AmountOf<N>> try_reserve(KeyView key, N cost,
-                                          const A& rule) requires AdjustableAlgorithm<A> {
+  template <CostFor<A> N = CostOf<A>>
+  PermitFor<N> try_reserve(KeyView key, N cost, const A& rule) requires AdjustableAlgorithm<A> {
     return reserve(key, detail::to_amount(cost), own(rule));
   }
 
@@ -143,40 +144,40 @@ class KeyedLimiter {
 
   /// Counts a cost that was spent anyway, even past the limit. A negative cost changes nothing.
   /// False if the table is full and the key new, unless an overflow limit takes the cost.
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   bool charge(KeyView key, N cost) {
     return overdraw(key, detail::to_amount(cost), nullptr);
   }
 
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   bool charge(KeyView key, N cost, const A& rule) requires AdjustableAlgorithm<A> {
     return overdraw(key, detail::to_amount(cost), own(rule));
   }
 
   /// Denies the key every cost above 0 with `Reason::blocked` for this long. It never shortens a
   /// block, and a blocked key is live. False if the table is full and the key new.
-  template <class Rep, class Period>
-  bool block_for(KeyView key, std::chrono::duration<Rep, Period> length) {
+  template <ChronoDuration D>
+  bool block_for(KeyView key, D length) {
     const detail::Block block{detail::to_duration(length)};
     return block.length.count() <= 0 || table_.update(key, nullptr, block).has_room();
   }
 
   /// Changes the limiter's rule. Each key's usage carries over, and a key under a call's own rule
   /// keeps that. It visits every key; other calls wait for one shard at a time.
-  void reconfigure(const A& algorithm) requires AdjustableAlgorithm<A> {
+  void reconfigure(const A& rule) requires AdjustableAlgorithm<A> {
     const std::lock_guard guard{reconfiguring_};
-    const A& rule = *own(algorithm);
+    detail::paired_with<C>(rule);
     table_.for_each_shard([&](auto& keys, Duration now) { keys.reconfigure(rule, now); });
     if (!has_overflow_rule_) overflow_.reconfigure(table_.clock(), rule);
   }
 
   /// The `allowed` and `retry_after` that `try_acquire` would give. It changes no key.
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   Decision peek(KeyView key, N cost) const {
     return preview(key, detail::to_amount(cost), nullptr);
   }
 
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   Decision peek(KeyView key, N cost, const A& rule) const requires AdjustableAlgorithm<A> {
     return preview(key, detail::to_amount(cost), own(rule));
   }
@@ -184,14 +185,14 @@ class KeyedLimiter {
   Decision peek(KeyView key) const { return peek(key, 1); }
 
   /// What `peek(key, 0)` would say of each limit of an `AllOf`, were it alone.
-  [[nodiscard]] std::array<Decision, detail::limit_count<A>> peek_each(KeyView key) const {
-    std::array<Decision, detail::limit_count<A>> decisions{};
-    table_.inspect(key, nullptr, detail::PreviewEach<Cost, detail::limit_count<A>>{decisions, 0},
-                   false);
+  [[nodiscard]] std::array<Decision, limit_count<A>> peek_each(KeyView key) const {
+    std::array<Decision, limit_count<A>> decisions{};
+    table_.inspect(key, nullptr, detail::PreviewEach<Cost, limit_count<A>>{decisions, 0}, false);
     return decisions;
   }
 
-  /// What is left of the key's quota under the limiter's rule.
+  /// What is left of the key's quota under the limiter's rule. Under `AllOf` this and `used` speak
+  /// of one cost for all limits; where their units differ, use `peek_each`.
   [[nodiscard]] Cost remaining(KeyView key) const {
     Cost left = 0;
     const detail::KeyAccess access =
@@ -246,7 +247,7 @@ class KeyedLimiter {
     }
   }
 
-  [[nodiscard]] A algorithm() const {
+  [[nodiscard]] A rule() const {
     return table_.with_shard(0, [](auto& keys, Duration) { return keys.rule(); });
   }
 
@@ -298,8 +299,7 @@ class KeyedLimiter {
   bool overdraw(KeyView key, const Amount& amount, const A* rule) {
     if constexpr (detail::needs_charge<A>()) {
       return detail::sign_of(amount) <= 0 ||
-             when_full_.is_counted(
-                 update(key, rule, detail::Charge<detail::limit_count<A>>{amount}));
+             when_full_.is_counted(update(key, rule, detail::Charge<limit_count<A>>{amount}));
     } else {
       return false;
     }

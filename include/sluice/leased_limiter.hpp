@@ -15,11 +15,11 @@
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/clock/steady_clock.hpp>
-#include <sluice/detail/backoff.hpp>
-#include <sluice/detail/clock_pairing.hpp>
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/decide.hpp>
-#include <sluice/detail/lease.hpp>
+#include <sluice/detail/cell/decide.hpp>
+#include <sluice/detail/limiter/clock_pairing.hpp>
+#include <sluice/detail/limiter/lease.hpp>
+#include <sluice/detail/platform/backoff.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/rate.hpp>
@@ -45,24 +45,30 @@ struct LeasedLimiterOptions {
 template <LimitAlgorithm A = RingWindow, TimeSource C = SteadyClock>
 class LeasedLimiter {
  public:
+  using Algorithm = A;
+  using Clock = C;
   using Options = LeasedLimiterOptions;
 
-  explicit LeasedLimiter(const A& algorithm,
-                         Options options = {}) requires std::default_initializable<C>
-      : LeasedLimiter{algorithm, options, C{}} {}
+  explicit LeasedLimiter(const A& rule,
+                         const Options& options = {}) requires std::default_initializable<C>
+      : LeasedLimiter{rule, options, C{}} {}
 
-  LeasedLimiter(const A& algorithm, C clock) : LeasedLimiter{algorithm, {}, std::move(clock)} {}
+  template <std::same_as<C> SameClock>  // a template, so that `{}` means the options
+  LeasedLimiter(const A& rule, SameClock clock) : LeasedLimiter{rule, {}, std::move(clock)} {}
 
-  LeasedLimiter(const A& algorithm, Options options, C clock)
+  LeasedLimiter(const A& rule, const Options& options, C clock)
       : clock_{std::move(clock)},
-        algorithm_{detail::paired_with<C>(algorithm)},
+        rule_{detail::paired_with<C>(rule)},
         leases_(std::bit_ceil(2 * std::max(std::thread::hardware_concurrency(), 1U))) {
-    const Cost slack = options.slack.value_or(default_slack(algorithm));
-    detail::Range<Cost>{"the slack", 0, algorithm.capacity()}.require(slack);
+    const Cost slack = options.slack.value_or(default_slack(rule));
+    detail::Range<Cost>{"the slack", 0, rule.capacity()}.require(slack);
     batch_ = std::min(slack / lease_count(), largest_batch);
     recalled_.reserve(leases_.size());
-    detail::prepare(algorithm_, state_);
+    detail::prepare(rule_, state_);
   }
+
+  LeasedLimiter(const A& rule, detail::OtherClock<C> mistake);
+  LeasedLimiter(const A& rule, const Options& options, detail::OtherClock<C> mistake);
 
   LeasedLimiter(const LeasedLimiter&) = delete;
   LeasedLimiter& operator=(const LeasedLimiter&) = delete;
@@ -88,6 +94,9 @@ class LeasedLimiter {
   /// The most that the leases hold together: at most what the options asked for.
   [[nodiscard]] Cost slack() const noexcept { return batch_ * lease_count(); }
 
+  [[nodiscard]] A rule() const { return rule_; }
+  [[nodiscard]] C& clock() const noexcept { return clock_; }
+
  private:
   /// Larger batches are no faster.
   static constexpr Cost largest_batch = 4096;
@@ -98,10 +107,10 @@ class LeasedLimiter {
   };
 
   /// A window may lose the slack, so it must be small beside what a window refills.
-  static Cost default_slack(const A& algorithm) {
-    Cost quota = algorithm.capacity();
-    if constexpr (requires { algorithm.rate().limit(); }) {
-      quota = std::min(quota, algorithm.rate().limit());
+  static Cost default_slack(const A& rule) {
+    Cost quota = rule.capacity();
+    if constexpr (requires { rule.rate().limit(); }) {
+      quota = std::min(quota, rule.rate().limit());
     }
     return quota / 100;
   }
@@ -110,17 +119,17 @@ class LeasedLimiter {
 
   /// Pays with what is left of the caller's lease, and the shared limit, and if need be all leases.
   SLUICE_NOINLINE bool draw(detail::Lease& own, Cost cost) {
-    if (cost > algorithm_.capacity()) return false;
+    if (cost > rule_.capacity()) return false;
     const std::lock_guard guard{mutex_};
     const Duration now = detail::read_clock(clock_);
-    const Cost room = detail::remaining(algorithm_, state_, now);
+    const Cost room = detail::remaining(rule_, state_, now);
     recalled_.clear();
     Cost held = recall(own, now);
     for (std::size_t index = 0; index < leases_.size() && held + room < cost; ++index) {
       held += recall(leases_[index], now);
     }
     if (held + room == 0) {
-      const Duration wait = algorithm_.wait(state_, now, 1);
+      const Duration wait = rule_.wait(state_, now, 1);
       spent_until_.store(detail::saturating_add(now, wait), std::memory_order_relaxed);
     }
     const bool fits = held + room >= cost;
@@ -130,7 +139,7 @@ class LeasedLimiter {
     // Batches shrink as the quota runs out, so that few have to be recalled.
     const Cost owed = cost - held;
     const Cost batch = std::min(batch_, (room - owed) / lease_count());
-    if (!algorithm_.try_charge(state_, now, owed + batch)) return false;
+    if (!rule_.try_charge(state_, now, owed + batch)) return false;
     own.grant(batch, now);
     // The clock may step back to before it. Every call reads this line, so it is seldom written.
     if (spent_until_.load(std::memory_order_relaxed) != Duration::min()) {
@@ -153,11 +162,11 @@ class LeasedLimiter {
     }
   }
 
-  SLUICE_NO_UNIQUE_ADDRESS C clock_;
-  A algorithm_;
+  SLUICE_NO_UNIQUE_ADDRESS mutable C clock_;
+  A rule_;
   std::vector<detail::Lease> leases_;
   std::size_t lane_mask_ = leases_.size() - 1;
-  Duration life_ = algorithm_.window();
+  Duration life_ = rule_.window();
   Cost batch_ = 0;
   /// Until then nothing at all is left, so denials need no lock.
   std::atomic<Duration> spent_until_{Duration::min()};
@@ -169,6 +178,9 @@ class LeasedLimiter {
 
 LeasedLimiter(Rate)->LeasedLimiter<>;
 LeasedLimiter(Rate, LeasedLimiterOptions)->LeasedLimiter<>;
+
+template <LimitAlgorithm A, TimeSource C>
+LeasedLimiter(A, C) -> LeasedLimiter<A, C>;
 
 template <TimeSource C>
 LeasedLimiter(Rate, C) -> LeasedLimiter<RingWindow, C>;

@@ -6,12 +6,21 @@
 
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
+#include <sluice/detail/explain.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {
 namespace detail {
 
-/// A limiter's side of a permit. Destroying it unsettled keeps the charge.
+template <class N, class Amount>
+concept Settles = or_say(std::same_as<AmountOf<N>, Amount>,
+                         "sluice: settle a permit as it was reserved: with one integer, or with "
+                         "one for each limit, as in {1, tokens}.");
+
+}  // namespace detail
+
+/// A limiter's side of a permit, which only the author of a limiter needs. Destroying it unsettled
+/// keeps the charge.
 template <class Amount>
 class Reservation {
  public:
@@ -24,8 +33,6 @@ class Reservation {
   virtual bool settle(const Amount& actual) = 0;
 };
 
-}  // namespace detail
-
 /// A charge that can be corrected once. `Amount` is `Cost`, or `Costs` if the charge was a list.
 /// Dropping a permit keeps its charge. It must not outlive its limiter, and serves one thread at a
 /// time.
@@ -36,8 +43,7 @@ class [[nodiscard]] Permit {
   Permit() = default;
 
   /// For limiters. A denial keeps no reservation.
-  Permit(const Decision& decision,
-         std::unique_ptr<detail::Reservation<Amount>> reservation) noexcept
+  Permit(const Decision& decision, std::unique_ptr<Reservation<Amount>> reservation) noexcept
       : decision_{decision}, reservation_{decision ? std::move(reservation) : nullptr} {}
 
   Permit(Permit&& other) noexcept
@@ -66,7 +72,7 @@ class [[nodiscard]] Permit {
   /// False if the permit is not open, or the limiter could not record it: a full table, a store
   /// that failed. A negative cost is refused too, and leaves the permit open.
   template <class N = Amount>
-  bool settle(N actual) requires std::same_as<detail::AmountOf<N>, Amount> {
+  bool settle(N actual) requires detail::Settles<N, Amount> {
     const Amount amount = detail::to_amount(actual);
     if (!is_open() || detail::sign_of(amount) < 0) return false;
     const bool is_recorded = reservation_->settle(amount);
@@ -79,7 +85,11 @@ class [[nodiscard]] Permit {
 
  private:
   Decision decision_;
-  std::unique_ptr<detail::Reservation<Amount>> reservation_;
+  std::unique_ptr<Reservation<Amount>> reservation_;
 };
+
+/// The permit for a cost of type `N`: `Permit<>` for any integer, else `Permit<Costs<count>>`.
+template <class N>
+using PermitFor = Permit<detail::AmountOf<N>>;
 
 }  // namespace sluice

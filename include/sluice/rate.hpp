@@ -1,14 +1,12 @@
 #pragma once
 
-#include <charconv>
 #include <chrono>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <system_error>
-#include <utility>
 
 #include <sluice/detail/duration_text.hpp>
+#include <sluice/detail/rate_text.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/units.hpp>
@@ -25,8 +23,8 @@ class Rate {
   static constexpr Duration max_window = std::chrono::hours{24 * 3653};
 
   /// Refuses a limit or a window out of range with `std::invalid_argument`.
-  template <WholeNumber N, class Rep, class Period>
-  constexpr Rate(N limit, std::chrono::duration<Rep, Period> window)
+  template <WholeNumber N, ChronoDuration D>
+  constexpr Rate(N limit, D window)
       : limit_{detail::to_cost(limit)}, window_{detail::to_duration(window)} {
     limits.require(limit_);
     windows.require(window_);
@@ -88,49 +86,12 @@ class [[nodiscard]] ParsedRate {
   return text.append(detail::duration_text(rate.window()));
 }
 
-namespace detail {
-
-constexpr std::string_view trim(std::string_view text) noexcept {
-  constexpr std::string_view blanks = " \t\r\n";
-  const std::size_t first = text.find_first_not_of(blanks);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(blanks) - first + 1);
-}
-
-/// Takes a whole number off the front of `text`, saturating.
-inline std::optional<Cost> take_number(std::string_view& text) noexcept {
-  Cost number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error == std::errc::invalid_argument) return std::nullopt;
-  if (error == std::errc::result_out_of_range) number = text[0] == '-' ? -max_cost : max_cost;
-  text = trim(text.substr(static_cast<std::size_t>(end - text.data())));
-  return number;
-}
-
-/// "s", "10s" or "250 ms".
-inline std::optional<Duration> parse_window(std::string_view text) noexcept {
-  const Cost count = take_number(text).value_or(1);
-  for (const TimeUnit& unit : time_units) {
-    if (count >= 0 && (text == unit.symbol || text == unit.word)) {
-      return Duration{divide_down(multiply(as_unsigned(count), as_unsigned(unit.length)), 1)};
-    }
-  }
-  return std::nullopt;
-}
-
-}  // namespace detail
-
 inline ParsedRate Rate::try_parse(std::string_view text) {
-  std::string_view rest = detail::trim(text);
-  const std::optional<Cost> limit = detail::take_number(rest);
-  if (!limit || !rest.starts_with('/')) {
-    return {text, "write a whole number, a slash and a window, such as 100/s or 5/10min"};
-  }
-  const std::optional<Duration> window = detail::parse_window(detail::trim(rest.substr(1)));
-  if (!window) return {text, "the window is a whole number of ns, us, ms, s, min, h or day"};
-  if (!limits.contains(*limit)) return {text, limits.complaint(*limit)};
-  if (!windows.contains(*window)) return {text, windows.complaint(*window)};
-  return ParsedRate{Rate{*limit, *window}};
+  const auto [limit, window, fault] = detail::read_rate(text);
+  if (!fault.empty()) return {text, fault};
+  if (!limits.contains(limit)) return {text, limits.complaint(limit)};
+  if (!windows.contains(window)) return {text, windows.complaint(window)};
+  return ParsedRate{Rate{limit, window}};
 }
 
 inline Rate Rate::parse(std::string_view text) {

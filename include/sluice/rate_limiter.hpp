@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <utility>
@@ -14,14 +13,14 @@
 #include <sluice/clock/steady_clock.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/account.hpp>
-#include <sluice/detail/atomic_cell.hpp>
-#include <sluice/detail/clock_pairing.hpp>
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/decide.hpp>
-#include <sluice/detail/locked_cell.hpp>
-#include <sluice/detail/needs.hpp>
-#include <sluice/detail/open_permit.hpp>
+#include <sluice/detail/cell/account.hpp>
+#include <sluice/detail/cell/atomic_cell.hpp>
+#include <sluice/detail/cell/decide.hpp>
+#include <sluice/detail/cell/locked_cell.hpp>
+#include <sluice/detail/limiter/clock_pairing.hpp>
+#include <sluice/detail/limiter/needs.hpp>
+#include <sluice/detail/limiter/open_permit.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/lock/lock.hpp>
 #include <sluice/lock/mutex.hpp>
@@ -55,12 +54,16 @@ class RateLimiter {
 
  public:
   using Algorithm = A;
+  using Clock = C;
+  using Lock = L;
 
-  constexpr explicit RateLimiter(const A& algorithm) requires std::default_initializable<C>
-      : RateLimiter{algorithm, C{}} {}
+  constexpr explicit RateLimiter(const A& rule) requires std::default_initializable<C>
+      : RateLimiter{rule, C{}} {}
 
-  constexpr RateLimiter(const A& algorithm, C clock)
-      : clock_{std::move(clock)}, cell_{detail::paired_with<C>(algorithm)} {}
+  constexpr RateLimiter(const A& rule, C clock)
+      : clock_{std::move(clock)}, cell_{detail::paired_with<C>(rule)} {}
+
+  RateLimiter(const A& rule, detail::OtherClock<C> mistake);
 
   RateLimiter(const RateLimiter&) = delete;
   RateLimiter& operator=(const RateLimiter&) = delete;
@@ -70,7 +73,7 @@ class RateLimiter {
   [[nodiscard]] bool allow() noexcept(never_throws) { return allow_n(1); }
 
   /// Charges all of `cost` or nothing. The fast path: it computes only the verdict.
-  template <CostFor<A> N = detail::ListedCost<A>>
+  template <CostFor<A> N = CostOf<A>>
   [[nodiscard]] SLUICE_INLINE bool allow_n(N cost) noexcept(never_throws) {
     const detail::AmountOf<N> amount = detail::to_amount(cost);
     if (detail::sign_of(amount) <= 0) return detail::sign_of(amount) == 0;
@@ -78,7 +81,7 @@ class RateLimiter {
   }
 
   /// As `allow_n`, and says why, what is left, and when to retry.
-  template <CostFor<A> N = detail::ListedCost<A>>
+  template <CostFor<A> N = CostOf<A>>
   SLUICE_INLINE Decision try_acquire(N cost) noexcept(never_throws) {
     const detail::AmountOf<N> amount = detail::to_amount(cost);
     return detail::sign_of(amount) > 0 ? acquire(amount) : peek(amount);
@@ -95,8 +98,8 @@ class RateLimiter {
   }
 
   /// As `try_acquire`, for a charge that can be corrected later.
-  template <CostFor<A> N = detail::ListedCost<A>>
-  Permit<detail::AmountOf<N>> try_reserve(N cost) {
+  template <CostFor<A> N = CostOf<A>>
+  PermitFor<N> try_reserve(N cost) {
     static_assert(detail::Lockable<L>,
                   "sluice: permits cannot be lock-free. Use SpinLock or Mutex.");
     if constexpr (detail::Lockable<L> && detail::needs_refund<A>()) {
@@ -109,7 +112,7 @@ class RateLimiter {
   Permit<> try_reserve() { return try_reserve(1); }
 
   /// Counts a cost that was spent anyway, even past the limit. A negative cost changes nothing.
-  template <CostFor<A> N = detail::ListedCost<A>>
+  template <CostFor<A> N = CostOf<A>>
   void charge(N cost) noexcept(never_throws) {
     static_assert(Cell::can_overdraw,
                   "sluice: charge cannot be lock-free on the log, the ring or AnyAlgorithm. Use "
@@ -117,27 +120,27 @@ class RateLimiter {
     if constexpr (Cell::can_overdraw && detail::needs_charge<A>()) {
       const detail::AmountOf<N> amount = detail::to_amount(cost);
       if (detail::sign_of(amount) <= 0) return;
-      cell_.update(clock_, detail::Charge<detail::limit_count<A>>{amount, Cell::usage_ceiling});
+      cell_.update(clock_, detail::Charge<limit_count<A>>{amount, Cell::usage_ceiling});
     }
   }
 
   /// Denies every cost above 0 with `Reason::blocked` for this long. It never shortens a block.
-  template <class Rep, class Period>
-  void block_for(std::chrono::duration<Rep, Period> length) noexcept(never_throws) {
+  template <ChronoDuration D>
+  void block_for(D length) noexcept(never_throws) {
     const detail::Block block{detail::to_duration(length)};
     if (block.length.count() > 0) cell_.update(clock_, block);
   }
 
   /// Changes the rule. What counts now still counts, and then expires or refills by the new rule.
-  void reconfigure(const A& algorithm) requires AdjustableAlgorithm<A> {
+  void reconfigure(const A& rule) requires AdjustableAlgorithm<A> {
     static_assert(detail::Lockable<L>,
                   "sluice: reconfigure cannot be lock-free. Use SpinLock or Mutex.");
-    if constexpr (detail::Lockable<L>) cell_.reconfigure(clock_, detail::paired_with<C>(algorithm));
+    if constexpr (detail::Lockable<L>) cell_.reconfigure(clock_, detail::paired_with<C>(rule));
   }
 
   /// The `allowed` and `retry_after` that `try_acquire` would give. It charges nothing, so the
   /// other fields show the state as it is.
-  template <CostFor<A> N = detail::ListedCost<A>>
+  template <CostFor<A> N = CostOf<A>>
   Decision peek(N cost) const noexcept(never_throws) {
     Decision decision;
     cell_.inspect(clock_, detail::Preview<detail::AmountOf<N>>{decision, detail::to_amount(cost)});
@@ -147,14 +150,14 @@ class RateLimiter {
   Decision peek() const noexcept(never_throws) { return peek(1); }
 
   /// What `peek(0)` would say of each limit of an `AllOf`, were it alone.
-  [[nodiscard]] std::array<Decision, detail::limit_count<A>> peek_each() const
-      noexcept(never_throws) {
-    std::array<Decision, detail::limit_count<A>> decisions{};
-    cell_.inspect(clock_, detail::PreviewEach<Cost, detail::limit_count<A>>{decisions, 0});
+  [[nodiscard]] std::array<Decision, limit_count<A>> peek_each() const noexcept(never_throws) {
+    std::array<Decision, limit_count<A>> decisions{};
+    cell_.inspect(clock_, detail::PreviewEach<Cost, limit_count<A>>{decisions, 0});
     return decisions;
   }
 
-  /// The largest cost that would be admitted now.
+  /// The largest cost that would be admitted now. Under `AllOf` this and `used` speak of one cost
+  /// for all limits; where their units differ, use `peek_each`.
   [[nodiscard]] Cost remaining() const noexcept(never_throws) {
     Cost left = 0;
     cell_.inspect(clock_, detail::ReadRemaining{left});
@@ -179,7 +182,7 @@ class RateLimiter {
   /// Back to fresh. A block ends, and open permits have nothing left to give back.
   void reset() noexcept(never_throws) { cell_.reset(); }
 
-  [[nodiscard]] A algorithm() const { return cell_.algorithm(); }
+  [[nodiscard]] A rule() const { return cell_.rule(); }
   [[nodiscard]] constexpr C& clock() const noexcept { return clock_; }
 
   /// The memory that the state takes now, on the heap too.

@@ -10,6 +10,7 @@
 #include <sluice/algorithm/sliding_log.hpp>
 #include <sluice/algorithm/token_bucket.hpp>
 #include <sluice/algorithm/weighted_window.hpp>
+#include <sluice/any_duration.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/clock/coarse_clock.hpp>
 #include <sluice/clock/fast_clock.hpp>
@@ -31,6 +32,7 @@
 #include <sluice/permit.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/rate_limiter.hpp>
+#include <sluice/seeded_hash.hpp>
 #include <sluice/throttle.hpp>
 #include <sluice/try_acquire_all.hpp>
 #include <sluice/units.hpp>

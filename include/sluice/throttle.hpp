@@ -12,9 +12,10 @@
 #include <sluice/clock/clock.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/blocking_call.hpp>
+#include <sluice/detail/explain.hpp>
 #include <sluice/detail/saturate.hpp>
-#include <sluice/detail/waiting_call.hpp>
+#include <sluice/detail/waiting/blocking_call.hpp>
+#include <sluice/detail/waiting/waiting_call.hpp>
 #include <sluice/permit.hpp>
 #include <sluice/units.hpp>
 
@@ -28,10 +29,8 @@ struct ThrottleAccess;
 
 /// A limiter that a `Throttle` can wait on: a `RateLimiter` or a `KeyedLimiter`.
 template <class L>
-concept WaitableLimiter = requires(L& limiter) {
-  typename L::Algorithm;
-  requires TimeSource<detail::ClockOf<L>>;
-};
+concept WaitableLimiter = detail::or_say(
+    detail::Waitable<L>, "sluice: a Throttle waits on a RateLimiter or a KeyedLimiter.");
 
 struct ThrottleOptions {
   /// The most callers that wait at once; on a keyed limiter, for one key. Another is denied with
@@ -51,21 +50,22 @@ class Throttle;
 template <WaitableLimiter L, class... KeyView>
 class Throttle<L, std::tuple<KeyView...>> {
   using A = typename L::Algorithm;
-  using Listed = detail::ListedCost<A>;
   using Key = typename detail::Keying<L>::Key;
 
  public:
+  using Options = ThrottleOptions;
+
   /// A time on the limiter's clock.
   template <class D>
   using TimePoint =
       std::chrono::time_point<typename detail::ChronoClock<detail::ClockOf<L>>::type, D>;
 
-  explicit Throttle(L& limiter, ThrottleOptions options = {})
+  explicit Throttle(L& limiter, const Options& options = {})
       : limiter_{&limiter},
         lines_{std::make_shared<detail::LinesFor<L>>(
             limiter.clock(), detail::Keying<L>::hash(limiter), options.max_waiters)} {}
 
-  explicit Throttle(L&& limiter, ThrottleOptions options = {}) : Throttle{limiter, options} {
+  explicit Throttle(L&& limiter, const Options& options = {}) : Throttle{limiter, options} {
     static_assert(
         !std::is_same_v<L, L>,
         "sluice: a Throttle refers to its limiter. Give it a named one, not a temporary.");
@@ -78,43 +78,40 @@ class Throttle<L, std::tuple<KeyView...>> {
   ~Throttle() { lines_->cancel_all(); }
 
   /// Waits until `cost` is charged.
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   Decision acquire(KeyView... key, N cost, std::stop_token stop = {}) {
     return wait<Decision>(Key(key...), cost, never, std::move(stop));
   }
 
   Decision acquire(KeyView... key) { return acquire(key..., 1); }
 
-  template <CostFor<A> N = Listed, class Rep, class Period>
-  Decision acquire_for(KeyView... key, N cost, std::chrono::duration<Rep, Period> timeout,
-                       std::stop_token stop = {}) {
+  template <CostFor<A> N = CostOf<A>, ChronoDuration D>
+  Decision acquire_for(KeyView... key, N cost, D timeout, std::stop_token stop = {}) {
     return wait<Decision>(Key(key...), cost, deadline_of(timeout), std::move(stop));
   }
 
-  template <CostFor<A> N = Listed, class D>
+  template <CostFor<A> N = CostOf<A>, class D>
   Decision acquire_until(KeyView... key, N cost, TimePoint<D> deadline, std::stop_token stop = {}) {
     return wait<Decision>(Key(key...), cost, deadline_of(deadline), std::move(stop));
   }
 
   /// As `acquire`, for a permit. Settling it wakes the waiters.
-  template <CostFor<A> N = Listed>
-  Permit<detail::AmountOf<N>> reserve(KeyView... key, N cost, std::stop_token stop = {}) {
-    return wait<Permit<detail::AmountOf<N>>>(Key(key...), cost, never, std::move(stop));
+  template <CostFor<A> N = CostOf<A>>
+  PermitFor<N> reserve(KeyView... key, N cost, std::stop_token stop = {}) {
+    return wait<PermitFor<N>>(Key(key...), cost, never, std::move(stop));
   }
 
-  template <CostFor<A> N = Listed, class Rep, class Period>
-  Permit<detail::AmountOf<N>> reserve_for(KeyView... key, N cost,
-                                          std::chrono::duration<Rep, Period> timeout,
-                                          std::stop_token stop = {}) {
-    return wait<Permit<detail::AmountOf<N>>>(Key(key...), cost, deadline_of(timeout),
-                                             std::move(stop));
+  Permit<> reserve(KeyView... key) { return reserve(key..., 1); }
+
+  template <CostFor<A> N = CostOf<A>, ChronoDuration D>
+  PermitFor<N> reserve_for(KeyView... key, N cost, D timeout, std::stop_token stop = {}) {
+    return wait<PermitFor<N>>(Key(key...), cost, deadline_of(timeout), std::move(stop));
   }
 
-  template <CostFor<A> N = Listed, class D>
-  Permit<detail::AmountOf<N>> reserve_until(KeyView... key, N cost, TimePoint<D> deadline,
-                                            std::stop_token stop = {}) {
-    return wait<Permit<detail::AmountOf<N>>>(Key(key...), cost, deadline_of(deadline),
-                                             std::move(stop));
+  template <CostFor<A> N = CostOf<A>, class D>
+  PermitFor<N> reserve_until(KeyView... key, N cost, TimePoint<D> deadline,
+                             std::stop_token stop = {}) {
+    return wait<PermitFor<N>>(Key(key...), cost, deadline_of(deadline), std::move(stop));
   }
 
   /// The limiter's `reset`, which here also wakes the waiters. So do the next two.
@@ -123,14 +120,13 @@ class Throttle<L, std::tuple<KeyView...>> {
     lines_->wake(Key(key...));
   }
 
-  void reconfigure(const A& algorithm) {
-    limiter_->reconfigure(algorithm);
+  void reconfigure(const A& rule) {
+    limiter_->reconfigure(rule);
     wake();
   }
 
-  template <class Rep, class Period>
-  std::conditional_t<detail::HasKeys<L>, bool, void> block_for(
-      KeyView... key, std::chrono::duration<Rep, Period> length) {
+  template <ChronoDuration D>
+  std::conditional_t<detail::HasKeys<L>, bool, void> block_for(KeyView... key, D length) {
     if constexpr (detail::HasKeys<L>) {
       const bool is_recorded = limiter_->block_for(key..., length);
       lines_->wake(Key(key...));
@@ -150,8 +146,8 @@ class Throttle<L, std::tuple<KeyView...>> {
  private:
   friend detail::ThrottleAccess;
 
-  template <class Rep, class Period>
-  [[nodiscard]] Duration deadline_of(std::chrono::duration<Rep, Period> timeout) const {
+  template <ChronoDuration D>
+  [[nodiscard]] Duration deadline_of(D timeout) const {
     const Duration length = detail::to_duration(timeout);
     return length == never ? never : detail::saturating_add(lines_->now(), length);
   }

@@ -6,12 +6,19 @@
 #include <utility>
 
 #include <sluice/decision.hpp>
-#include <sluice/detail/each_limit.hpp>
+#include <sluice/detail/algorithm/each_limit.hpp>
 #include <sluice/limiter.hpp>
+#include <sluice/lock/lock.hpp>
 #include <sluice/permit.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {
+namespace detail {
+
+template <class L>
+concept OnAtomic = LockFree<typename std::remove_reference_t<L>::Lock>;
+
+}  // namespace detail
 
 /// Charges `cost` to every one of several limiters, or to none: `try_acquire_all(1, ForKey{per_ip,
 /// ip}, global)`. `limit_index` is the position of the limiter that binds.
@@ -41,6 +48,10 @@ Decision try_acquire_all(N cost, L&&... limiters) requires(sizeof...(L) > 0) {
         decisions[index] = limiter.peek(cost);  // its wait may be the longest
       } else if constexpr (index + 1 == count) {
         decisions[index] = limiter.try_acquire(cost);
+      } else if constexpr (detail::OnAtomic<decltype(limiter)>) {
+        static_assert(index + 1 == count,
+                      "sluice: a limiter on Atomic cannot give a charge back, so put it last in "
+                      "try_acquire_all.");
       } else {
         held.permits[index] = limiter.try_reserve(cost);
         decisions[index] = held.permits[index].decision();

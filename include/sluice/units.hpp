@@ -4,6 +4,8 @@
 #include <concepts>
 #include <cstdint>
 
+#include <sluice/detail/explain.hpp>
+
 namespace sluice {
 
 /// Every length of time, and every clock reading as the time since that clock's epoch.
@@ -17,6 +19,23 @@ inline constexpr Duration never = Duration::max();
 
 /// What may stand for a cost or a limit. A value past the range of `Cost` saturates.
 template <class T>
-concept WholeNumber = std::integral<T> && !std::same_as<T, bool>;
+concept WholeNumber =
+    detail::or_say(std::integral<T> && !std::same_as<T, bool>,
+                   "sluice: a cost or a limit is an integer. Round it, or count in smaller units.");
+
+namespace detail {
+
+template <class T>
+concept DeducesAsDuration = requires(T value) {
+  std::chrono::duration_cast<Duration>(value);
+};
+
+}  // namespace detail
+
+/// Any `std::chrono::duration`. A value past the range of `Duration` saturates.
+template <class T>
+concept ChronoDuration = detail::or_say(
+    detail::DeducesAsDuration<T>,
+    "sluice: a length of time needs a unit, such as 60s or std::chrono::seconds{60}.");
 
 }  // namespace sluice

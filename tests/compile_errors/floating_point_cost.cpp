@@ -1,4 +1,4 @@
-// Expected error: CostFor
+// Expected error: a cost is an integer
 
 #include <sluice/sluice.hpp>
 

@@ -1,4 +1,4 @@
-// Expected error: Costs<2>
+// Expected error: settle a permit as it was reserved
 
 #include <sluice/sluice.hpp>
 

@@ -22,7 +22,7 @@ using namespace std::chrono_literals;
 template <class L>
 class RealLimiter final : public AnyLimiter<typename L::Algorithm> {
   using A = typename L::Algorithm;
-  using Amount = detail::ListedCost<A>;
+  using Amount = CostOf<A>;
 
  public:
   explicit RealLimiter(L& real) : real_{real} {}
@@ -30,7 +30,7 @@ class RealLimiter final : public AnyLimiter<typename L::Algorithm> {
   bool allow(std::string_view key) override { return real_.allow(key); }
   bool allow_n(std::string_view key, Cost cost) override { return real_.allow_n(key, cost); }
   Decision peek(std::string_view key, Cost cost) override { return real_.peek(key, cost); }
-  [[nodiscard]] A algorithm() const override { return real_.algorithm(); }
+  [[nodiscard]] A rule() const override { return real_.rule(); }
 
   Decision try_acquire(std::string_view key, Cost cost) override {
     return real_.try_acquire(key, cost);

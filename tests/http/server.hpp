@@ -22,14 +22,14 @@ template <class A>
 class AnyLimiter {
  public:
   using Algorithm = A;
-  using Amount = detail::ListedCost<A>;
+  using Amount = CostOf<A>;
 
   virtual ~AnyLimiter() = default;
 
   virtual bool allow(std::string_view key) = 0;
   virtual bool allow_n(std::string_view key, Cost cost) = 0;
   virtual Decision peek(std::string_view key, Cost cost) = 0;
-  [[nodiscard]] virtual A algorithm() const = 0;
+  [[nodiscard]] virtual A rule() const = 0;
   virtual Decision try_acquire(std::string_view key, Cost cost) = 0;
 
   template <class... Rule>

@@ -94,8 +94,8 @@ class PairWalk {
       : rules_{rules},
         traffic_{Traffic{rules[0], seed}, Traffic{rules[1], seed + 1}},
         models_{Model{rules[0]}, Model{rules[1]}},
-        single_{algorithm(), clock_},
-        keyed_{algorithm(), clock_} {}
+        single_{rule(), clock_},
+        keyed_{rule(), clock_} {}
 
   void step() {
     const Costs<2> costs{draw_cost(0), draw_cost(1)};
@@ -111,14 +111,14 @@ class PairWalk {
     } else if (choice < 13) {
       rules_[1].limit = rules_[1].burst = 30 + traffic_[1].below(40);
       models_[1].change_limit(now(), rules_[1].limit, rules_[1].burst);
-      single_.reconfigure(algorithm());
-      keyed_.reconfigure(algorithm());
+      single_.reconfigure(rule());
+      keyed_.reconfigure(rule());
     } else {
       clock_.advance(traffic_[0].step_forward(peek(costs).retry_after));
     }
     EXPECT_EQ(single_.peek(costs), peek(costs));
     EXPECT_EQ(keyed_.peek(key, costs), peek(costs));
-    const auto each = peek_each({});
+    const auto each = peek_each({0, 0});
     EXPECT_EQ(single_.peek_each(), each);
     EXPECT_EQ(keyed_.peek_each(key), each);
     EXPECT_EQ(single_.remaining(), std::min(each[0].remaining, each[1].remaining));
@@ -138,7 +138,7 @@ class PairWalk {
 
   [[nodiscard]] Duration now() const { return clock_.now().time_since_epoch(); }
 
-  [[nodiscard]] TwoLimits algorithm() const {
+  [[nodiscard]] TwoLimits rule() const {
     return {algorithm_of<AnyAlgorithm>(rules_[0]), algorithm_of<AnyAlgorithm>(rules_[1])};
   }
 
@@ -167,7 +167,7 @@ class PairWalk {
     if (!peek(costs)) return peek(costs);
     models_[0].charge(now(), costs[0]);
     models_[1].charge(now(), costs[1]);
-    return peek({});
+    return peek({0, 0});
   }
 
   void reserve(const Costs<2>& costs) {

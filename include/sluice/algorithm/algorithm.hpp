@@ -2,8 +2,7 @@
 
 #include <concepts>
 
-#include <sluice/detail/refund.hpp>
-#include <sluice/detail/wide.hpp>
+#include <sluice/algorithm/refund.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {
@@ -11,6 +10,8 @@ namespace sluice {
 /// A rule, the shape of its state, and the arithmetic from (state, now, cost) to a verdict. It
 /// knows nothing of clocks, threads or keys. This concept is provisional: a later release may
 /// change it.
+///
+/// The type is the *algorithm*, and a value of it is a *rule*: `FixedWindow{rate}`.
 ///
 /// - `State{}` is the fresh state.
 /// - `capacity()` is the largest cost that can be admitted. Every `cost` below is 1 to that.
@@ -43,12 +44,6 @@ concept ChargeableAlgorithm = LimitAlgorithm<A> &&
     requires(const A& algorithm, typename A::State& state, Duration now, Cost cost) {
   algorithm.charge(state, now, cost);
 };
-
-/// What a permit gives back: its `cost`, the cost charged since (`newer`), and a bucket's `drops`.
-using Refund = detail::Refund;
-
-/// An unsigned number of 128 bits. A cost of 1 is as many drops as the window has nanoseconds.
-using Drops = detail::Wide;
 
 /// An algorithm that permits work on. Provisional too.
 ///

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <sluice/any_duration.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/detail/timeline.hpp>
@@ -21,7 +22,7 @@ enum class Alignment : std::uint8_t {
 struct WindowOptions {
   Alignment alignment = Alignment::first_admission;
   /// Under `Alignment::clock`, how much later the windows begin. Midnight at UTC+2 is `-2h`.
-  detail::AnyDuration offset{};
+  AnyDuration offset{};
 
   friend constexpr bool operator==(const WindowOptions&, const WindowOptions&) noexcept = default;
 };

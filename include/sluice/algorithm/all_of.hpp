@@ -9,9 +9,9 @@
 #include <sluice/algorithm/algorithm.hpp>
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/costs.hpp>
-#include <sluice/detail/each_limit.hpp>
+#include <sluice/detail/algorithm/each_limit.hpp>
+#include <sluice/detail/algorithm/state_hooks.hpp>
 #include <sluice/detail/saturate.hpp>
-#include <sluice/detail/state_hooks.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 

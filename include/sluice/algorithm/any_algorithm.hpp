@@ -14,15 +14,15 @@
 
 #include <sluice/algorithm/alignment.hpp>
 #include <sluice/algorithm/fixed_window.hpp>
+#include <sluice/algorithm/refund.hpp>
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/algorithm/sliding_log.hpp>
 #include <sluice/algorithm/token_bucket.hpp>
 #include <sluice/algorithm/weighted_window.hpp>
-#include <sluice/detail/refund.hpp>
+#include <sluice/any_duration.hpp>
+#include <sluice/detail/algorithm/state_hooks.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/detail/saturate.hpp>
-#include <sluice/detail/state_hooks.hpp>
-#include <sluice/detail/wide.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 
@@ -32,7 +32,7 @@ namespace sluice {
 /// a config file can change the name alone.
 struct AnyAlgorithmOptions {
   Alignment alignment = Alignment::first_admission;
-  detail::AnyDuration offset{};
+  AnyDuration offset{};
   std::int64_t buckets = RingWindowOptions{}.buckets;
   std::optional<Cost> burst{};
 };
@@ -100,12 +100,12 @@ class AnyAlgorithm {
     visit([&](const auto& chosen) { chosen.charge(own(chosen, state), now, cost); });
   }
 
-  bool refund(State& state, Duration now, const detail::Refund& refund) const {
+  bool refund(State& state, Duration now, const Refund& refund) const {
     return visit(
         [&](const auto& chosen) { return chosen.refund(own(chosen, state), now, refund); });
   }
 
-  [[nodiscard]] detail::Wide depth(const State& state, Duration now) const noexcept {
+  [[nodiscard]] Drops depth(const State& state, Duration now) const noexcept {
     const auto* bucket = std::get_if<TokenBucket>(&choice_);
     const auto* seen = std::get_if<TokenBucket::State>(&state);
     if (bucket == nullptr) return detail::bottomless;

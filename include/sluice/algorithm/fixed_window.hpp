@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include <sluice/algorithm/alignment.hpp>
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/refund.hpp>
+#include <sluice/algorithm/refund.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/timeline.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
@@ -45,7 +45,7 @@ class FixedWindow {
     state.count = count + cost;
   }
 
-  constexpr bool refund(State& state, Duration now, const detail::Refund& refund) const noexcept {
+  constexpr bool refund(State& state, Duration now, const Refund& refund) const noexcept {
     if (used(state, now) <= refund.newer) return false;
     state.count -= refund.cost;
     return true;

@@ -4,14 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/history.hpp>
-#include <sluice/detail/refund.hpp>
+#include <sluice/algorithm/refund.hpp>
+#include <sluice/detail/algorithm/history.hpp>
+#include <sluice/detail/algorithm/sliding_sum.hpp>
+#include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/wide.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/detail/saturate.hpp>
-#include <sluice/detail/sliding_sum.hpp>
 #include <sluice/detail/timeline.hpp>
-#include <sluice/detail/wide.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 
@@ -79,7 +79,7 @@ class RingWindow {
     history.reserve_one();
   }
 
-  bool refund(State& history, Duration now, const detail::Refund& refund) const noexcept {
+  bool refund(State& history, Duration now, const Refund& refund) const noexcept {
     return sum().refund(history, now, refund);
   }
 

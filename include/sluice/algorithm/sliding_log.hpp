@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <vector>
 
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/history.hpp>
-#include <sluice/detail/refund.hpp>
-#include <sluice/detail/sliding_sum.hpp>
+#include <sluice/algorithm/refund.hpp>
+#include <sluice/detail/algorithm/history.hpp>
+#include <sluice/detail/algorithm/sliding_sum.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/timeline.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
@@ -53,7 +53,7 @@ class SlidingLog {
     history.reserve_one();
   }
 
-  bool refund(State& history, Duration now, const detail::Refund& refund) const noexcept {
+  bool refund(State& history, Duration now, const Refund& refund) const noexcept {
     return sum().refund(history, now, refund);
   }
 

@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <optional>
 
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/refund.hpp>
+#include <sluice/algorithm/refund.hpp>
+#include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/wide.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/detail/saturate.hpp>
-#include <sluice/detail/wide.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 
@@ -29,7 +29,7 @@ class TokenBucket {
 
   /// When the bucket is full again, as the drops refilled since the earliest clock reading.
   struct State {
-    detail::Wide full_at = 0;
+    Drops full_at = 0;
   };
 
   constexpr TokenBucket(Rate rate, Options options = {})
@@ -43,12 +43,12 @@ class TokenBucket {
   [[nodiscard]] constexpr Duration window() const noexcept { return rate_.window(); }
 
   SLUICE_INLINE constexpr bool try_charge(State& state, Duration now, Cost cost) const noexcept {
-    const detail::Wide present = refilled_by(now);
+    const Drops present = refilled_by(now);
     if (state.full_at <= present) {
       state.full_at = present + drops(cost);
       return true;
     }
-    const detail::Wide full_at = state.full_at + drops(cost);
+    const Drops full_at = state.full_at + drops(cost);
     if (full_at > present + drops(burst_)) return false;
     state.full_at = full_at;
     return true;
@@ -58,15 +58,14 @@ class TokenBucket {
     state.full_at = refilled_by(now) + depth(state, now) + drops(cost);
   }
 
-  static constexpr bool refund(State& state, Duration /*now*/,
-                               const detail::Refund& refund) noexcept {
+  static constexpr bool refund(State& state, Duration /*now*/, const Refund& refund) noexcept {
     state.full_at = state.full_at - refund.drops;
     return refund.drops != 0;
   }
 
   /// The missing drops.
-  [[nodiscard]] constexpr detail::Wide depth(const State& state, Duration now) const noexcept {
-    const detail::Wide present = refilled_by(now);
+  [[nodiscard]] constexpr Drops depth(const State& state, Duration now) const noexcept {
+    const Drops present = refilled_by(now);
     return state.full_at > present ? state.full_at - present : 0;
   }
 
@@ -82,8 +81,8 @@ class TokenBucket {
 
   [[nodiscard]] constexpr Duration wait(const State& state, Duration now,
                                         Cost cost) const noexcept {
-    const detail::Wide lack = depth(state, now);
-    const detail::Wide room = drops(burst_ - cost);
+    const Drops lack = depth(state, now);
+    const Drops room = drops(burst_ - cost);
     if (lack <= room) return {};
     return Duration{detail::divide_up(lack - room, detail::as_unsigned(rate_.limit()))};
   }
@@ -91,7 +90,7 @@ class TokenBucket {
   /// The missing tokens stay missing, fractions too, even if they are more than the new burst.
   constexpr void adopt(State& state, const TokenBucket& old, Duration now) const noexcept {
     const std::uint64_t old_token = detail::as_unsigned(old.window());
-    const detail::Wide lack = std::min(old.depth(state, now), old.drops(detail::max_usage));
+    const Drops lack = std::min(old.depth(state, now), old.drops(detail::max_usage));
     state.full_at = refilled_by(now) +
                     detail::rescale(lack, old_token, detail::as_unsigned(window()), old_token - 1);
   }
@@ -107,12 +106,12 @@ class TokenBucket {
     return {"the burst, which must refill within 3653 days,", 1, refillable};
   }
 
-  [[nodiscard]] constexpr detail::Wide drops(Cost tokens) const noexcept {
+  [[nodiscard]] constexpr Drops drops(Cost tokens) const noexcept {
     return detail::multiply(detail::as_unsigned(tokens), detail::as_unsigned(window()));
   }
 
   /// Below 2^114 at any reading, which leaves room to add any number of tokens.
-  [[nodiscard]] constexpr detail::Wide refilled_by(Duration now) const noexcept {
+  [[nodiscard]] constexpr Drops refilled_by(Duration now) const noexcept {
     const std::uint64_t age = detail::as_unsigned(now) - detail::as_unsigned(Duration::min());
     return detail::multiply(age, detail::as_unsigned(rate_.limit()));
   }

@@ -5,11 +5,11 @@
 #include <utility>
 
 #include <sluice/algorithm/alignment.hpp>
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/refund.hpp>
+#include <sluice/algorithm/refund.hpp>
+#include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/wide.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/detail/timeline.hpp>
-#include <sluice/detail/wide.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 
@@ -48,7 +48,7 @@ class WeightedWindow {
     state.current += cost;
   }
 
-  constexpr bool refund(State& state, Duration now, const detail::Refund& refund) const noexcept {
+  constexpr bool refund(State& state, Duration now, const Refund& refund) const noexcept {
     State counts = turned(state, now);
     if (counts.previous + counts.current <= refund.newer) return false;
     (counts.current > refund.newer ? counts.current : counts.previous) -= refund.cost;

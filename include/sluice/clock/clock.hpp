@@ -5,7 +5,8 @@
 #include <type_traits>
 #include <utility>
 
-#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/explain.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/units.hpp>
 
@@ -39,7 +40,9 @@ using Unwrapped = std::remove_reference_t<std::unwrap_reference_t<T>>;
 /// A type whose `now()` returns a `std::chrono::time_point`, a callable that returns one, or
 /// `std::ref` of either. A limiter on `Atomic` reads its clock from many threads at once.
 template <class T>
-concept TimeSource = detail::HasNow<detail::Unwrapped<T>> || detail::CallsForTime<T>;
+concept TimeSource = detail::or_say(detail::HasNow<detail::Unwrapped<T>> || detail::CallsForTime<T>,
+                                    "sluice: a clock's now() returns a std::chrono::time_point. "
+                                    "Use SteadyClock, or ManualClock in tests.");
 
 namespace detail {
 

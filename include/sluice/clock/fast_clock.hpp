@@ -7,7 +7,7 @@
 #include <sluice/clock/clock.hpp>
 #include <sluice/clock/steady_clock.hpp>
 #include <sluice/detail/counter_scale.hpp>
-#include <sluice/detail/cpu_counter.hpp>
+#include <sluice/detail/platform/cpu_counter.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {

@@ -73,15 +73,15 @@ class ManualClock {
     return time_point{shared_->time.load(std::memory_order_acquire)};
   }
 
-  template <class Rep, class Period>
-  void advance(std::chrono::duration<Rep, Period> step) {
+  template <ChronoDuration D>
+  void advance(D step) {
     const std::lock_guard guard{shared_->mutex};
     move_to(after(detail::to_duration(step)));
   }
 
   /// Sets the time since the epoch, backwards too.
-  template <class Rep, class Period>
-  void set(std::chrono::duration<Rep, Period> time) {
+  template <ChronoDuration D>
+  void set(D time) {
     const std::lock_guard guard{shared_->mutex};
     move_to(detail::to_duration(time));
   }
@@ -93,8 +93,8 @@ class ManualClock {
     shared_->changed.wait(guard, [&] { return !alarm.is_set_; });
   }
 
-  template <class Rep, class Period>
-  void sleep_for(std::chrono::duration<Rep, Period> length) const {
+  template <ChronoDuration D>
+  void sleep_for(D length) const {
     sleep_until(time_point{after(detail::to_duration(length))});
   }
 

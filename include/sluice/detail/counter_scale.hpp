@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
+#include <sluice/detail/platform/wide.hpp>
 #include <sluice/detail/saturate.hpp>
-#include <sluice/detail/wide.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {

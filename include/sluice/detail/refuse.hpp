@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include <sluice/detail/compiler.hpp>
 #include <sluice/detail/duration_text.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {

@@ -7,7 +7,7 @@
 #include <ratio>
 #include <type_traits>
 
-#include <sluice/detail/wide.hpp>
+#include <sluice/detail/platform/wide.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
@@ -55,23 +55,6 @@ constexpr Duration to_duration(std::chrono::duration<Rep, Period> value) noexcep
     return scaled == max_cost ? Duration::min() : Duration{-scaled};
   }
 }
-
-/// The type of a duration in an options struct: it takes any duration, and saturates.
-class AnyDuration {
- public:
-  constexpr AnyDuration() noexcept = default;
-
-  template <class Rep, class Period>
-  constexpr AnyDuration(std::chrono::duration<Rep, Period> value) noexcept
-      : value_{to_duration(value)} {}
-
-  [[nodiscard]] constexpr Duration get() const noexcept { return value_; }
-
-  friend constexpr bool operator==(AnyDuration, AnyDuration) noexcept = default;
-
- private:
-  Duration value_{};
-};
 
 constexpr Duration saturating_add(Duration a, Duration b) noexcept {
   if (b.count() >= 0) return a > Duration::max() - b ? Duration::max() : a + b;

@@ -10,20 +10,22 @@
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/detail/http/wording.hpp>
-#include <sluice/detail/needs.hpp>
+#include <sluice/detail/limiter/needs.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/http/client_identifier.hpp>
 #include <sluice/http/framework.hpp>
 #include <sluice/http/options.hpp>
-#include <sluice/limiter.hpp>
 #include <sluice/permit.hpp>
 
 namespace sluice::http {
 
-/// A limiter of string keys that can tell its rule, as `KeyedLimiter` and `RedisLimiter` do.
+/// All that the middleware needs of a limiter. `KeyedLimiter<std::string>` and `RedisLimiter` have
+/// it. The options `rule` and `refund_*` also need their forms of `try_acquire` and `try_reserve`.
 template <class L>
-concept RequestLimiter = PerKeyLimiter<L, std::string> && requires(L& limiter) {
-  { limiter.algorithm() } -> std::convertible_to<typename L::Algorithm>;
+concept RequestLimiter = requires(L& limiter, const std::string& key,
+                                  CostOf<typename L::Algorithm> cost) {
+  { limiter.rule() } -> std::convertible_to<typename L::Algorithm>;
+  { limiter.try_acquire(key, cost) } -> std::same_as<Decision>;
 };
 
 /// Guards the handlers of one framework with a limiter, which must outlive it. Any thread may use
@@ -31,7 +33,7 @@ concept RequestLimiter = PerKeyLimiter<L, std::string> && requires(L& limiter) {
 template <Framework F, RequestLimiter L>
 class Middleware {
   using A = typename L::Algorithm;
-  using Amount = detail::ListedCost<A>;
+  using Amount = CostOf<A>;
 
   static constexpr bool takes_rules =
       requires(L & limiter, const std::string& key, Amount cost, const A& rule) {
@@ -110,7 +112,7 @@ class Middleware {
       : limiter_{&limiter},
         options_{std::move(options)},
         clients_{options_.trusted_proxies, options_.ipv6_prefix},
-        wording_{options_.policy_names, detail::limit_count<A>, options_.fields} {
+        wording_{options_.policy_names, limit_count<A>, options_.fields} {
     if (options_.rule && !takes_rules) detail::refuse("this limiter takes no rule from a request");
     if (refunds() && !has_permits) detail::refuse("this limiter has no permits to refund");
   }
@@ -132,7 +134,7 @@ class Middleware {
   Admission admit(const Request& request, Response& response) const {
     Admission admission{*this};
     if (options_.skip && options_.skip(request)) return admission;
-    std::optional<A> rule = options_.rule ? options_.rule(request) : limiter_->algorithm();
+    std::optional<A> rule = options_.rule ? options_.rule(request) : limiter_->rule();
     if (!rule) return admission;
 
     std::string key =

@@ -42,7 +42,7 @@ struct Options {
   /// This request's rule. With none it has no limit, and passes as if skipped.
   std::function<std::optional<A>(const Request&)> rule = nullptr;
   /// By default 1.
-  std::function<detail::ListedCost<A>(const Request&)> cost = nullptr;
+  std::function<CostOf<A>(const Request&)> cost = nullptr;
 
   /// Gives the cost back if the status is 400 or more, or the handler throws.
   bool refund_failed = false;

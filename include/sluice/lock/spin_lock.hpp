@@ -3,8 +3,8 @@
 #include <atomic>
 #include <thread>
 
-#include <sluice/detail/backoff.hpp>
-#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/platform/backoff.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 
 namespace sluice {
 

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <string>
 
-#include <sluice/detail/saturate.hpp>
+#include <sluice/any_duration.hpp>
 
 namespace sluice {
 
@@ -20,13 +20,13 @@ struct RedisTlsOptions {
 
 struct RedisClientOptions {
   /// For opening one connection, with its TLS handshake and login.
-  detail::AnyDuration connect_timeout = std::chrono::milliseconds{200};
+  AnyDuration connect_timeout = std::chrono::milliseconds{200};
   /// For a whole call or batch: waiting for a connection, connecting, redirects and the reply.
-  detail::AnyDuration command_timeout = std::chrono::milliseconds{500};
+  AnyDuration command_timeout = std::chrono::milliseconds{500};
   /// The most connections to each server.
   int pool_size = 8;
   /// After a server has timed out, calls to it fail at once for this long. Then one tries it again.
-  detail::AnyDuration outage_pause = std::chrono::seconds{1};
+  AnyDuration outage_pause = std::chrono::seconds{1};
   RedisTlsOptions tls{};
 };
 

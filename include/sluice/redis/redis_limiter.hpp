@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <memory>
@@ -40,11 +39,12 @@ template <class T>
 concept LastingText = std::convertible_to<T, std::string_view> &&
     (std::is_lvalue_reference_v<T> || std::is_trivially_copyable_v<T>);
 
-template <class T>
-concept KeyRange =
-    std::ranges::forward_range<const T> && LastingText<std::ranges::range_reference_t<const T>>;
-
 }  // namespace detail
+
+/// The keys of a batch: a range of strings or of views, but not of strings made on the fly.
+template <class T>
+concept KeyRange = std::ranges::forward_range<const T> &&
+    detail::LastingText<std::ranges::range_reference_t<const T>>;
 
 /// One limit for each key, shared by every process that uses the same Redis and prefix. It decides
 /// as a `KeyedLimiter<std::string, A>` does, to the microsecond and on the server's clock. Each
@@ -59,7 +59,6 @@ class RedisLimiter {
   static_assert(ScriptRunner<Client>,
                 "sluice: a client needs run(script, call). See ScriptRunner.");
 
-  using Listed = detail::ListedCost<A>;
   using Operation = detail::Operation;
   using Question = detail::Question<A>;
   using Answer = std::optional<detail::Answer<A>>;
@@ -72,12 +71,12 @@ class RedisLimiter {
 
   /// It does not connect. It refuses a window or an offset that is no whole number of microseconds,
   /// as does a call that brings such a rule.
-  RedisLimiter(Client client, const A& algorithm, const Options& options = {})
-      : algorithm_{algorithm},
+  RedisLimiter(Client client, const A& rule, const Options& options = {})
+      : rule_{rule},
         store_{std::move(client), options},
-        stand_in_{algorithm, options},
+        stand_in_{rule, options},
         denials_{options.remembered_denials, options.now} {
-    static_cast<void>(question(Operation::peek, {}, 0, algorithm).encode({}));
+    static_cast<void>(question(Operation::peek, {}, 0, rule).encode({}));
   }
 
   RedisLimiter(const RedisLimiter&) = delete;
@@ -87,24 +86,24 @@ class RedisLimiter {
   [[nodiscard]] bool allow(KeyView key) { return try_acquire(key).allowed; }
   [[nodiscard]] bool allow(KeyView key, const A& rule) { return try_acquire(key, 1, rule).allowed; }
 
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   [[nodiscard]] bool allow_n(KeyView key, N cost) {
     return try_acquire(key, cost).allowed;
   }
 
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   [[nodiscard]] bool allow_n(KeyView key, N cost, const A& rule) {
     return try_acquire(key, cost, rule).allowed;
   }
 
   Decision try_acquire(KeyView key) { return try_acquire(key, 1); }
 
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   Decision try_acquire(KeyView key, N cost) {
-    return try_acquire(key, cost, algorithm_);
+    return try_acquire(key, cost, rule_);
   }
 
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   Decision try_acquire(KeyView key, N cost, const A& rule) {
     const Question asked = question(Operation::acquire, key, cost, rule);
     const detail::Recollection known = denials_.recall(asked);
@@ -112,18 +111,18 @@ class RedisLimiter {
   }
 
   /// `try_acquire(key, cost)` for each key in turn, pipelined. Each is decided by itself.
-  template <detail::KeyRange Keys, CostFor<A> N = Listed>
+  template <KeyRange Keys, CostFor<A> N = CostOf<A>>
   [[nodiscard]] std::vector<Decision> try_acquire_batch(const Keys& keys, N cost) {
     return acquire_each(keys, [&] { return cost; });
   }
 
-  template <detail::KeyRange Keys>
+  template <KeyRange Keys>
   [[nodiscard]] std::vector<Decision> try_acquire_batch(const Keys& keys) {
     return try_acquire_batch(keys, 1);
   }
 
   /// With a cost for each key. It refuses any other number of costs.
-  template <detail::KeyRange Keys, std::ranges::forward_range Amounts>
+  template <KeyRange Keys, std::ranges::forward_range Amounts>
   [[nodiscard]] std::vector<Decision> try_acquire_batch(
       const Keys& keys,
       const Amounts& costs) requires CostFor<std::ranges::range_value_t<Amounts>, A> {
@@ -136,12 +135,12 @@ class RedisLimiter {
 
   Decision peek(KeyView key) const { return peek(key, 1); }
 
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   Decision peek(KeyView key, N cost) const {
-    return peek(key, cost, algorithm_);
+    return peek(key, cost, rule_);
   }
 
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   Decision peek(KeyView key, N cost, const A& rule) const {
     const Question asked = question(Operation::peek, key, cost, rule);
     const Answer answer = store_.ask(asked);
@@ -149,7 +148,7 @@ class RedisLimiter {
   }
 
   /// What `peek(key, 0)` would say of each limit of an `AllOf`, were it alone.
-  [[nodiscard]] std::array<Decision, detail::limit_count<A>> peek_each(KeyView key) const {
+  [[nodiscard]] std::array<Decision, limit_count<A>> peek_each(KeyView key) const {
     const Answer answer = look_at(key);
     return answer ? answer->each_decision() : stand_in_.peek_each(key);
   }
@@ -162,19 +161,19 @@ class RedisLimiter {
   /// The cost that counts against the key now; if the store does not answer, what counts locally.
   [[nodiscard]] Cost used(KeyView key) const {
     const Answer answer = look_at(key);
-    return answer ? algorithm_.capacity() - answer->least_room : stand_in_.used(key);
+    return answer ? rule_.capacity() - answer->least_room : stand_in_.used(key);
   }
 
   Permit<> try_reserve(KeyView key) { return try_reserve(key, 1); }
 
   /// Dropping the permit, or settling it at the cost reserved, takes no round trip.
-  template <CostFor<A> N = Listed>
-  Permit<detail::AmountOf<N>> try_reserve(KeyView key, N cost) {
-    return try_reserve(key, cost, algorithm_);
+  template <CostFor<A> N = CostOf<A>>
+  PermitFor<N> try_reserve(KeyView key, N cost) {
+    return try_reserve(key, cost, rule_);
   }
 
-  template <CostFor<A> N = Listed>
-  Permit<detail::AmountOf<N>> try_reserve(KeyView key, N cost, const A& rule) {
+  template <CostFor<A> N = CostOf<A>>
+  PermitFor<N> try_reserve(KeyView key, N cost, const A& rule) {
     const Question asked = question(Operation::reserve, key, cost, rule);
     const detail::Recollection known = denials_.recall(asked);
     if (known.denial) return {*known.denial, nullptr};
@@ -186,12 +185,12 @@ class RedisLimiter {
   }
 
   /// Counts a cost that was spent anyway, even past the limit. A negative cost changes nothing.
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   bool charge(KeyView key, N cost) {
-    return charge(key, cost, algorithm_);
+    return charge(key, cost, rule_);
   }
 
-  template <CostFor<A> N = Listed>
+  template <CostFor<A> N = CostOf<A>>
   bool charge(KeyView key, N cost, const A& rule) {
     const Question asked = question(Operation::charge, key, cost, rule);
     return detail::sign_of(asked.costs) <= 0 || tell(asked);
@@ -199,21 +198,21 @@ class RedisLimiter {
 
   /// Denies the key with `Reason::blocked` for this long, up to 71 years. It never shortens a
   /// block.
-  template <class Rep, class Period>
-  bool block_for(KeyView key, std::chrono::duration<Rep, Period> length) {
+  template <ChronoDuration D>
+  bool block_for(KeyView key, D length) {
     const Duration block = detail::to_duration(length);
     return block.count() <= 0 ||
-           tell({.operation = Operation::block, .key = key, .rule = algorithm_, .block = block});
+           tell({.operation = Operation::block, .key = key, .rule = rule_, .block = block});
   }
 
   /// Forgives one key, whatever it holds.
-  bool reset(KeyView key) { return tell({Operation::reset, key, algorithm_}); }
+  bool reset(KeyView key) { return tell({Operation::reset, key, rule_}); }
 
-  [[nodiscard]] A algorithm() const { return algorithm_; }
+  [[nodiscard]] A rule() const { return rule_; }
 
  private:
   template <class Amount>
-  struct RemotePermit final : detail::Reservation<Amount> {
+  struct RemotePermit final : Reservation<Amount> {
     RemotePermit(RedisLimiter& owner, const Question& asked)
         : limiter{&owner}, key{asked.key}, rule{asked.rule}, reserved{asked.costs} {}
 
@@ -240,14 +239,14 @@ class RedisLimiter {
     return result;
   }
 
-  Answer look_at(KeyView key) const { return store_.ask({Operation::peek, key, algorithm_}); }
+  Answer look_at(KeyView key) const { return store_.ask({Operation::peek, key, rule_}); }
 
   template <class Keys, class NextCost>
   std::vector<Decision> acquire_each(const Keys& keys, NextCost next_cost) {
     std::vector<detail::Recollection> known;
     std::vector<Question> asked;
     for (const KeyView key : keys) {
-      const Question next = question(Operation::acquire, key, next_cost(), algorithm_);
+      const Question next = question(Operation::acquire, key, next_cost(), rule_);
       known.push_back(denials_.recall(next));
       if (!known.back().denial) asked.push_back(next);
     }
@@ -278,7 +277,7 @@ class RedisLimiter {
     return is_done;
   }
 
-  A algorithm_;
+  A rule_;
   mutable detail::RemoteStore<A, Client> store_;
   mutable detail::StandIn<A> stand_in_;
   detail::DenialMemory<A> denials_;

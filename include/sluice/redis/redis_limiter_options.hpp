@@ -8,7 +8,7 @@
 #include <string>
 
 #include <sluice/algorithm/algorithm.hpp>
-#include <sluice/detail/saturate.hpp>
+#include <sluice/any_duration.hpp>
 #include <sluice/redis/script_runner.hpp>
 #include <sluice/units.hpp>
 
@@ -39,7 +39,7 @@ struct RedisLimiterOptions {
   /// The time since the epoch, in place of the server's clock: for tests and replays.
   std::function<Duration()> now = nullptr;
   /// How long keys outlive their state, for a `now` that does not keep pace with the server.
-  detail::AnyDuration expiry_margin{};
+  AnyDuration expiry_margin{};
 };
 
 }  // namespace sluice

@@ -138,7 +138,7 @@ class Twins {
 
  private:
   static constexpr bool is_pair = std::same_as<A, AnyPair>;
-  using Amount = detail::ListedCost<A>;
+  using Amount = CostOf<A>;
 
   struct Held {
     Permit<Amount> memory;

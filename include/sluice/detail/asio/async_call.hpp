@@ -17,8 +17,8 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include <sluice/detail/asio/pending_waits.hpp>
-#include <sluice/detail/sleeper.hpp>
-#include <sluice/detail/waiting_call.hpp>
+#include <sluice/detail/waiting/sleeper.hpp>
+#include <sluice/detail/waiting/waiting_call.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {

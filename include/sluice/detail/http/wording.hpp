@@ -9,7 +9,7 @@
 
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/each_limit.hpp>
+#include <sluice/detail/algorithm/each_limit.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/http/options.hpp>
 #include <sluice/units.hpp>

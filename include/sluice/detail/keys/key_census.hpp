@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <mutex>
 
-#include <sluice/detail/backoff.hpp>
 #include <sluice/detail/keys/earliest_tree.hpp>
+#include <sluice/detail/platform/backoff.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {

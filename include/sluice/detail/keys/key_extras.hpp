@@ -6,7 +6,7 @@
 #include <utility>
 
 #include <sluice/algorithm/algorithm.hpp>
-#include <sluice/detail/account.hpp>
+#include <sluice/detail/cell/account.hpp>
 #include <sluice/detail/keys/pool.hpp>
 #include <sluice/units.hpp>
 

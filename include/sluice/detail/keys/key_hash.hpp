@@ -12,17 +12,11 @@
 #include <type_traits>
 #include <utility>
 
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/wide.hpp>
+#include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/wide.hpp>
+#include <sluice/seeded_hash.hpp>
 
-namespace sluice {
-
-/// The default `Hash` of a `KeyedLimiter`. It hashes integers, enums, strings, and tuples, pairs
-/// and arrays of those under a secret of the table's own, so that nobody can choose keys that
-/// collide. Any other type goes through its `std::hash`.
-struct SeededHash {};
-
-namespace detail {
+namespace sluice::detail {
 
 /// Equal exactly when their bytes are. A type that only converts to text may have another `==`.
 template <class T>
@@ -160,5 +154,4 @@ class KeyHasher {
   std::uint64_t second_secret_;
 };
 
-}  // namespace detail
-}  // namespace sluice
+}  // namespace sluice::detail

@@ -8,14 +8,14 @@
 #include <utility>
 
 #include <sluice/algorithm/algorithm.hpp>
-#include <sluice/detail/account.hpp>
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/each_limit.hpp>
+#include <sluice/detail/algorithm/each_limit.hpp>
+#include <sluice/detail/algorithm/state_hooks.hpp>
+#include <sluice/detail/cell/account.hpp>
 #include <sluice/detail/keys/earliest_tree.hpp>
 #include <sluice/detail/keys/key_extras.hpp>
 #include <sluice/detail/keys/slot_table.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/saturate.hpp>
-#include <sluice/detail/state_hooks.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {

@@ -10,14 +10,14 @@
 #include <vector>
 
 #include <sluice/clock/clock.hpp>
-#include <sluice/detail/account.hpp>
-#include <sluice/detail/backoff.hpp>
-#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/cell/account.hpp>
 #include <sluice/detail/keys/key_census.hpp>
 #include <sluice/detail/keys/key_hash.hpp>
 #include <sluice/detail/keys/key_shard.hpp>
 #include <sluice/detail/keys/slot_hint.hpp>
 #include <sluice/detail/keys/sweep_cursor.hpp>
+#include <sluice/detail/platform/backoff.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/units.hpp>
 

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/prefetch.hpp>
+#include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/prefetch.hpp>
 
 namespace sluice::detail {
 

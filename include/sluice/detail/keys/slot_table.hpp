@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include <sluice/detail/backoff.hpp>
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/prefetch.hpp>
+#include <sluice/detail/platform/backoff.hpp>
+#include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/prefetch.hpp>
 
 namespace sluice::detail {
 

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <cstddef>
 
-#include <sluice/detail/backoff.hpp>
+#include <sluice/detail/platform/backoff.hpp>
 #include <sluice/detail/timeline.hpp>
 #include <sluice/units.hpp>
 

@@ -79,7 +79,7 @@ class DenialMemory {
   struct Denial {
     std::string key;
     A rule;
-    Costs<limit_count<A>> costs;
+    Costs<limit_count<A>> costs{};
     Decision decision;
     Duration asked_at;
   };

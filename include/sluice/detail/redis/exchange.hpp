@@ -13,8 +13,8 @@
 #include <sluice/algorithm/all_of.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/decide.hpp>
-#include <sluice/detail/each_limit.hpp>
+#include <sluice/detail/algorithm/each_limit.hpp>
+#include <sluice/detail/cell/decide.hpp>
 #include <sluice/detail/redis/wire.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/redis/script_runner.hpp>

@@ -11,7 +11,7 @@
 
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/decide.hpp>
+#include <sluice/detail/cell/decide.hpp>
 #include <sluice/detail/redis/exchange.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/keyed_limiter.hpp>
@@ -96,7 +96,7 @@ class StandIn {
     Permit<Amount> inner;
   };
 
-  static ListedCost<A> amount(const Question<A>& question) noexcept {
+  static CostOf<A> amount(const Question<A>& question) noexcept {
     if constexpr (Several<A>) {
       return question.costs;
     } else {
@@ -123,7 +123,7 @@ class StandIn {
   /// A cost of 0 and an invalid one get their verdicts from the rule alone.
   [[nodiscard]] Decision blind(const Question<A>& question) const {
     Decision decision;
-    Preview<ListedCost<A>>{decision, amount(question)}(question.rule, typename A::State{}, {}, {});
+    Preview<CostOf<A>>{decision, amount(question)}(question.rule, typename A::State{}, {}, {});
     if (decision.reason == Reason::invalid_cost) return decision;
     return by_policy(decision, question.needs_quota());
   }

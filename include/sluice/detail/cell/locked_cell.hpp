@@ -6,11 +6,11 @@
 #include <utility>
 
 #include <sluice/clock/clock.hpp>
-#include <sluice/detail/account.hpp>
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/decide.hpp>
+#include <sluice/detail/algorithm/state_hooks.hpp>
+#include <sluice/detail/cell/account.hpp>
+#include <sluice/detail/cell/decide.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/saturate.hpp>
-#include <sluice/detail/state_hooks.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
@@ -70,7 +70,7 @@ class LockedCell {
     noted_until_ = Duration::min();
   }
 
-  [[nodiscard]] A algorithm() const {
+  [[nodiscard]] A rule() const {
     const std::lock_guard guard{lock_};
     return algorithm_;
   }

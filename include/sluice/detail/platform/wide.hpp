@@ -5,7 +5,7 @@
 #include <limits>
 #include <type_traits>
 
-#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 
 // Unsigned 128-bit arithmetic, for products such as limit * window.
 namespace sluice::detail {

@@ -5,10 +5,10 @@
 #include <type_traits>
 
 #include <sluice/algorithm/alignment.hpp>
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/refund.hpp>
+#include <sluice/algorithm/refund.hpp>
+#include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/wide.hpp>
 #include <sluice/detail/saturate.hpp>
-#include <sluice/detail/wide.hpp>
 #include <sluice/units.hpp>
 
 // What an algorithm may offer beyond its concept, each with what happens when it does not.

@@ -8,9 +8,9 @@
 
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/algorithm/sliding_log.hpp>
-#include <sluice/detail/atomic_word.hpp>
-#include <sluice/detail/backoff.hpp>
-#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/platform/atomic_word.hpp>
+#include <sluice/detail/platform/backoff.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/units.hpp>
 

@@ -1,9 +1,12 @@
 #pragma once
 
-#include <sluice/detail/wide.hpp>
+#include <sluice/detail/platform/wide.hpp>
 #include <sluice/units.hpp>
 
-namespace sluice::detail {
+namespace sluice {
+
+/// An unsigned number of 128 bits. A cost of 1 is as many drops as the window has nanoseconds.
+using Drops = detail::Wide;
 
 /// A part of an earlier charge to give back. Charges expire in the order in which they were made,
 /// so what came after one tells where it lies, even once a new rule has moved its window.
@@ -12,10 +15,13 @@ struct Refund {
   /// The cost charged since, less what of that was given back.
   Cost newer;
   /// For a bucket: the drops that it would hold more by now, had `cost` never been taken.
-  Wide drops;
+  Drops drops;
 };
+
+namespace detail {
 
 /// The depth of an algorithm that does not refill, and so never bounds a refund.
 inline constexpr Wide bottomless = Wide{0} - 1;
 
-}  // namespace sluice::detail
+}  // namespace detail
+}  // namespace sluice

@@ -10,15 +10,15 @@
 #include <sluice/algorithm/any_algorithm.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/costs.hpp>
-#include <sluice/detail/account.hpp>
-#include <sluice/detail/backoff.hpp>
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/decide.hpp>
-#include <sluice/detail/history.hpp>
-#include <sluice/detail/history_store.hpp>
+#include <sluice/detail/algorithm/history.hpp>
+#include <sluice/detail/algorithm/state_hooks.hpp>
+#include <sluice/detail/cell/account.hpp>
+#include <sluice/detail/cell/decide.hpp>
+#include <sluice/detail/cell/history_store.hpp>
+#include <sluice/detail/cell/word_store.hpp>
+#include <sluice/detail/platform/backoff.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/refuse.hpp>
-#include <sluice/detail/state_hooks.hpp>
-#include <sluice/detail/word_store.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
@@ -103,7 +103,7 @@ class AtomicCell {
     blocked_until_.store(Duration::min(), std::memory_order_relaxed);
   }
 
-  [[nodiscard]] constexpr A algorithm() const { return algorithm_; }
+  [[nodiscard]] constexpr A rule() const { return algorithm_; }
   [[nodiscard]] std::size_t state_bytes() const noexcept { return store_.bytes(); }
 
  private:
@@ -153,8 +153,8 @@ class AtomicCell<AnyAlgorithm, Word> {
     std::visit([](auto& cell) { cell.reset(); }, chosen_);
   }
 
-  [[nodiscard]] AnyAlgorithm algorithm() const {
-    return std::visit([](const auto& cell) { return AnyAlgorithm{cell.algorithm()}; }, chosen_);
+  [[nodiscard]] AnyAlgorithm rule() const {
+    return std::visit([](const auto& cell) { return AnyAlgorithm{cell.rule()}; }, chosen_);
   }
 
   [[nodiscard]] std::size_t state_bytes() const {

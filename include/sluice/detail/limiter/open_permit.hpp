@@ -4,7 +4,7 @@
 #include <memory>
 #include <utility>
 
-#include <sluice/detail/account.hpp>
+#include <sluice/detail/cell/account.hpp>
 #include <sluice/permit.hpp>
 
 namespace sluice::detail {

@@ -2,9 +2,9 @@
 
 #include <cstddef>
 
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/history.hpp>
-#include <sluice/detail/refund.hpp>
+#include <sluice/algorithm/refund.hpp>
+#include <sluice/detail/algorithm/history.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/timeline.hpp>
 #include <sluice/units.hpp>
 

@@ -5,14 +5,14 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <sluice/algorithm/refund.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/decide.hpp>
-#include <sluice/detail/each_limit.hpp>
-#include <sluice/detail/ledger.hpp>
-#include <sluice/detail/refund.hpp>
+#include <sluice/detail/algorithm/each_limit.hpp>
+#include <sluice/detail/algorithm/state_hooks.hpp>
+#include <sluice/detail/cell/decide.hpp>
+#include <sluice/detail/cell/ledger.hpp>
 #include <sluice/detail/saturate.hpp>
-#include <sluice/detail/state_hooks.hpp>
 #include <sluice/units.hpp>
 
 // The slow path, for a state that has a block or open permits, and the steps that make those.

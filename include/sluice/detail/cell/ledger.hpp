@@ -6,9 +6,9 @@
 #include <iterator>
 #include <vector>
 
-#include <sluice/detail/refund.hpp>
+#include <sluice/algorithm/refund.hpp>
+#include <sluice/detail/platform/wide.hpp>
 #include <sluice/detail/saturate.hpp>
-#include <sluice/detail/wide.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {

@@ -10,10 +10,10 @@
 
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/algorithm/state_hooks.hpp>
+#include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/wide.hpp>
 #include <sluice/detail/saturate.hpp>
-#include <sluice/detail/state_hooks.hpp>
-#include <sluice/detail/wide.hpp>
 #include <sluice/units.hpp>
 
 // Any algorithm as a row of limits: those of an AllOf, or itself alone.

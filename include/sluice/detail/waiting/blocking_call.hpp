@@ -4,8 +4,8 @@
 #include <stop_token>
 #include <utility>
 
-#include <sluice/detail/sleeper.hpp>
-#include <sluice/detail/waiting_call.hpp>
+#include <sluice/detail/waiting/sleeper.hpp>
+#include <sluice/detail/waiting/waiting_call.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <utility>
 
-#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/units.hpp>
 

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <sluice/detail/backoff.hpp>
-#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/platform/backoff.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/timeline.hpp>
 #include <sluice/units.hpp>
 

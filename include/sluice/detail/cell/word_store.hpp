@@ -6,9 +6,9 @@
 #include <type_traits>
 
 #include <sluice/algorithm/weighted_window.hpp>
-#include <sluice/detail/atomic_word.hpp>
-#include <sluice/detail/backoff.hpp>
-#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/platform/atomic_word.hpp>
+#include <sluice/detail/platform/backoff.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include <sluice/detail/compiler.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 
 #if defined(_MSC_VER) && !defined(__clang__)
 #include <intrin.h>

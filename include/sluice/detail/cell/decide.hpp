@@ -6,10 +6,10 @@
 
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/compiler.hpp>
-#include <sluice/detail/each_limit.hpp>
+#include <sluice/detail/algorithm/each_limit.hpp>
+#include <sluice/detail/algorithm/state_hooks.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/saturate.hpp>
-#include <sluice/detail/state_hooks.hpp>
 #include <sluice/units.hpp>
 
 // The steps from an algorithm's arithmetic to a limiter's answers. Every limiter runs these.

@@ -11,7 +11,8 @@
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/detail/keys/key_hash.hpp>
-#include <sluice/detail/waiting_line.hpp>
+#include <sluice/detail/waiting/waiting_line.hpp>
+#include <sluice/limiter.hpp>
 #include <sluice/permit.hpp>
 
 // What a Throttle asks of its limiter, for a single limiter and a keyed one alike.
@@ -55,6 +56,11 @@ struct Keying<L> {
 
 template <class L>
 using ClockOf = std::remove_cvref_t<decltype(std::declval<L&>().clock())>;
+
+template <class L>
+concept Waitable = TimeSource<ClockOf<L>> && requires {
+  typename L::Algorithm;
+} &&(HasKeys<L> || DecidingLimiter<L>);
 
 template <class L>
 using LinesFor = WaitingLines<typename Keying<L>::Key,

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <type_traits>
+
+#include <sluice/clock/clock.hpp>
+#include <sluice/detail/algorithm/state_hooks.hpp>
+#include <sluice/detail/refuse.hpp>
+
+namespace sluice::detail {
+
+/// The algorithm, once it is known to make sense on clock `C`.
+template <class C, class A>
+constexpr const A& paired_with(const A& algorithm) {
+  if constexpr (counts_from_boot<std::remove_const_t<Unwrapped<C>>>) {
+    if (is_aligned_to_clock(algorithm)) {
+      refuse("Alignment::clock on a monotonic clock would align to boot time. Use SystemClock");
+    }
+  }
+  return algorithm;
+}
+
+/// Takes any clock that is no `C`, only to say so. Without it the error would list constructors.
+template <class C>
+struct OtherClock {
+  template <class Other>
+  OtherClock(Other&& /*clock*/) requires(!std::is_convertible_v<Other, C> &&
+                                         TimeSource<std::decay_t<Other>>) {
+    static_assert(std::is_convertible_v<Other, C>,
+                  "sluice: this limiter's type names another clock, SteadyClock by default. Name "
+                  "yours, as in RateLimiter<RingWindow, ManualClock>.");
+  }
+};
+
+}  // namespace sluice::detail
