@@ -77,12 +77,17 @@ provide_component_packages() {
   done
 }
 
+install_server() {
+  install_packages "$1" || return
+  say "Debian may have started $1 as a service. The tests start their own, so you can disable it"
+}
+
 # The Redis tests and the gateway's start servers of their own, and make certificates for them.
 provide_test_programs() {
-  has redis-server || has valkey-server || install_packages redis-server ||
+  has redis-server || has valkey-server || install_server redis-server ||
     say "going on without redis-server"
   has openssl || install_packages openssl || say "going on without openssl"
-  has nginx || [[ -x /usr/sbin/nginx ]] || install_packages nginx-light ||
+  has nginx || [[ -x /usr/sbin/nginx ]] || install_server nginx-light ||
     say "going on without nginx"
 }
 
