@@ -1,5 +1,7 @@
 # Compiles the file CASE with its mistake, by the command COMPILE. Fails unless the first error,
-# with its notes, holds the words that the file expects.
+# with its notes, holds the words that the file expects, and all that the compiler says fits a screen.
+
+set(most_lines 30)
 
 file(STRINGS "${CASE}" first_line LIMIT_COUNT 1)
 if(NOT first_line MATCHES "^// Expected error: (.+)$")
@@ -26,4 +28,10 @@ string(SUBSTRING "${rest}" 0 ${length} first_error)
 string(FIND "${first_error}" "${words}" place)
 if(place EQUAL -1)
   message(FATAL_ERROR "The first error does not say: ${words}")
+endif()
+
+string(REGEX REPLACE "[^\n]" "" line_ends "${output}")
+string(LENGTH "${line_ends}" lines)
+if(lines GREATER most_lines)
+  message(FATAL_ERROR "The compiler said ${lines} lines, which is more than ${most_lines}.")
 endif()

@@ -37,42 +37,44 @@ struct AnyAlgorithmOptions {
   std::optional<Cost> burst{};
 };
 
-/// One of the five algorithms, chosen at run time.
-class AnyAlgorithm {
-  using Choice = std::variant<FixedWindow, SlidingLog, RingWindow, WeightedWindow, TokenBucket>;
+/// Use it as `AnyAlgorithm`. It is a template only so that a program that does not use it does not
+/// compile it.
+template <class Fixed, class Log, class Ring, class Weighted, class Bucket>
+class BasicAnyAlgorithm {
+  using Choice = std::variant<Fixed, Log, Ring, Weighted, Bucket>;
 
  public:
   using Options = AnyAlgorithmOptions;
 
-  /// Any alternative but the chosen algorithm's own is fresh.
-  using State = std::variant<std::monostate, FixedWindow::State, detail::History,
-                             WeightedWindow::State, TokenBucket::State>;
+  /// Any alternative but the chosen algorithm's own is fresh. The log and the ring share one.
+  using State = std::variant<std::monostate, typename Fixed::State, typename Log::State,
+                             typename Weighted::State, typename Bucket::State>;
 
   static constexpr std::array<std::string_view, 6> names{"fixed_window",    "sliding_log",
                                                          "ring_window",     "ring_window_strict",
                                                          "weighted_window", "token_bucket"};
 
-  constexpr AnyAlgorithm(const FixedWindow& algorithm) noexcept : choice_{algorithm} {}
-  constexpr AnyAlgorithm(const SlidingLog& algorithm) noexcept : choice_{algorithm} {}
-  constexpr AnyAlgorithm(const RingWindow& algorithm) noexcept : choice_{algorithm} {}
-  constexpr AnyAlgorithm(const WeightedWindow& algorithm) noexcept : choice_{algorithm} {}
-  constexpr AnyAlgorithm(const TokenBucket& algorithm) noexcept : choice_{algorithm} {}
+  constexpr BasicAnyAlgorithm(const Fixed& algorithm) noexcept : choice_{algorithm} {}
+  constexpr BasicAnyAlgorithm(const Log& algorithm) noexcept : choice_{algorithm} {}
+  constexpr BasicAnyAlgorithm(const Ring& algorithm) noexcept : choice_{algorithm} {}
+  constexpr BasicAnyAlgorithm(const Weighted& algorithm) noexcept : choice_{algorithm} {}
+  constexpr BasicAnyAlgorithm(const Bucket& algorithm) noexcept : choice_{algorithm} {}
 
   /// The default algorithm, `RingWindow`.
-  constexpr AnyAlgorithm(Rate rate) : choice_{RingWindow{rate}} {}
+  constexpr BasicAnyAlgorithm(Rate rate) : choice_{Ring{rate}} {}
 
   /// Refuses a name that is not among `names`.
-  constexpr AnyAlgorithm(std::string_view name, Rate rate, const Options& options = {})
+  constexpr BasicAnyAlgorithm(std::string_view name, Rate rate, const Options& options = {})
       : choice_{choose(name, rate, options)} {}
 
   /// Calls `visitor` with the chosen algorithm.
-  template <std::invocable<const FixedWindow&> Visitor>
-  constexpr std::invoke_result_t<Visitor, const FixedWindow&> visit(Visitor&& visitor) const {
+  template <std::invocable<const Fixed&> Visitor>
+  constexpr std::invoke_result_t<Visitor, const Fixed&> visit(Visitor&& visitor) const {
     return std::visit(std::forward<Visitor>(visitor), choice_);
   }
 
   [[nodiscard]] constexpr std::string_view name() const noexcept {
-    const RingWindow* ring = std::get_if<RingWindow>(&choice_);
+    const Ring* ring = std::get_if<Ring>(&choice_);
     const bool from_strict_on = ring != nullptr ? ring->options().strict : choice_.index() > 2;
     return names[choice_.index() + (from_strict_on ? 1 : 0)];
   }
@@ -106,8 +108,8 @@ class AnyAlgorithm {
   }
 
   [[nodiscard]] Drops depth(const State& state, Duration now) const noexcept {
-    const auto* bucket = std::get_if<TokenBucket>(&choice_);
-    const auto* seen = std::get_if<TokenBucket::State>(&state);
+    const auto* bucket = std::get_if<Bucket>(&choice_);
+    const auto* seen = std::get_if<typename Bucket::State>(&state);
     if (bucket == nullptr) return detail::bottomless;
     return seen != nullptr ? bucket->depth(*seen, now) : 0;
   }
@@ -127,7 +129,7 @@ class AnyAlgorithm {
   }
 
   /// From another of the five, the usage carries over as if it were all admitted now.
-  void adopt(State& state, const AnyAlgorithm& old, Duration now) const {
+  void adopt(State& state, const BasicAnyAlgorithm& old, Duration now) const {
     visit([&]<class A>(const A& chosen) {
       if (const A* same = std::get_if<A>(&old.choice_)) {
         return chosen.adopt(own(chosen, state), *same, now);
@@ -138,7 +140,7 @@ class AnyAlgorithm {
     });
   }
 
-  [[nodiscard]] Cost intact(const State& state, const AnyAlgorithm& old) const {
+  [[nodiscard]] Cost intact(const State& state, const BasicAnyAlgorithm& old) const {
     return visit([&]<class A>(const A& chosen) -> Cost {
       const A* same = std::get_if<A>(&old.choice_);
       if (same == nullptr) return 0;
@@ -159,27 +161,27 @@ class AnyAlgorithm {
   }
 
   [[nodiscard]] static std::size_t heap_bytes(const State& state) noexcept {
-    const auto* history = std::get_if<detail::History>(&state);
+    const auto* history = std::get_if<typename Log::State>(&state);
     return history != nullptr ? history->heap_bytes() : 0;
   }
 
-  friend constexpr bool operator==(const AnyAlgorithm&, const AnyAlgorithm&) = default;
+  friend constexpr bool operator==(const BasicAnyAlgorithm&, const BasicAnyAlgorithm&) = default;
 
  private:
   template <class A>
   static typename A::State& own(const A& /*chosen*/, State& state) noexcept {
     auto* existing = std::get_if<typename A::State>(&state);
-    return existing != nullptr ? *existing : state.emplace<typename A::State>();
+    return existing != nullptr ? *existing : state.template emplace<typename A::State>();
   }
 
   static constexpr Choice choose(std::string_view name, Rate rate, const Options& options) {
     const WindowOptions aligned{options.alignment, options.offset};
-    if (name == "fixed_window") return FixedWindow{rate, aligned};
-    if (name == "sliding_log") return SlidingLog{rate};
-    if (name == "ring_window") return RingWindow{rate, {options.buckets, false}};
-    if (name == "ring_window_strict") return RingWindow{rate, {options.buckets, true}};
-    if (name == "weighted_window") return WeightedWindow{rate, aligned};
-    if (name == "token_bucket") return TokenBucket{rate, {options.burst}};
+    if (name == "fixed_window") return Fixed{rate, aligned};
+    if (name == "sliding_log") return Log{rate};
+    if (name == "ring_window") return Ring{rate, {options.buckets, false}};
+    if (name == "ring_window_strict") return Ring{rate, {options.buckets, true}};
+    if (name == "weighted_window") return Weighted{rate, aligned};
+    if (name == "token_bucket") return Bucket{rate, {options.burst}};
     refuse_name(name);
   }
 
@@ -193,5 +195,9 @@ class AnyAlgorithm {
 
   Choice choice_;
 };
+
+/// One of the five algorithms, chosen at run time.
+using AnyAlgorithm =
+    BasicAnyAlgorithm<FixedWindow, SlidingLog, RingWindow, WeightedWindow, TokenBucket>;
 
 }  // namespace sluice

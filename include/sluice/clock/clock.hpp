@@ -41,7 +41,7 @@ using Unwrapped = std::remove_reference_t<std::unwrap_reference_t<T>>;
 /// `std::ref` of either. A limiter on `Atomic` reads its clock from many threads at once.
 template <class T>
 concept TimeSource = detail::or_say(detail::HasNow<detail::Unwrapped<T>> || detail::CallsForTime<T>,
-                                    "sluice: a clock's now() returns a std::chrono::time_point. "
+                                    "sluice: a clock has a now() that returns a time_point. "
                                     "Use SteadyClock, or ManualClock in tests.");
 
 namespace detail {

@@ -125,16 +125,15 @@ class AtomicCell {
 };
 
 /// The choice is made once, at construction, so it holds the cell of the chosen algorithm.
-template <class Word>
-class AtomicCell<AnyAlgorithm, Word> {
-  template <class... A>
-  using OneOf = std::variant<AtomicCell<A, Word>...>;
-  using Chosen = OneOf<FixedWindow, SlidingLog, RingWindow, WeightedWindow, TokenBucket>;
+template <class... Each, class Word>
+class AtomicCell<BasicAnyAlgorithm<Each...>, Word> {
+  using Any = BasicAnyAlgorithm<Each...>;
+  using Chosen = std::variant<AtomicCell<Each, Word>...>;
 
  public:
   static constexpr bool can_overdraw = false;
 
-  explicit AtomicCell(const AnyAlgorithm& algorithm)
+  explicit AtomicCell(const Any& algorithm)
       : chosen_{algorithm.visit([]<class A>(const A& chosen) {
           return Chosen{std::in_place_type<AtomicCell<A, Word>>, chosen};
         })} {}
@@ -153,8 +152,8 @@ class AtomicCell<AnyAlgorithm, Word> {
     std::visit([](auto& cell) { cell.reset(); }, chosen_);
   }
 
-  [[nodiscard]] AnyAlgorithm rule() const {
-    return std::visit([](const auto& cell) { return AnyAlgorithm{cell.rule()}; }, chosen_);
+  [[nodiscard]] Any rule() const {
+    return std::visit([](const auto& cell) { return Any{cell.rule()}; }, chosen_);
   }
 
   [[nodiscard]] std::size_t state_bytes() const {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <iterator>
 #include <vector>
 
 #include <sluice/algorithm/refund.hpp>
@@ -49,7 +48,7 @@ class Ledger {
     if (mark == marks_.end() || mark->number != number) return;
     if (kept < mark->cost && give_back(unwind(mark, mark->cost - kept, window))) mark->cost = kept;
     if (mark != marks_.begin()) {
-      Mark& before = *std::prev(mark);
+      Mark& before = *(mark - 1);
       before.least_depth = std::min(before.least_depth, mark->least_depth);
       before.charged_after = sum(before.charged_after, mark->cost + mark->charged_after);
     }
@@ -59,10 +58,11 @@ class Ledger {
   /// Follows a change of rule, which has left only the newest `intact` of the usage as it was.
   void adopt(Duration old_window, Duration window, Cost intact) noexcept {
     Cost newer = 0;
-    for (auto mark = marks_.rbegin(); mark != marks_.rend(); ++mark) {
+    for (auto mark = marks_.end(); mark != marks_.begin();) {
+      --mark;
       newer = sum(newer, mark->cost + mark->charged_after);
       if (newer > intact) {
-        marks_.erase(marks_.begin(), mark.base());
+        marks_.erase(marks_.begin(), mark + 1);
         return;
       }
       if (mark->least_depth == bottomless) continue;
