@@ -297,6 +297,15 @@ TEST(LeasedLimiter, ThreadsOutliveItAndGoOnToTheNext) {
   EXPECT_EQ(drain(*limiter), 100'000 - thread_count);
 }
 
+TEST(LeasedLimiter, TellsItsRuleAndItsClock) {
+  const TokenBucket rule{Rate{1, 1s}};
+  LeasedLimiter limiter{rule, ManualClock{}};
+  EXPECT_TRUE(limiter.rule() == rule);
+  EXPECT_EQ(drain(limiter), 1);
+  limiter.clock().advance(1s);
+  EXPECT_EQ(drain(limiter), 1);
+}
+
 TEST(LeasedLimiter, ARateAloneGivesARingWithASlackOfOnePercent) {
   LeasedLimiter limiter{Rate{409'600, 24h}, CoarseClock{}};
   EXPECT_GT(limiter.slack(), 0);

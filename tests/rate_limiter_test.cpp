@@ -37,21 +37,34 @@ static_assert(PerKeyLimiter<AllowsByKey, std::string_view> && !Limiter<AllowsByK
 static_assert(!PerKeyLimiter<RateLimiter<>, std::string_view>);
 
 template <class Number>
-constexpr int calls_that_take = int {
-  requires(RateLimiter<> & limiter) {
-    limiter.allow_n(Number{});
-  }  // namespace
-}  // namespace sluice::testing
-+ int {
-  requires(RateLimiter<> & limiter) {
-    limiter.try_acquire(Number{});
-  }
-}
-+ int{requires(RateLimiter<> & limiter){limiter.peek(Number{});
-}  // namespace
-};  // namespace sluice::testing
+concept Allows = requires(RateLimiter<>& limiter) {
+  limiter.allow_n(Number{});
+};
+template <class Number>
+concept Acquires = requires(RateLimiter<>& limiter) {
+  limiter.try_acquire(Number{});
+};
+template <class Number>
+concept Peeks = requires(RateLimiter<>& limiter) {
+  limiter.peek(Number{});
+};
+template <class Number>
+constexpr int calls_that_take = int{Allows<Number>} + int{Acquires<Number>} + int{Peeks<Number>};
+
 static_assert(calls_that_take<std::uint8_t> == 3 && calls_that_take<std::size_t> == 3);
 static_assert(calls_that_take<float> == 0 && calls_that_take<double> == 0);
+
+template <class Amount, class N>
+concept SettlesWith = requires(Permit<Amount>& permit, N cost) {
+  permit.settle(cost);
+};
+static_assert(SettlesWith<Cost, int> && !SettlesWith<Cost, double>);
+static_assert(SettlesWith<Costs<2>, Costs<2>> && !SettlesWith<Costs<2>, int>);
+
+static_assert(!std::is_constructible_v<Rate, int, int> && !std::is_convertible_v<int, AnyDuration>);
+static_assert(std::is_same_v<CostOf<AllOf<SlidingLog, TokenBucket>>, Costs<2>>);
+static_assert(std::is_same_v<PermitFor<unsigned>, Permit<>>);
+static_assert(WaitableLimiter<RateLimiter<>> && !WaitableLimiter<LeasedLimiter<>>);
 
 template <class L>
 constexpr bool calls_never_throw = requires(L& limiter) {

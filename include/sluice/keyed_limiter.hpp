@@ -79,6 +79,7 @@ class KeyedLimiter {
         has_overflow_rule_{options.overflow.has_value()},
         overflow_{detail::paired_with<C>(options.overflow ? *options.overflow : rule)} {}
 
+  /// Only compile errors that say what to do.
   KeyedLimiter(const A& rule, detail::OtherClock<C> mistake);
   KeyedLimiter(const A& rule, const Options& options, detail::OtherClock<C> mistake);
 
@@ -166,7 +167,7 @@ class KeyedLimiter {
   /// keeps that. It visits every key; other calls wait for one shard at a time.
   void reconfigure(const A& rule) requires AdjustableAlgorithm<A> {
     const std::lock_guard guard{reconfiguring_};
-    detail::paired_with<C>(rule);
+    static_cast<void>(detail::paired_with<C>(rule));
     table_.for_each_shard([&](auto& keys, Duration now) { keys.reconfigure(rule, now); });
     if (!has_overflow_rule_) overflow_.reconfigure(table_.clock(), rule);
   }

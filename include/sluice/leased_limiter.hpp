@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <concepts>
@@ -20,6 +19,7 @@
 #include <sluice/detail/limiter/lease.hpp>
 #include <sluice/detail/platform/backoff.hpp>
 #include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/rate.hpp>
@@ -67,6 +67,7 @@ class LeasedLimiter {
     detail::prepare(rule_, state_);
   }
 
+  /// Only compile errors that say what to do.
   LeasedLimiter(const A& rule, detail::OtherClock<C> mistake);
   LeasedLimiter(const A& rule, const Options& options, detail::OtherClock<C> mistake);
 

@@ -60,7 +60,7 @@ class [[nodiscard]] ParsedRate {
     if (!rate_) detail::refuse(error_);
     return *rate_;
   }
-  const Rate& operator*() const { return value(); }
+  [[nodiscard]] const Rate& operator*() const { return value(); }
   const Rate* operator->() const { return &value(); }
 
   /// Empty when there is a rate.
@@ -89,8 +89,8 @@ class [[nodiscard]] ParsedRate {
 inline ParsedRate Rate::try_parse(std::string_view text) {
   const auto [limit, window, fault] = detail::read_rate(text);
   if (!fault.empty()) return {text, fault};
-  if (!limits.contains(limit)) return {text, limits.complaint(limit)};
-  if (!windows.contains(window)) return {text, windows.complaint(window)};
+  if (!limits.contains(limit)) return {text, limits.complaint(limit).data()};
+  if (!windows.contains(window)) return {text, windows.complaint(window).data()};
   return ParsedRate{Rate{limit, window}};
 }
 

@@ -63,6 +63,7 @@ class RateLimiter {
   constexpr RateLimiter(const A& rule, C clock)
       : clock_{std::move(clock)}, cell_{detail::paired_with<C>(rule)} {}
 
+  /// Only a compile error that says what to do.
   RateLimiter(const A& rule, detail::OtherClock<C> mistake);
 
   RateLimiter(const RateLimiter&) = delete;

@@ -84,6 +84,14 @@ TEST_F(AsyncWaiting, SharesOneLineWithBlockingCallers) {
   EXPECT_EQ(blocked.get().remaining, 3);
 }
 
+TEST_F(AsyncWaiting, APermitWithNoCostGivenReservesOne) {
+  Permit<> kept;
+  waits.async_reserve([&](Permit<> permit) { kept = std::move(permit); });
+  context.run();
+  EXPECT_TRUE(kept.is_open());
+  EXPECT_EQ(limiter.used(), 1);
+}
+
 asio::awaitable<void> reserve_twice(AsyncThrottle<KeyedLogLimiter> waits,
                                     std::vector<Reason>& reasons) {
   auto later = waits.async_reserve_for(std::string(40, 'k'), 10, 1s, asio::use_awaitable);

@@ -191,6 +191,13 @@ TEST_F(Waiting, ABoundOfZeroLetsNobodyWait) {
   EXPECT_EQ(impatient.acquire().reason, Reason::queue_full);
 }
 
+TEST_F(Waiting, APermitWithNoCostGivenReservesOne) {
+  Permit<> permit = throttle.reserve();
+  EXPECT_EQ(limiter.used(), 1);
+  EXPECT_TRUE(permit.refund());
+  EXPECT_EQ(limiter.used(), 0);
+}
+
 TEST_F(Waiting, SeveralLimitsAreChargedTogetherWhenAllFit) {
   RateLimiter both{AllOf{per_second(2), per_second(100)}, clock};
   Throttle line{both};

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <tuple>
@@ -11,6 +10,7 @@
 #include <sluice/costs.hpp>
 #include <sluice/detail/algorithm/each_limit.hpp>
 #include <sluice/detail/algorithm/state_hooks.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
@@ -35,12 +35,20 @@ class AllOf {
 
   /// The smallest capacity: the largest single cost that all can admit.
   [[nodiscard]] constexpr Cost capacity() const {
-    return std::apply([](const A&... each) { return std::min({each.capacity()...}); }, limits_);
+    Cost smallest = detail::max_cost;
+    for_each(limits_, [&](const auto& limit, const auto&, std::size_t) {
+      smallest = std::min(smallest, limit.capacity());
+    });
+    return smallest;
   }
 
   /// The longest window.
   [[nodiscard]] constexpr Duration window() const {
-    return std::apply([](const A&... each) { return std::max({each.window()...}); }, limits_);
+    Duration longest{};
+    for_each(limits_, [&](const auto& limit, const auto&, std::size_t) {
+      longest = std::max(longest, limit.window());
+    });
+    return longest;
   }
 
   [[nodiscard]] constexpr bool is_aligned_to_clock() const {

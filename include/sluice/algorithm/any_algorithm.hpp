@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstddef>
@@ -21,6 +20,7 @@
 #include <sluice/algorithm/weighted_window.hpp>
 #include <sluice/any_duration.hpp>
 #include <sluice/detail/algorithm/state_hooks.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/rate.hpp>

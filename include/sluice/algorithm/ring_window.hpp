@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -8,6 +7,7 @@
 #include <sluice/detail/algorithm/history.hpp>
 #include <sluice/detail/algorithm/sliding_sum.hpp>
 #include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/detail/platform/wide.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/detail/saturate.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <vector>
 
@@ -8,6 +8,7 @@
 #include <sluice/detail/algorithm/history.hpp>
 #include <sluice/detail/algorithm/sliding_sum.hpp>
 #include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/detail/timeline.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
@@ -83,7 +84,8 @@ class SlidingLog {
   }
 
   /// The entries that count at `now`, oldest first.
-  [[nodiscard]] std::vector<Entry> entries(const State& history, Duration now) const {
+  template <std::same_as<State> H>  // a template, so that only its callers compile the vector
+  [[nodiscard]] std::vector<Entry> entries(const H& history, Duration now) const {
     std::vector<Entry> result;
     for (std::size_t index = sum().count_expired(history, now); index < history.size(); ++index) {
       result.push_back({history.stamp(index), history.cost(index)});

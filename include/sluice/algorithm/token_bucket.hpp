@@ -1,11 +1,11 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 
 #include <sluice/algorithm/refund.hpp>
 #include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/detail/platform/wide.hpp>
 #include <sluice/detail/refuse.hpp>
 #include <sluice/detail/saturate.hpp>

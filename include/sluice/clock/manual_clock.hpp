@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <chrono>
+#include <concepts>
 #include <condition_variable>
 #include <cstddef>
-#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -20,6 +20,19 @@ namespace sluice {
 class ManualClock {
   struct Shared;
 
+  /// In place of `std::function`, whose header is slow to compile.
+  struct Bell {
+    virtual ~Bell() = default;
+    virtual void ring() = 0;
+  };
+
+  template <class Ring>
+  struct BellOf final : Bell {
+    explicit BellOf(Ring sound) : call{std::move(sound)} {}
+    void ring() override { call(); }
+    Ring call;
+  };
+
  public:
   using rep = Duration::rep;
   using period = Duration::period;
@@ -32,15 +45,18 @@ class ManualClock {
   /// `Throttle` sleeps on anything but real time.
   class Alarm {
    public:
-    Alarm(const ManualClock& clock, Duration deadline, std::function<void()> ring)
-        : shared_{clock.shared_}, deadline_{deadline}, ring_{std::move(ring)} {
+    template <std::invocable Ring>
+    Alarm(const ManualClock& clock, Duration deadline, Ring ring)
+        : shared_{clock.shared_},
+          deadline_{deadline},
+          bell_{std::make_unique<BellOf<Ring>>(std::move(ring))} {
       const std::lock_guard guard{shared_->mutex};
       is_set_ = clock.now().time_since_epoch() < deadline;
       if (is_set_) {
         place_ = shared_->alarms.insert(shared_->alarms.end(), this);
         shared_->changed.notify_all();
       } else {
-        ring_();
+        bell_->ring();
       }
     }
 
@@ -57,7 +73,7 @@ class ManualClock {
 
     std::shared_ptr<Shared> shared_;
     Duration deadline_;
-    std::function<void()> ring_;
+    std::unique_ptr<Bell> bell_;
     mutable bool is_set_ = false;
     std::list<const Alarm*>::iterator place_;
   };
@@ -87,8 +103,9 @@ class ManualClock {
   }
 
   /// Blocks until another thread has moved the clock to `deadline` or past it.
-  void sleep_until(time_point deadline) const {
-    const Alarm alarm{*this, deadline.time_since_epoch(), [] {}};
+  template <ChronoDuration D>
+  void sleep_until(std::chrono::time_point<ManualClock, D> deadline) const {
+    const Alarm alarm{*this, detail::to_duration(deadline.time_since_epoch()), [] {}};
     std::unique_lock guard{shared_->mutex};
     shared_->changed.wait(guard, [&] { return !alarm.is_set_; });
   }
@@ -121,7 +138,7 @@ class ManualClock {
     shared_->time.store(time, std::memory_order_release);
     shared_->alarms.remove_if([&](const Alarm* alarm) {
       alarm->is_set_ = time < alarm->deadline_;
-      if (!alarm->is_set_) alarm->ring_();
+      if (!alarm->is_set_) alarm->bell_->ring();
       return !alarm->is_set_;
     });
     shared_->changed.notify_all();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
@@ -14,19 +15,34 @@ namespace sluice::detail {
 
 /// Every bad rule ends here. It is not constexpr, so in a constant expression it is a compile
 /// error.
-[[noreturn]] SLUICE_COLD inline void refuse(std::string_view cause) {
-  const std::string message = std::string{"sluice: "}.append(cause);
+[[noreturn]] SLUICE_COLD inline void refuse_with(const char* message) {
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
   throw std::invalid_argument{message};
 #else
-  std::fprintf(stderr, "%s\n", message.c_str());
+  std::fprintf(stderr, "%s\n", message);
   std::abort();
 #endif
 }
 
+/// Holds any cause in our own words. Every limiter can refuse, and a `std::string` here would be
+/// a good part of the code that each program has to compile.
+using Sentence = std::array<char, 256>;
+
+/// For a cause in our own words.
+[[noreturn]] SLUICE_COLD inline void refuse(const char* cause) {
+  Sentence message{};
+  std::snprintf(message.data(), message.size(), "sluice: %.240s", cause);
+  refuse_with(message.data());
+}
+
+/// For a cause that quotes the user's text, of any length.
+[[noreturn]] SLUICE_COLD inline void refuse(std::string_view cause) {
+  refuse_with(std::string{"sluice: "}.append(cause).c_str());
+}
+
 template <class T>
 struct Range {
-  std::string_view name;
+  const char* name;
   T lowest;
   T highest;
 
@@ -34,19 +50,33 @@ struct Range {
     return lowest <= value && value <= highest;
   }
 
-  [[nodiscard]] SLUICE_COLD std::string complaint(T value) const {
-    std::string result{name};
-    result.append(" is ").append(text(value)).append(", outside the valid range ");
-    return result.append(text(lowest)).append(" to ").append(text(highest));
+  [[nodiscard]] SLUICE_COLD Sentence complaint(T value) const noexcept {
+    const Figure given = figure(value);
+    const Figure from = figure(lowest);
+    const Figure to = figure(highest);
+    Sentence result{};
+    std::snprintf(result.data(), result.size(),
+                  "%s is %lld%s, outside the valid range %lld%s to %lld%s", name, given.count,
+                  given.unit, from.count, from.unit, to.count, to.unit);
+    return result;
   }
 
   constexpr void require(T value) const {
-    if (!contains(value)) refuse(complaint(value));
+    if (!contains(value)) refuse(complaint(value).data());
   }
 
  private:
-  static std::string text(Cost value) { return std::to_string(value); }
-  static std::string text(Duration value) { return duration_text(value); }
+  struct Figure {
+    long long count;
+    const char* unit;
+  };
+
+  static Figure figure(Cost value) noexcept { return {value, ""}; }
+
+  static Figure figure(Duration value) noexcept {
+    const TimeUnit unit = natural_unit(value);
+    return {value / unit.length, unit.symbol.data()};  // a whole literal, so it is terminated
+  }
 };
 
 }  // namespace sluice::detail

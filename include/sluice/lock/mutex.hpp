@@ -8,8 +8,8 @@ namespace sluice {
 class Mutex {
  public:
   void lock() { mutex_.lock(); }
-  [[nodiscard]] bool try_lock() { return mutex_.try_lock(); }
-  void unlock() { mutex_.unlock(); }
+  [[nodiscard]] bool try_lock() noexcept { return mutex_.try_lock(); }
+  void unlock() noexcept { mutex_.unlock(); }
 
  private:
   std::mutex mutex_;

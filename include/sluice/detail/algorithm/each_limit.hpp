@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -12,6 +11,7 @@
 #include <sluice/decision.hpp>
 #include <sluice/detail/algorithm/state_hooks.hpp>
 #include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/detail/platform/wide.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/units.hpp>

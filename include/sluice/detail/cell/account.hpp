@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -12,6 +11,7 @@
 #include <sluice/detail/algorithm/state_hooks.hpp>
 #include <sluice/detail/cell/decide.hpp>
 #include <sluice/detail/cell/ledger.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/units.hpp>
 
@@ -25,8 +25,11 @@ struct Notes {
   std::array<Ledger, limit_count<A>> ledgers{};
 
   [[nodiscard]] constexpr bool has_permits() const noexcept {
-    return std::any_of(ledgers.begin(), ledgers.end(),
-                       [](const Ledger& it) { return !it.empty(); });
+    bool has_any = false;
+    for (const Ledger& ledger : ledgers) {
+      has_any = has_any || !ledger.empty();
+    }
+    return has_any;
   }
 
   [[nodiscard]] bool is_blank(Duration now) const noexcept {

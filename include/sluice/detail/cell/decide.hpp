@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 
@@ -9,6 +8,7 @@
 #include <sluice/detail/algorithm/each_limit.hpp>
 #include <sluice/detail/algorithm/state_hooks.hpp>
 #include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/units.hpp>
 

@@ -1,16 +1,26 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
 
 #include <sluice/algorithm/refund.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/detail/platform/wide.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
+
+/// One open permit.
+struct PermitMark {
+  Wide least_depth;
+  std::uint64_t number;
+  Cost cost;
+  Cost charged_after;
+
+  bool operator<(std::uint64_t other_number) const noexcept { return number < other_number; }
+};
 
 /// The open permits of one limit, oldest first. Each keeps what happened from its own charge to the
 /// next permit's, so an ordinary call updates only the last. A permit that is not here, because of
@@ -18,7 +28,8 @@ namespace sluice::detail {
 ///
 /// A bucket's *depth* is the drops that it lacks. Refill that would have overflowed a fuller bucket
 /// is lost, so a refund is bounded by the least depth since its charge.
-class Ledger {
+template <class Mark>  // so that only a program with permits compiles most of it
+class BasicLedger {
  public:
   [[nodiscard]] constexpr bool empty() const noexcept { return marks_.empty(); }
   [[nodiscard]] std::size_t heap_bytes() const noexcept { return marks_.capacity() * sizeof(Mark); }
@@ -43,8 +54,7 @@ class Ledger {
   /// Ends a permit. If it keeps less than it took, `give_back(refund)` says whether that happened.
   template <class GiveBack>
   void close(std::uint64_t number, Cost kept, Duration window, GiveBack give_back) {
-    const auto mark = std::partition_point(marks_.begin(), marks_.end(),
-                                           [&](const Mark& each) { return each.number < number; });
+    const auto mark = std::lower_bound(marks_.begin(), marks_.end(), number);
     if (mark == marks_.end() || mark->number != number) return;
     if (kept < mark->cost && give_back(unwind(mark, mark->cost - kept, window))) mark->cost = kept;
     if (mark != marks_.begin()) {
@@ -72,12 +82,6 @@ class Ledger {
   }
 
  private:
-  struct Mark {
-    Wide least_depth;
-    std::uint64_t number;
-    Cost cost;
-    Cost charged_after;
-  };
   using Marks = std::vector<Mark>;
 
   /// It saturates above any usage, so a charge that far back counts as expired.
@@ -86,7 +90,7 @@ class Ledger {
   }
 
   /// Rewrites the depths since `mark` as if it had taken `cost` less.
-  Refund unwind(Marks::iterator mark, Cost cost, Duration window) noexcept {
+  Refund unwind(typename Marks::iterator mark, Cost cost, Duration window) noexcept {
     Refund refund{cost, 0, multiply(as_unsigned(cost), as_unsigned(window))};
     for (const auto own = mark; mark != marks_.end(); ++mark) {
       refund.newer = sum(refund.newer, mark->charged_after + (mark == own ? 0 : mark->cost));
@@ -99,5 +103,7 @@ class Ledger {
 
   Marks marks_;
 };
+
+using Ledger = BasicLedger<PermitMark>;
 
 }  // namespace sluice::detail

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <mutex>
 #include <utility>
@@ -10,6 +9,7 @@
 #include <sluice/detail/cell/account.hpp>
 #include <sluice/detail/cell/decide.hpp>
 #include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/units.hpp>
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <vector>
 
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {

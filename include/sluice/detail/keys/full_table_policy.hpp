@@ -1,9 +1,8 @@
 #pragma once
 
-#include <algorithm>
-
 #include <sluice/decision.hpp>
 #include <sluice/detail/keys/key_table.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/keyed_limiter_options.hpp>
 #include <sluice/units.hpp>
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -15,6 +14,7 @@
 #include <sluice/detail/keys/key_extras.hpp>
 #include <sluice/detail/keys/slot_table.hpp>
 #include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/units.hpp>
 

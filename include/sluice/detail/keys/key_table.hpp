@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -18,6 +17,7 @@
 #include <sluice/detail/keys/sweep_cursor.hpp>
 #include <sluice/detail/platform/backoff.hpp>
 #include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/units.hpp>
 
@@ -182,7 +182,8 @@ class KeyTable {
 
   /// Enough that threads seldom meet, and that growing one shard is a short pause.
   static constexpr std::size_t shard_count(std::size_t max_keys) noexcept {
-    return std::bit_ceil(std::clamp<std::size_t>(max_keys / 16'384, 16, 1024));
+    const std::size_t wanted = std::max<std::size_t>(max_keys / 16'384, 16);
+    return std::bit_ceil(std::min<std::size_t>(wanted, 1024));
   }
 
   SLUICE_INLINE Address address_of(View key) {

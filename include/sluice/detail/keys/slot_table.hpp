@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -9,6 +8,7 @@
 
 #include <sluice/detail/platform/backoff.hpp>
 #include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/detail/platform/prefetch.hpp>
 
 namespace sluice::detail {

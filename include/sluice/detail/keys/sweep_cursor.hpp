@@ -1,11 +1,11 @@
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstddef>
 
 #include <sluice/detail/platform/backoff.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/detail/timeline.hpp>
 #include <sluice/units.hpp>
 

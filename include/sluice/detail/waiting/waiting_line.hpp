@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -13,6 +12,7 @@
 
 #include <sluice/clock/clock.hpp>
 #include <sluice/decision.hpp>
+#include <sluice/detail/platform/min_max.hpp>
 #include <sluice/detail/saturate.hpp>
 #include <sluice/units.hpp>
 
@@ -214,7 +214,7 @@ class WaitingLines {
   /// Nobody gets a turn before the head.
   Decision behind(const Waiter<Key>& head, Decision own, Reason reason) const {
     own.retry_after =
-        std::max({own.retry_after, saturating_subtract(head.due_, now()), Duration{}});
+        std::max(std::max(own.retry_after, Duration{}), saturating_subtract(head.due_, now()));
     return denied(own, reason);
   }
 
