@@ -98,6 +98,7 @@ TEST(Rate, BadTextGetsTheSameErrorFromParseAndTryParse) {
                                       "ten/s",
                                       "1.5/s",
                                       "-1/s",
+                                      "-99999999999999999999/s",
                                       "0/s",
                                       "100/0s",
                                       "100/-1s",

@@ -23,6 +23,7 @@ TEST(Construction, AnAlgorithmShowsItsRule) {
   EXPECT_EQ(RingWindow{ten_a_second}.window(), 1s);
   EXPECT_EQ(TokenBucket{ten_a_second}.capacity(), 10);
   EXPECT_EQ(TokenBucket(ten_a_second, {.burst = 3}).capacity(), 3);
+  EXPECT_EQ(TokenBucket{ten_a_second}.options().burst, 10);
 }
 
 TEST(Construction, ARingHasOneToAThousandBuckets) {

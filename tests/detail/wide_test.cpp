@@ -64,6 +64,14 @@ TEST(PortableWide, MultipliesDividesAndNarrowsAsTheCompilersTypeDoes) {
   }
 }
 
+TEST(PortableWide, ShiftsAsTheCompilersTypeDoes) {
+  for (const Native value : wide_values()) {
+    for (const int bits : {1, 32, 63, 64}) {
+      ASSERT_EQ(portable(value) >> bits, portable(value >> bits));
+    }
+  }
+}
+
 TEST(Wide, QuotientsRoundTheWayTheySayAndSaturate) {
   const Wide product = multiply(1'000'000'000'000'000, 1'000'000'000);
   EXPECT_EQ(divide_down(product, 3'000'000), 333'333'333'333'333'333);

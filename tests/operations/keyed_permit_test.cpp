@@ -152,5 +152,20 @@ TEST_P(KeyedOperations, ANewRuleSparesAKeyWithItsOwnAndReachesTheOverflowLimit) 
   EXPECT_FALSE(limiter->allow(1, per(5, 1h)));
 }
 
+TEST_P(KeyedOperations, ANewRuleSparesAnOverflowLimitWithItsOwn) {
+  const auto limiter =
+      make(per(10, 1s), {.max_keys = 1, .when_full = WhenFull::share, .overflow = per(3, 1s)});
+  ASSERT_TRUE(limiter->allow(1));
+  limiter->reconfigure(per(20, 1s));
+  EXPECT_EQ(limiter->remaining(1), 19);
+  EXPECT_EQ(limiter->remaining(2), 3);
+}
+
+TEST_P(KeyedOperations, TakingWhatThereIsPutsAKeyBackUnderTheLimitersRule) {
+  const auto limiter = make(per(10, 1s));
+  ASSERT_TRUE(limiter->allow_n(1, 4, per(5, 1s)));
+  EXPECT_EQ(limiter->try_acquire_up_to(1, 100), 6);
+}
+
 }  // namespace
 }  // namespace sluice::testing

@@ -18,6 +18,8 @@
 #include <boost/asio/strand.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
+#include <sluice/clock/steady_clock.hpp>
+
 #include "support/printers.hpp"
 #include "support/race.hpp"
 #include "waiting/watched_limiter.hpp"
@@ -183,6 +185,19 @@ TEST_F(AsyncWaiting, OnManyThreadsEachWaitCompletesOnceOnItsStrand) {
   EXPECT_EQ(completed, count);
   EXPECT_GT(cancelled, 0);
   EXPECT_EQ(limiter.used(), 0);
+}
+
+TEST(AsyncWaitingOnARealClock, IsWokenByItsTimer) {
+  asio::io_context context;
+  RateLimiter<SlidingLog, SteadyClock> limiter{SlidingLog{Rate{1, 1s}}};
+  Throttle throttle{limiter};
+  const AsyncThrottle waits{context.get_executor(), throttle};
+  Decision answer;
+  const Callback record = [&](Decision decision) { answer = decision; };
+  limiter.block_for(20ms);
+  waits.async_acquire(record);
+  context.run_for(1min);
+  EXPECT_EQ(answer.reason, Reason::admitted);
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ TEST(RedisUrl, NamesAHostAPortOrAPath) {
   EXPECT_EQ(parse_url("redis://[::1]").address, (Address{"::1", 6379}));
   EXPECT_EQ(parse_url("rediss://[::1]:65535/2").address.text(), "[::1]:65535");
   EXPECT_EQ(parse_url("unix:///run/a@b%20c?db=1").address, (Address{"/run/a@b c", 0}));
+  EXPECT_EQ(parse_url("redis+unix:///run/r").address.text(), "/run/r");
 }
 
 TEST(RedisUrl, CarriesALoginAndADatabase) {
@@ -43,6 +44,11 @@ TEST(RedisUrl, ABadOneIsRefusedWithItsCauseAndWithoutItsPassword) {
       {"redis://:hunter2@[::1]6379", "port"},
       {"redis://:hunter2@[::1", "without its ]"},
       {"redis://:hunter2@a%0Ab", "character"},
+      {"redis://:hunter2@a,b", "character"},
+      {"redis://:hunter2@caf%C3%A9", "character"},
+      {"redis://:hunter2@cache:63x", "port"},
+      {"redis://:hunter2%zz@cache", "hex digits"},
+      {"unix://:hunter2@/run/a%00b", "zero"},
       {"redis://:hunter2@cache/-1", "database"},
       {"redis://:hunter2%4@cache", "hex digits"},
       {"redis://cache?password=hunter2", "query"},

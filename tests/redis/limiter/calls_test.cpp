@@ -234,5 +234,19 @@ TEST_F(RememberedDenial, IsLeftOutOfABatch) {
   EXPECT_EQ(line.scripts, 2);
 }
 
+TEST_F(RememberedDenial, IsAskedAgainOnAClockSetBack) {
+  now -= 1min;
+  EXPECT_EQ(limiter.try_acquire("key", 2).retry_after, 61s);
+  EXPECT_EQ(line.round_trips, 1);
+}
+
+TEST_F(RememberedDenial, IsTimedByTheMachinesClockByDefault) {
+  SharedLimiter daily{LineClient{&line}, Rate{1, 24h}, {.remembered_denials = 1}};
+  EXPECT_TRUE(daily.allow("daily"));
+  EXPECT_FALSE(daily.allow("daily"));
+  EXPECT_GT(daily.try_acquire("daily").retry_after, 12h);
+  EXPECT_EQ(line.round_trips, 2);
+}
+
 }  // namespace
 }  // namespace sluice::testing

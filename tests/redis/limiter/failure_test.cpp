@@ -137,5 +137,21 @@ TEST_F(Outage, IsWhatAFullServerCausesButItsDenialsStand) {
   EXPECT_EQ(take_errors().front().kind, RedisError::Kind::refused);
 }
 
+TEST_F(Outage, IsWhatAReplyOfAnotherLengthCauses) {
+  SharedLimiter limiter = make(Rate{5, 1s});
+  line.padding = 1;
+  EXPECT_EQ(limiter.try_acquire("key").reason, Reason::store_unavailable);
+  ASSERT_EQ(errors.size(), 1U);
+  EXPECT_EQ(take_errors().front().kind, RedisError::Kind::no_reply);
+}
+
+TEST_F(Outage, IsBridgedLocallyOnTheMachinesClock) {
+  SharedLimiter limiter{
+      LineClient{&line}, Rate{1, 24h}, {.when_unavailable = WhenUnavailable::local}};
+  line.is_cut = true;
+  EXPECT_TRUE(limiter.allow("key"));
+  EXPECT_GT(limiter.try_acquire("key").retry_after, 12h);
+}
+
 }  // namespace
 }  // namespace sluice::testing

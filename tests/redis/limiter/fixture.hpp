@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <chrono>
+#include <cstddef>
 #include <functional>
 #include <optional>
 #include <span>
@@ -27,6 +28,8 @@ struct Line {
   bool is_cut = false;
   /// Runs once, while the next reply is on its way back.
   std::function<void()> meanwhile{};
+  /// How many bytes each reply to a single call gains on its way.
+  std::size_t padding = 0;
 };
 
 struct LineClient {
@@ -37,6 +40,7 @@ struct LineClient {
     ++line->round_trips;
     ++line->scripts;
     ScriptReply reply = line->client.run(script, call);
+    reply.bytes.append(line->padding, ' ');
     if (line->meanwhile) std::exchange(line->meanwhile, {})();
     return reply;
   }
