@@ -95,6 +95,24 @@ TEST_P(Http, SeveralPoliciesAreAllListedAndTheBindingOneIsReported) {
                       {"violated-policies", {"hour"}}}));
 }
 
+TEST_P(Http, ABlockLongerThanEveryWindowIsNotReportedToResetBeforeItEnds) {
+  TwoLimitSite site{GetParam(), {}, burst_and_hour, clock};
+  site.limiter.block_for("127.0.0.1", 2h);
+  const Toy::Response denial = site.get();
+  EXPECT_EQ(denial["Retry-After"], "7200");
+  EXPECT_EQ(denial["X-RateLimit-Reset"], "7200");
+}
+
+TEST(Wording, ADenialWithNoWaitStillAsksForASecond) {
+  const detail::Wording wording{{}, 1, http::Fields::ietf};
+  Toy::Response response;
+  wording.write_fields(
+      Decision{.reason = Reason::over_limit, .limit = 1, .window = 1min}, per_minute(1),
+      [&](const char* name, const std::string& value) { Toy::set_field(response, name, value); });
+  EXPECT_EQ(response["Retry-After"], "1");
+  EXPECT_EQ(response["RateLimit"], R"("default";r=0;t=1)");
+}
+
 TEST_P(Http, EachOfSeveralLimitsHasItsOwnCostAndANameByDefault) {
   const TwoLimitSite site{GetParam(),
                           {.cost =

@@ -2,6 +2,10 @@
 
 #include <chrono>
 #include <cstddef>
+#include <utility>
+
+#include <sluice/algorithm/fixed_window.hpp>
+#include <sluice/detail/keys/key_shard.hpp>
 
 #include "support/keyed_fixture.hpp"
 
@@ -176,6 +180,34 @@ TEST(Flood, KeysSeenOnceStayWithinMaxKeysAndForgiveNobody) {
     clock.advance(1s);
   }
   EXPECT_EQ(limiter->try_acquire(flood, 1, abusers_rule).reason, Reason::over_limit);
+}
+
+/// A shard with one key, which is live for the first second.
+class ShardSweep : public ::testing::Test {
+ protected:
+  using Shard = detail::KeyShard<Id, FixedWindow>;
+
+  ShardSweep() {
+    Shard::Newcomer newcomer;
+    shard.rule().charge(newcomer.state, 0s, 1);
+    shard.reserve_for(newcomer, shard.rule(), 0s);
+    shard.insert(1, Id{1}, std::move(newcomer), shard.rule(), 0s);
+  }
+
+  Shard shard{FixedWindow{Rate{1, 1s}}};
+};
+
+TEST_F(ShardSweep, IsSkippedUntilTheNanosecondAtWhichAKeyExpires) {
+  ASSERT_TRUE(shard.begin_sweep(0s));
+  shard.sweep(0, 0s);
+  EXPECT_FALSE(shard.begin_sweep(1s - 1ns));
+  EXPECT_TRUE(shard.begin_sweep(1s));
+}
+
+TEST_F(ShardSweep, ThatAResizeInterruptedDoesNotPutOffTheNext) {
+  ASSERT_TRUE(shard.begin_sweep(0s));
+  shard.shrink(0s);
+  EXPECT_TRUE(shard.begin_sweep(1s));
 }
 
 }  // namespace

@@ -142,6 +142,15 @@ TEST_P(KeyedOperations, ABlockedKeyHoldsItsPlaceUntilTheBlockEnds) {
   EXPECT_TRUE(retry_comes_true(*limiter, 2, 1));
 }
 
+TEST_P(KeyedOperations, TimeDoesNotReturnToBeforeTheEndOfABlockThatIsOver) {
+  const auto limiter = make(per(10, 1s));
+  ASSERT_TRUE(limiter->block_for(1, 10s));
+  clock().set(10s);
+  ASSERT_TRUE(limiter->allow(1));
+  clock().set(5s);
+  EXPECT_EQ(limiter->remaining(1), 9);
+}
+
 TEST_P(KeyedOperations, ANewRuleSparesAKeyWithItsOwnAndReachesTheOverflowLimit) {
   const auto limiter = make(per(10, 1s), {.max_keys = 1, .when_full = WhenFull::share});
   ASSERT_TRUE(limiter->allow_n(1, 5, per(5, 1h)));

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <array>
 #include <chrono>
 #include <limits>
 #include <type_traits>
@@ -75,6 +76,15 @@ TEST_P(Permits, DroppingOrOverwritingOneKeepsItsCharge) {
   Permit<> moved = std::move(kept);
   EXPECT_TRUE(moved.refund());
   EXPECT_EQ(limiter->used(), 3);
+}
+
+TEST_P(Permits, OneThatWasAssignedAwayIsNeitherAdmittedNorOpen) {
+  const auto limiter = make(10, 1s);
+  std::array<Permit<>, 2> permits{limiter->try_reserve(4), {}};
+  permits[1] = std::move(permits[0]);
+  EXPECT_TRUE(permits[1]);
+  EXPECT_FALSE(permits[0]);
+  EXPECT_FALSE(permits[0].is_open());
 }
 
 TEST_P(Permits, ADeniedOneSettlesNothing) {
@@ -156,6 +166,28 @@ TEST_P(BucketPermits, ABucketThatWasFullSinceGetsNothingBack) {
   ASSERT_TRUE(limiter->allow_n(10));
   second.refund();
   EXPECT_EQ(limiter->remaining(), 0);
+}
+
+TEST_P(BucketPermits, ANewWindowRoundsTheDebtUp) {
+  const auto limiter = make(1, 3us);
+  ASSERT_TRUE(limiter->allow());
+  clock().advance(1ns);
+  limiter->reconfigure(per(1, 1us));
+  EXPECT_EQ(limiter->peek(1).retry_after, 1000ns);  // 999.7 ns
+}
+
+TEST_P(BucketPermits, ANewWindowRoundsARefundDown) {
+  Rule rule{.kind = kind(), .limit = 1, .window = 3us, .burst = 5};
+  const auto limiter = make_subject(GetParam(), rule, clock());
+  Permit<> permit = limiter->try_reserve(1);
+  clock().advance(1ns);
+  ASSERT_TRUE(limiter->allow());
+  clock().advance(2ns);
+  rule.window = 1us;
+  limiter->reconfigure(rule);
+  permit.refund();
+  // 2,998/3,000 of a token is missing, which takes 999.3 ns.
+  EXPECT_EQ(limiter->peek(5).retry_after, 1000ns);
 }
 
 TEST_P(BucketPermits, AKeyWhoseRuleShrinksWaitsOnlyForItsDebt) {

@@ -15,6 +15,8 @@ inline int chosen() {
   return number;
 }
 
-constexpr bool is_on(int number) { return !std::is_constant_evaluated() && chosen() == number; }
+constexpr bool is_on(int number) {
+  return !std::is_constant_evaluated() && chosen() == number;
+}
 
 }  // namespace planted

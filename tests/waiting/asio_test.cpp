@@ -123,6 +123,29 @@ TEST_F(AsyncWaiting, ACoroutineReservesOnAKeyAndIsCancelledUncharged) {
   EXPECT_EQ(keyed.used(key), 4);
 }
 
+TEST_F(AsyncWaiting, AHeadThatIsDueButHasNotRunMakesRoomInAFullLine) {
+  Throttle one_place{limiter, {.max_waiters = 1}};
+  const AsyncThrottle short_line{context.get_executor(), one_place};
+  ASSERT_TRUE(limiter.allow_n(10));
+  short_line.async_acquire(5, record());
+  run_ready();
+  clock.advance(1s);
+  EXPECT_EQ(one_place.acquire(5).reason, Reason::admitted);
+  EXPECT_EQ(limiter.used(), 10);
+}
+
+TEST_F(AsyncWaiting, ACancelledWaiterIsNotToldToRetryBeforeTheHeadsTurn) {
+  ASSERT_TRUE(limiter.allow_n(5));
+  waits.async_acquire(10, record());
+  waits.async_acquire(1, asio::bind_cancellation_slot(signal.slot(), record()));
+  clock.advance(300ms);
+  signal.emit(asio::cancellation_type::partial);
+  run_ready();
+  ASSERT_EQ(answers.size(), 1U);
+  EXPECT_EQ(answers[0].reason, Reason::cancelled);
+  EXPECT_EQ(answers[0].retry_after, 700ms);
+}
+
 TEST_F(AsyncWaiting, ADestroyedContextTakesItsWaitsOutOfTheLine) {
   ASSERT_TRUE(limiter.allow_n(5));
   const auto owned = std::make_shared<int>();

@@ -117,6 +117,37 @@ TEST_F(RedisCalls, NeverRefundABucketMoreThanMemoryDoesPastSixteenPermits) {
   EXPECT_LT(limiter.used("key"), before / 4);
 }
 
+TEST_F(RedisCalls, RefundTheOldestOfABucketsPermitsPastSixteen) {
+  SharedLimiter limiter = make(TokenBucket{Rate{1000, 1s}});
+  std::vector<Permit<>> permits;
+  for (Cost cost = 1; cost <= 17; ++cost) {
+    permits.push_back(limiter.try_reserve("key", cost));
+  }
+  EXPECT_TRUE(permits.front().refund());
+  EXPECT_EQ(limiter.used("key"), 152);
+}
+
+TEST_F(RedisCalls, RefundNothingFromACountThatANewWindowRescaled) {
+  SharedLimiter limiter = make(WeightedWindow{Rate{100, 1s}});
+  const WeightedWindow longer{Rate{100, 2s}};
+  Permit<> permit = limiter.try_reserve("key", 40);
+  now += 1500ms;
+  EXPECT_EQ(limiter.try_acquire("key", 1, longer).remaining, 79);
+  permit.refund();
+  EXPECT_EQ(limiter.try_acquire("key", 1, longer).remaining, 78);
+}
+
+TEST_F(RedisCalls, KeepALogsUsageWhileItsRunningTotalsWrap) {
+  constexpr Cost huge = Cost{1} << 50;
+  SharedLimiter limiter = make(SlidingLog{Rate{10, 1s}});
+  EXPECT_TRUE(limiter.charge("key", huge));
+  for (int step = 0; step < 9; ++step) {
+    now += 600ms;
+    EXPECT_TRUE(limiter.charge("key", huge));
+    EXPECT_EQ(limiter.used("key"), 2 * huge) << "step " << step;
+  }
+}
+
 TEST_F(RedisCalls, AreRefundedWhenAnotherLimiterDenies) {
   SharedLimiter per_user = make(Rate{5, 1s}, {.prefix = "user"});
   SharedLimiter overall = make(Rate{3, 1s}, {.prefix = "all"});

@@ -62,6 +62,25 @@ TEST_F(RedisKeys, LiveAsLongAsTheirBlock) {
   EXPECT_EQ(life_after(1min, block_and_charge), 1min);
 }
 
+TEST_F(RedisKeys, GetANewExpiryWhenALongValueIsPatched) {
+  SharedLimiter limiter = make(SlidingLog{Rate{100, 1s}});
+  for (int call = 0; call < 60; ++call) {
+    now += 1us;
+    ASSERT_TRUE(limiter.allow("key"));
+  }
+  ASSERT_GT(std::stoi(command({"STRLEN", "sluice:{key}"})), 1024);
+  EXPECT_TRUE(limiter.block_for("key", 24h));
+  EXPECT_GT(std::chrono::milliseconds{time_to_live("sluice:{key}")}, 24h);
+}
+
+TEST_F(RedisKeys, LiveLongerByAsMuchAsTheClockWasSetBack) {
+  SharedLimiter limiter = make(FixedWindow{Rate{3, 1s}});
+  EXPECT_TRUE(limiter.try_reserve("key", 2).settle(1));
+  now -= 24h;
+  EXPECT_TRUE(limiter.allow("key"));
+  EXPECT_GT(std::chrono::milliseconds{time_to_live("sluice:{key}")}, 24h);
+}
+
 TEST_F(RedisKeys, AreGoneAfterAFullRefundOrAReset) {
   for (const AnyAlgorithm& rule : every_algorithm(Rate{3, 1s})) {
     SharedPair limiter = make_pair({rule, rule});
