@@ -19,6 +19,7 @@
 #include <sluice/clock/system_clock.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/for_key.hpp>
 #include <sluice/keyed_limiter.hpp>
 #include <sluice/keyed_limiter_options.hpp>
@@ -33,7 +34,10 @@
 #include <sluice/rate.hpp>
 #include <sluice/rate_limiter.hpp>
 #include <sluice/seeded_hash.hpp>
-#include <sluice/throttle.hpp>
 #include <sluice/try_acquire_all.hpp>
 #include <sluice/units.hpp>
 #include <sluice/version.hpp>
+
+#if SLUICE_HAS_THROTTLE
+#include <sluice/throttle.hpp>
+#endif

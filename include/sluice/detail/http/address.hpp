@@ -1,7 +1,14 @@
 #pragma once
 
 #if defined(_WIN32)
+// It brings in <windows.h>, whose macros `min` and `max` would break the headers that follow.
+#ifndef NOMINMAX
+#define NOMINMAX
+#endif
 #include <ws2tcpip.h>
+#if defined(_MSC_VER)
+#pragma comment(lib, "ws2_32")
+#endif
 #else
 #include <arpa/inet.h>
 #include <sys/socket.h>

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <version>
+
 // SLUICE_INLINE keeps a step of the hot path in its caller, where the state stays in registers.
 // SLUICE_NOINLINE keeps a rare step out of it, and SLUICE_COLD also moves it to the far pages.
 #if defined(__GNUC__)
@@ -18,4 +20,11 @@
 #define SLUICE_NO_UNIQUE_ADDRESS [[msvc::no_unique_address]]
 #else
 #define SLUICE_NO_UNIQUE_ADDRESS [[no_unique_address]]
+#endif
+
+// Throttle needs std::stop_token, which libc++ before 20 keeps behind -fexperimental-library.
+#if defined(__cpp_lib_jthread)
+#define SLUICE_HAS_THROTTLE 1
+#else
+#define SLUICE_HAS_THROTTLE 0
 #endif

@@ -4,9 +4,14 @@
 #include <stop_token>
 #include <utility>
 
+#include <sluice/detail/platform/compiler.hpp>
 #include <sluice/detail/waiting/sleeper.hpp>
 #include <sluice/detail/waiting/waiting_call.hpp>
 #include <sluice/units.hpp>
+
+#if !SLUICE_HAS_THROTTLE
+#error "sluice: Throttle needs std::stop_token. With libc++ before 20, pass -fexperimental-library."
+#endif
 
 namespace sluice::detail {
 
