@@ -16,7 +16,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 
 function(sluice_strict_warnings target)
   if(MSVC)
-    target_compile_options(${target} PRIVATE /W4 /permissive- $<$<BOOL:${SLUICE_WARNINGS_AS_ERRORS}>:/WX>)
+    # C4324 reports the padding that alignas asks for.
+    target_compile_options(${target} PRIVATE /W4 /wd4324 /permissive- $<$<BOOL:${SLUICE_WARNINGS_AS_ERRORS}>:/WX>)
   else()
     target_compile_options(${target} PRIVATE
       -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wold-style-cast

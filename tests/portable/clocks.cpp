@@ -10,7 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constinit RateLimiter<TokenBucket> made_before_main{Rate{2, 24h}};
+// MinGW cannot make a std::mutex at compile time.
+constinit RateLimiter<TokenBucket, SteadyClock, SpinLock> made_before_main{Rate{2, 24h}};
 
 /// A clock in the wrong unit fails one of the two halves, however slow the machine.
 template <class C>

@@ -188,7 +188,8 @@ class KeyTable {
 
   SLUICE_INLINE Address address_of(View key) {
     const std::uint64_t hash = hasher_(key);
-    const Address address{*shards_[hash & shard_mask_], static_cast<std::uint32_t>(hash >> 32) | 1};
+    const Address address{*shards_[static_cast<std::size_t>(hash) & shard_mask_],
+                          static_cast<std::uint32_t>(hash >> 32) | 1};
     address.shard.hint.prefetch_for(address.hash);
     return address;
   }

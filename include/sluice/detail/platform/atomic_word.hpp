@@ -5,7 +5,7 @@
 
 #include <sluice/detail/platform/compiler.hpp>
 
-#if defined(_MSC_VER) && !defined(__clang__)
+#if defined(_MSC_VER)
 #include <intrin.h>
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>

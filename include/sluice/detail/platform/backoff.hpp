@@ -16,6 +16,8 @@ inline constexpr std::size_t cache_line = 64;
 inline void relax_processor() noexcept {
 #if defined(_MSC_VER) && (defined(_M_X64) || defined(_M_IX86))
   _mm_pause();
+#elif defined(_MSC_VER) && defined(_M_ARM64)
+  __isb(_ARM64_BARRIER_SY);
 #elif defined(__x86_64__) || defined(__i386__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)

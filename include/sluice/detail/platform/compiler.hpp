@@ -9,6 +9,11 @@
 #define SLUICE_INLINE_LAMBDA __attribute__((always_inline))
 #define SLUICE_NOINLINE [[gnu::noinline]]
 #define SLUICE_COLD [[gnu::cold, gnu::noinline]]
+#elif defined(_MSC_VER)
+#define SLUICE_INLINE __forceinline
+#define SLUICE_INLINE_LAMBDA
+#define SLUICE_NOINLINE __declspec(noinline)
+#define SLUICE_COLD __declspec(noinline)
 #else
 #define SLUICE_INLINE inline
 #define SLUICE_INLINE_LAMBDA

@@ -38,6 +38,8 @@ inline std::uint64_t read_counter() noexcept {
 
 #endif
 
+#if defined(__linux__)
+
 /// The kernel keeps its own time by the counter only while it finds it steady, and equal on all
 /// cores.
 inline bool system_vouches_for_counter(
@@ -51,5 +53,13 @@ inline bool system_vouches_for_counter(
   std::fclose(file);
   return text.substr(0, text.find('\n')) == counter_clocksource;
 }
+
+#else
+
+inline bool system_vouches_for_counter(const char* /*path*/ = nullptr) noexcept {
+  return false;
+}
+
+#endif
 
 }  // namespace sluice::detail

@@ -63,7 +63,8 @@ class PortableWide {
   std::uint64_t low_ = 0;
 };
 
-#if defined(__SIZEOF_INT128__)
+// clang-cl has the type, but Microsoft's runtime cannot divide it.
+#if defined(__SIZEOF_INT128__) && !defined(_MSC_VER)
 __extension__ using Wide = unsigned __int128;
 #else
 using Wide = PortableWide;

@@ -44,6 +44,10 @@ class Socket {
     if (context_->err == 0) redisSetTimeout(context_.get(), to_timeval(usual_wait));
     if (context_->err != 0) return fail(context_->errstr);
     ::fcntl(context_->fd, F_SETFD, FD_CLOEXEC);
+#if defined(SO_NOSIGPIPE)  // macOS, whose older releases do not know MSG_NOSIGNAL
+    const int on = 1;
+    ::setsockopt(context_->fd, SOL_SOCKET, SO_NOSIGPIPE, &on, sizeof on);
+#endif
     usual_wait_ = usual_wait;
     return true;
   }
