@@ -81,7 +81,7 @@ void settles_permits_and_changes_rules(const A& hundred, const A& two_hundred) {
   CHECK(limiter.used() == 120 && !limiter.allow());
   limiter.reconfigure(two_hundred);
   CHECK(limiter.peek_each()[0].remaining == 80);
-  CHECK(limiter.algorithm().capacity() == 200 && limiter.state_bytes() > 0);
+  CHECK(limiter.rule().capacity() == 200 && limiter.state_bytes() > 0);
 }
 
 template <class L, class Make>
