@@ -165,8 +165,8 @@ class Throttle<L, std::tuple<KeyView...>> {
   }
 
   L* limiter_;
-  std::shared_ptr<detail::LinesFor<L>>
-      lines_;  // shared with asynchronous waits, which may end later
+  /// Shared with asynchronous waits, which may end later.
+  std::shared_ptr<detail::LinesFor<L>> lines_;
 };
 
 template <class L>

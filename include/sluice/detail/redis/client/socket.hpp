@@ -29,6 +29,14 @@ inline Time now() noexcept {
   return std::chrono::steady_clock::now();
 }
 
+/// For macOS, whose older releases do not know MSG_NOSIGNAL.
+inline void silence_sigpipe([[maybe_unused]] int socket) noexcept {
+#if defined(SO_NOSIGPIPE)
+  const int on = 1;
+  ::setsockopt(socket, SOL_SOCKET, SO_NOSIGPIPE, &on, sizeof on);
+#endif
+}
+
 /// A socket that hiredis connected. The reading and writing are done here, because hiredis raises
 /// SIGPIPE and starts its timeout anew with every byte. After a failure it is of no further use.
 class Socket {
@@ -44,10 +52,7 @@ class Socket {
     if (context_->err == 0) redisSetTimeout(context_.get(), to_timeval(usual_wait));
     if (context_->err != 0) return fail(context_->errstr);
     ::fcntl(context_->fd, F_SETFD, FD_CLOEXEC);
-#if defined(SO_NOSIGPIPE)  // macOS, whose older releases do not know MSG_NOSIGNAL
-    const int on = 1;
-    ::setsockopt(context_->fd, SOL_SOCKET, SO_NOSIGPIPE, &on, sizeof on);
-#endif
+    silence_sigpipe(context_->fd);
     usual_wait_ = usual_wait;
     return true;
   }
