@@ -6,6 +6,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <sluice/detail/http/wording.hpp>
+
 #include "http/fixture.hpp"
 #include "support/refusal.hpp"
 
