@@ -1,4 +1,5 @@
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <tuple>
@@ -67,9 +68,21 @@ void tells_the_parts_of_a_key_apart() {
   CHECK(limiter.allow({"x", ""}) && !limiter.allow({"y", ""}));
 }
 
+/// A brace list is also tried against the constructors that explain a wrong clock.
+void takes_options_from_variables() {
+  tally.subject = "options from variables";
+  std::size_t max_keys = 1;
+  KeyedLimiter<int> keyed{Rate{1, 1h}, {.max_keys = max_keys}};
+  CHECK(keyed.allow(1) && keyed.try_acquire(2).reason == Reason::table_full);
+  Cost slack = 7;
+  const LeasedLimiter<FixedWindow> leased{Rate{100, 1h}, {.slack = slack}};
+  CHECK(leased.slack() == 7);
+}
+
 }  // namespace
 
 void check_keys() {
+  takes_options_from_variables();
   for (const char* name : {"fixed_window", "sliding_log", "ring_window", "ring_window_strict",
                            "weighted_window", "token_bucket"}) {
     keeps_a_limit_for_each_key(name);

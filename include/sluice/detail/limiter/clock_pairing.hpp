@@ -22,9 +22,11 @@ constexpr const A& paired_with(const A& algorithm) {
 /// Takes any clock that is no `C`, only to say so. Without it the error would list constructors.
 template <class C>
 struct OtherClock {
+  // Given `{.max_keys = n}`, clang 14 would deduce a forwarding reference as `void&`.
   template <class Other>
-  OtherClock(Other&& /*clock*/) requires(!std::is_convertible_v<Other, C> &&
-                                         TimeSource<std::decay_t<Other>>) {
+  OtherClock(const Other& /*clock*/) requires(!std::is_convertible_v<Other, C> &&
+                                              !std::is_convertible_v<Other&, C> &&
+                                              TimeSource<std::decay_t<Other>>) {
     static_assert(std::is_convertible_v<Other, C>,
                   "sluice: this limiter's type names another clock, SteadyClock by default. Name "
                   "yours, as in RateLimiter<RingWindow, ManualClock>.");
