@@ -4,7 +4,8 @@
 
 // SLUICE_INLINE keeps a step of the hot path in its caller, where the state stays in registers.
 // SLUICE_NOINLINE keeps a rare step out of it, and SLUICE_COLD also moves it to the far pages.
-#if defined(__GNUC__)
+// Without optimization, forced inlining would only lengthen the build and confuse a debugger.
+#if defined(__GNUC__) && defined(__OPTIMIZE__)
 #define SLUICE_INLINE [[gnu::always_inline]] inline
 #define SLUICE_INLINE_LAMBDA __attribute__((always_inline))
 #define SLUICE_NOINLINE [[gnu::noinline]]
