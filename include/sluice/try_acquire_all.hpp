@@ -44,15 +44,14 @@ Decision try_acquire_all(N cost, L&&... limiters) requires(sizeof...(L) > 0) {
   {
     Held held;
     const auto ask = [&](auto& limiter, auto index) {
+      static_assert(index + 1 == count || !detail::OnAtomic<decltype(limiter)>,
+                    "sluice: a limiter on Atomic cannot give a charge back, so put it last in "
+                    "try_acquire_all.");
       if (!is_admitted) {
         decisions[index] = limiter.peek(cost);  // its wait may be the longest
       } else if constexpr (index + 1 == count) {
         decisions[index] = limiter.try_acquire(cost);
-      } else if constexpr (detail::OnAtomic<decltype(limiter)>) {
-        static_assert(index + 1 == count,
-                      "sluice: a limiter on Atomic cannot give a charge back, so put it last in "
-                      "try_acquire_all.");
-      } else {
+      } else if constexpr (!detail::OnAtomic<decltype(limiter)>) {
         held.permits[index] = limiter.try_reserve(cost);
         decisions[index] = held.permits[index].decision();
       }

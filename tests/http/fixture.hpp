@@ -64,8 +64,8 @@ struct Site {
   [[nodiscard]] Toy::Response send(const Toy::Request& request) const {
     return connection->send(request);
   }
-  [[nodiscard]] Toy::Response get(FieldLines fields = {}) const {
-    return send({.fields = std::move(fields)});
+  [[nodiscard]] Toy::Response get(const FieldLines& fields = {}) const {
+    return send({.fields = fields});
   }
 
   /// One request for each value of the field.

@@ -63,8 +63,8 @@ TEST(PickInput, FilesAsPeopleSaveThemReadLikeACleanOne) {
            "\n,,\ntime,key,cost\n\n1,a,5\n,,\n\"\",\"\",\"\"\n2,b,7\n  \n",
            "Calls by time, January\n\nExported,2026-01-31\ntime,key,cost\n1,a,5\n2,b,7\n",
            "time,key,cost\n1,a,5\ntime,key,cost\n2,b,7\n",
-           "{\"Time\":1,\"key\":\"a\",\"cost\":5}\r\n\r\n{\"cost\":0.7e1,\"key\":[\"b\",\"c\"],"
-           "\"Time\":2}",
+           ("{\"Time\":1,\"key\":\"a\",\"cost\":5}\r\n\r\n"
+            "{\"cost\":0.7e1,\"key\":[\"b\",\"c\"],\"Time\":2}"),
            "cost,key,time\n7,b,2\n5,a,1\n",
        }) {
     EXPECT_THAT(events_of(text, with_cost("cost")), ElementsAre("1 a 5", "2 b 7")) << text;

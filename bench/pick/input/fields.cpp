@@ -65,7 +65,7 @@ Positions columns_where(const Columns& columns, Test test) {
 }
 
 Positions columns_named(const Columns& columns, const std::string& name) {
-  const Positions exact =
+  Positions exact =
       columns_where(columns, [&](const Column& column) { return column.name == name; });
   if (!exact.empty()) return exact;
   return columns_where(

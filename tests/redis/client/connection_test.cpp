@@ -74,6 +74,7 @@ TEST(RedisConnection, WritingToAClosedSocketRaisesNoSignal) {
   const auto previous = std::signal(SIGPIPE, SIG_DFL);
   const FakeServer server{[](Peer) {}};
   const RedisClient client{server.url(), patient()};
+  // NOLINTNEXTLINE(bugprone-string-constructor): it must not fit in the socket's buffers.
   const ScriptCall large{{"k"}, {std::string(16'000'000, 'x')}};
   EXPECT_TRUE(failed_as(client.run(RedisScript{""}, large), ErrorKind::no_reply));
 
