@@ -112,6 +112,11 @@ provide_folly() {
     --override-channels --channel conda-forge "folly=$folly_version"
 }
 
+provide_aarch64() {
+  require_programs aarch64-linux-gnu-g++:g++-aarch64-linux-gnu qemu-aarch64:qemu-user
+  [[ -d /usr/src/googletest ]] || install_packages googletest
+}
+
 # has_key_benchmark PRESET succeeds if that configured build has sluice-bench-keys. Where folly was
 # provided, it must.
 has_key_benchmark() {

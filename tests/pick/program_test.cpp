@@ -91,7 +91,8 @@ TEST_F(PickProgram, WithOneBucketARingIsAsLaxAsAFixedWindow) {
 }
 
 TEST_F(PickProgram, ALimitTooLargeForAtomicIsShownAsNotAvailable) {
-  const nlohmann::json algorithms = pick_json({"--limit", "1048577/min"}).at("algorithms");
+  const nlohmann::json algorithms =
+      pick_json({"--limit", "1048577/min", "--pattern", "edge"}).at("algorithms");
   EXPECT_TRUE(algorithms.at("sliding_log").at("atomic").is_null());
   EXPECT_TRUE(algorithms.at("ring_window").at("atomic").is_object());
   EXPECT_THAT(pick({"--limit", "999999999999999/3653day"}).output, HasSubstr("n/a"));
