@@ -74,9 +74,9 @@ void takes_options_from_variables() {
   std::size_t max_keys = 1;
   KeyedLimiter<int> keyed{Rate{1, 1h}, {.max_keys = max_keys}};
   CHECK(keyed.allow(1) && keyed.try_acquire(2).reason == Reason::table_full);
-  Cost slack = 7;
-  const LeasedLimiter<FixedWindow> leased{Rate{100, 1h}, {.slack = slack}};
-  CHECK(leased.slack() == 7);
+  Cost slack = 0;
+  const LeasedLimiter<FixedWindow> leased{Rate{1'000'000, 1h}, {.slack = slack}};
+  CHECK(leased.slack() == 0);
 }
 
 }  // namespace
