@@ -107,6 +107,7 @@ TEST(PickInput, AnUnreadableRowGivesTheFileTheLineAndTheCause) {
            {header + "1,a,1,200\n", "log:2: the row has 4 cells"},
            {header + "1,a,-1\n", "log:2: the cost \"-1\" is not a whole number"},
            {header + "1,a,1.000\n", "log:2: the cost \"1.000\" is not a whole number"},
+           {header + "1,a,1.2E+03\n", "log:2: the cost \"1.2E+03\" has an exponent"},
            {header + "1,a,9223372036854775808\n", "log:2: the cost \"9223372036854775808\" is too"},
            {header + "1,\"a,1\n2,b,1\n", "log:2: a quoted cell is never closed"},
            {header + "1,\"a,1\n2,\"b,1\n", "log:2: a quote is out of place"},
@@ -239,7 +240,7 @@ TEST(PickTimes, ATimeThatCouldBeMisreadIsRefused) {
   for (const Case& bad : std::vector<Case>{
            {"1769903999000", "--time-unit"},
            {"46053.5", "--time-unit"},
-           {"1.7699E+09", "cannot read the time"},
+           {"1.7699E+09", "has an exponent, so a spreadsheet may have rounded it"},
            {"03/04/2026 10:00:00", "--date-order"},
            {"13/04/2026 10:00:00,a\n04/14/2026 10:00:00", "check --date-order"},
            {"03/04/26 10:00:00", "the time \"03/04/26"},

@@ -30,4 +30,16 @@ class InputError : public std::runtime_error {
       : std::runtime_error{printable(file) + ":" + std::to_string(line) + ": " + cause} {}
 };
 
+/// Says why a number such as 1.7699E+09 is not taken, if `text` is one.
+inline void refuse_exponent(std::string_view role, std::string_view text) {
+  const std::size_t letter = text.find_first_not_of("0123456789.,");
+  if (letter == 0 || letter == std::string_view::npos ||
+      !equal_ignoring_case(text.substr(letter, 2), "e+")) {
+    return;
+  }
+  throw BadValue{"the " + std::string{role} + " " + excerpt(text) +
+                 " has an exponent, so a spreadsheet may have rounded it; save it with all its "
+                 "digits"};
+}
+
 }  // namespace sluice::pick

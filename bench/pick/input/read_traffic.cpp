@@ -39,6 +39,7 @@ Cost parse_cost(std::string_view text) {
   const std::string_view fraction = text.substr(point);
   if (!all_digits(text.substr(0, point)) ||
       !(fraction.empty() || fraction == ".0" || fraction == ".00")) {
+    refuse_exponent("cost", text);
     throw BadValue{"the cost " + excerpt(text) +
                    " is not a whole number of 0 or more, in digits alone"};
   }

@@ -263,6 +263,7 @@ TimeParser::Instant TimeParser::parse_whole_seconds(std::string text, std::strin
       throw Refusal{"the time " + excerpt(original) +
                     " has its day and month the other way round; check --date-order"};
     }
+    refuse_exponent("time", original);
     throw BadValue{"cannot read the time " + excerpt(original) +
                    "; write it like 2026-01-31T23:59:59.5Z, 31/Jan/2026:23:59:59 +0000 or "
                    "1769903999.5"};
