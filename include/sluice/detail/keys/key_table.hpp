@@ -89,7 +89,7 @@ class KeyTable {
     const A& wanted = rule != nullptr ? *rule : keys.rule();
     const Moment moment = keys.judge(found.reading);
     if (found.entry != nullptr) return {keys.inspect(*found.entry, wanted, moment, step), {}};
-    const bool result = step(wanted, typename A::State{}, moment.now, {});
+    const bool result = step(wanted, fresh_, moment.now, {});
     guard.unlock();
     return {result, result && may_want_entry ? make_room(found.reading) : Duration{}};
   }
@@ -285,6 +285,8 @@ class KeyTable {
   std::vector<std::unique_ptr<Shard>> shards_;
   KeyCensus<L> census_;
   SweepCursor cursor_;
+  // Not a temporary, since GCC can warn that a variant's unused alternative is uninitialized.
+  const typename A::State fresh_{};
 };
 
 }  // namespace sluice::detail
