@@ -12,6 +12,7 @@ sluice_add_test(sluice-core-test
     algorithm/common_rules_test.cpp
     algorithm/construction_test.cpp
     algorithm/property_test.cpp
+    algorithm/ring_window_test.cpp
     algorithm/sliding_log_test.cpp
     algorithm/users_algorithm_test.cpp
     algorithm/worked_cases_test.cpp

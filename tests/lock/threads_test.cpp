@@ -2,7 +2,12 @@
 
 #include <atomic>
 #include <chrono>
+#include <future>
+#include <mutex>
 #include <thread>
+
+#include <sluice/lock/mutex.hpp>
+#include <sluice/lock/spin_lock.hpp>
 
 #include "support/limiter_fixture.hpp"
 #include "support/race.hpp"
@@ -123,6 +128,24 @@ TEST_P(ManyThreads, GainAtMostOneQuotaFromEachReset) {
   EXPECT_GE(admitted.load(), (limit - 1) * resets);  // An older reading may miss a token.
   limiter->reset();
   EXPECT_EQ(count_admitted(*limiter, 2 * limit), limit);
+}
+
+template <class Lock>
+void expect_try_lock_to_fail_only_while_held() {
+  Lock lock;
+  const auto another_thread_gets_it = [&] {
+    const auto attempt = [&] { return std::unique_lock{lock, std::try_to_lock}.owns_lock(); };
+    return std::async(std::launch::async, attempt).get();
+  };
+  lock.lock();
+  EXPECT_FALSE(another_thread_gets_it());
+  lock.unlock();
+  EXPECT_TRUE(another_thread_gets_it());
+}
+
+TEST(TryLock, FailsOnlyWhileTheLockIsHeld) {
+  expect_try_lock_to_fail_only_while_held<Mutex>();
+  expect_try_lock_to_fail_only_while_held<SpinLock>();
 }
 
 }  // namespace
