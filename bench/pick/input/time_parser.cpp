@@ -23,15 +23,13 @@ constexpr seconds earliest_plausible_time{100'000'000};
 constexpr std::array date_layouts{"%F ",       "%d/%b/%Y:",  "%Y/%m/%d ",    "%d %b %Y ",
                                   "%d-%b-%Y ", "%b %d, %Y ", "%a, %d %b %Y "};
 constexpr std::array clock_layouts{"%H:%M:%S", "%H:%M"};
-constexpr std::array zone_layouts{"", " %Ez", " %z"};
 
 const std::vector<std::string>& layouts() {
   static const std::vector<std::string> all = [] {
     std::vector<std::string> joined;
     for (const char* const day : date_layouts) {
       for (const char* const clock : clock_layouts) {
-        for (const char* const zone : zone_layouts)
-          joined.push_back(std::string{day} + clock + zone);
+        joined.push_back(std::string{day} + clock);
       }
     }
     return joined;
@@ -157,6 +155,24 @@ void respell_letters(std::string& text) {
   }
 }
 
+/// Removes an offset such as +05:30, -0330 or +1 from the end of a date, and returns it. The date
+/// library would take any stray digit for one, and overflows on a minus with no hours.
+std::optional<seconds> take_offset(std::string& text) {
+  const std::size_t sign = text.find_first_of("+-", text.find(':'));
+  if (sign == std::string::npos) return std::nullopt;
+  std::string digits = text.substr(sign + 1);
+  if (digits.size() == 1 || digits.find(':') == 1) digits.insert(0, 1, '0');
+  if (digits.size() == 2) digits += "00";
+  if (digits.size() == 5 && digits[2] == ':') digits.erase(2, 1);
+  if (digits.size() != 4 || !all_digits(digits)) return std::nullopt;
+  const std::chrono::hours hours{std::stoi(digits) / 100};
+  const std::chrono::minutes minutes{std::stoi(digits) % 100};
+  if (hours.count() > 23 || minutes.count() > 59) return std::nullopt;
+  const seconds offset = (hours + minutes) * (text[sign] == '-' ? -1 : 1);
+  text = std::string{trimmed(std::string_view{text}.substr(0, sign))};
+  return offset;
+}
+
 /// The date library computes with an uninitialized number when the seconds are missing. With this
 /// check, and layouts that avoid %T, it reads seconds only where a digit stands.
 bool has_a_digit_after_each_colon(std::string_view text) {
@@ -256,6 +272,7 @@ TimeParser::Instant TimeParser::parse_whole_seconds(std::string text, std::strin
            std::to_string(month_first ? year_last->second : year_last->first) + year_last->clock;
   }
   respell_letters(text);
+  const std::optional<seconds> offset = take_offset(text);
 
   std::optional<seconds> whole = match_layout(text);
   if (!whole) {
@@ -272,13 +289,12 @@ TimeParser::Instant TimeParser::parse_whole_seconds(std::string text, std::strin
     throw Refusal{"the time " + excerpt(original) +
                   " could have its day or its month first; say which with --date-order dmy or mdy"};
   }
-  const bool has_zone = layouts()[last_layout_].ends_with('z');
-  if (!has_zone) *whole -= options_.zone.value_or(seconds{0});
+  *whole -= offset.value_or(options_.zone.value_or(seconds{0}));
   if (*whole < seconds{0} || *whole >= std::chrono::floor<seconds>(nanoseconds::max())) {
     throw BadValue{"the time " + excerpt(original) + " is not within the years 1970 to 2262"};
   }
   options_.order = order;
-  return {*whole, has_zone ? Form::date_with_zone : Form::date_without_zone};
+  return {*whole, offset ? Form::date_with_zone : Form::date_without_zone};
 }
 
 std::optional<seconds> TimeParser::match_layout(const std::string& text) {
