@@ -4,8 +4,8 @@ sluice_add_test(pick_test
   LIBRARIES sluice_pick nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_compile_definitions(pick_test PRIVATE SLUICE_TRACES_DIR="${SLUICE_TRACES_DIR}")
 
-# The page is the same in every build, so one of them is enough to start a browser.
-if(UNIX AND CMAKE_BUILD_TYPE STREQUAL "Release")
+# The page is the same in every build, so those under a sanitizer start no browser.
+if(UNIX AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   find_program(SLUICE_CHROMIUM NAMES chromium chromium-browser)
   sluice_add_test(pick_browser_test
     SOURCES html_browser_test.cpp ../support/process.cpp
