@@ -132,6 +132,12 @@ configure() {
   cmake -S "$root" --preset "$1" -DSLUICE_FETCH_DEPENDENCIES=ON "${@:2}"
 }
 
+test_preset() {
+  quietly configure "$1"
+  cmake --build --preset "$1" --parallel "$jobs"
+  ctest --preset "$1" --parallel "$jobs"
+}
+
 # Runs a command and shows its output, on stderr, only if it fails.
 quietly() {
   local output
