@@ -48,7 +48,7 @@ class StandIn {
     if (local_) {
       decisions = local_->peek_each(key);
     } else {
-      PreviewEach<Cost, limit_count<A>>{decisions, 0}(shared_rule_, typename A::State{}, {}, {});
+      PreviewEach<Cost, limit_count<A>>{decisions, 0}(shared_rule_, fresh_, {}, {});
     }
     for (Decision& each : decisions)
       each = by_policy(each, false);
@@ -123,7 +123,7 @@ class StandIn {
   /// A cost of 0 and an invalid one get their verdicts from the rule alone.
   [[nodiscard]] Decision blind(const Question<A>& question) const {
     Decision decision;
-    Preview<CostOf<A>>{decision, amount(question)}(question.rule, typename A::State{}, {}, {});
+    Preview<CostOf<A>>{decision, amount(question)}(question.rule, fresh_, {}, {});
     if (decision.reason == Reason::invalid_cost) return decision;
     return by_policy(decision, question.needs_quota());
   }
@@ -143,6 +143,7 @@ class StandIn {
   A shared_rule_;
   A local_rule_;
   std::optional<KeyedLimiter<std::string, A, WallTime>> local_;
+  const typename A::State fresh_{};  // not a temporary, for the same reason as in `KeyTable`
 };
 
 }  // namespace sluice::detail
