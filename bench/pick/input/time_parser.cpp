@@ -165,8 +165,9 @@ std::optional<seconds> take_offset(std::string& text) {
   if (digits.size() == 2) digits += "00";
   if (digits.size() == 5 && digits[2] == ':') digits.erase(2, 1);
   if (digits.size() != 4 || !all_digits(digits)) return std::nullopt;
-  const std::chrono::hours hours{std::stoi(digits) / 100};
-  const std::chrono::minutes minutes{std::stoi(digits) % 100};
+  const int hhmm = std::stoi(digits);
+  const std::chrono::hours hours{hhmm / 100};
+  const std::chrono::minutes minutes{hhmm % 100};
   if (hours.count() > 23 || minutes.count() > 59) return std::nullopt;
   const seconds offset = (hours + minutes) * (text[sign] == '-' ? -1 : 1);
   text = std::string{trimmed(std::string_view{text}.substr(0, sign))};
