@@ -11,7 +11,7 @@
 #include <tuple>
 #include <utility>
 
-#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/base/saturate.hpp>
 
 namespace sluice::pick {
 

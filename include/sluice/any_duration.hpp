@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/base/saturate.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {

@@ -11,8 +11,8 @@
 
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/asio/async_call.hpp>
-#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/waiting/asio/async_call.hpp>
 #include <sluice/permit.hpp>
 #include <sluice/throttle.hpp>
 #include <sluice/units.hpp>

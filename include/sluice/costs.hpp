@@ -1,13 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstddef>
 #include <type_traits>
 
-#include <sluice/detail/explain.hpp>
-#include <sluice/detail/platform/min_max.hpp>
-#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/base/explain.hpp>
+#include <sluice/detail/base/saturate.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {

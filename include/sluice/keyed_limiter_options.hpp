@@ -5,8 +5,8 @@
 #include <optional>
 
 #include <sluice/algorithm/algorithm.hpp>
-#include <sluice/detail/refuse.hpp>
-#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/base/refuse.hpp>
+#include <sluice/detail/base/saturate.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {

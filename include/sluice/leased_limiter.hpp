@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <concepts>
@@ -14,14 +15,13 @@
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/clock/steady_clock.hpp>
-#include <sluice/detail/cell/decide.hpp>
-#include <sluice/detail/limiter/clock_pairing.hpp>
-#include <sluice/detail/limiter/lease.hpp>
-#include <sluice/detail/platform/backoff.hpp>
-#include <sluice/detail/platform/compiler.hpp>
-#include <sluice/detail/platform/min_max.hpp>
-#include <sluice/detail/refuse.hpp>
-#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/base/backoff.hpp>
+#include <sluice/detail/base/compiler.hpp>
+#include <sluice/detail/base/refuse.hpp>
+#include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/operation/operations.hpp>
+#include <sluice/detail/store/clock_pairing.hpp>
+#include <sluice/detail/store/leased/lease.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 

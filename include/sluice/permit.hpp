@@ -6,7 +6,7 @@
 
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/explain.hpp>
+#include <sluice/detail/base/explain.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {

@@ -5,10 +5,10 @@
 #include <string>
 #include <string_view>
 
-#include <sluice/detail/duration_text.hpp>
-#include <sluice/detail/rate_text.hpp>
-#include <sluice/detail/refuse.hpp>
-#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/base/duration_text.hpp>
+#include <sluice/detail/base/rate_text.hpp>
+#include <sluice/detail/base/refuse.hpp>
+#include <sluice/detail/base/saturate.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {

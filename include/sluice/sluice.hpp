@@ -19,7 +19,7 @@
 #include <sluice/clock/system_clock.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/base/compiler.hpp>
 #include <sluice/for_key.hpp>
 #include <sluice/keyed_limiter.hpp>
 #include <sluice/keyed_limiter_options.hpp>

@@ -12,8 +12,8 @@
 #include <sluice/clock/clock.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/explain.hpp>
-#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/base/explain.hpp>
+#include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/waiting/blocking_call.hpp>
 #include <sluice/detail/waiting/waiting_call.hpp>
 #include <sluice/permit.hpp>

@@ -5,8 +5,8 @@
 #include <type_traits>
 #include <utility>
 
+#include <sluice/algorithm/detail/each_limit.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/algorithm/each_limit.hpp>
 #include <sluice/limiter.hpp>
 #include <sluice/lock/lock.hpp>
 #include <sluice/permit.hpp>

@@ -2,17 +2,17 @@
 
 #include <chrono>
 #include <concepts>
-#include <cstdint>
 
-#include <sluice/detail/explain.hpp>
+#include <sluice/detail/base/explain.hpp>
+#include <sluice/detail/base/quantities.hpp>
 
 namespace sluice {
 
 /// Every length of time, and every clock reading as the time since that clock's epoch.
-using Duration = std::chrono::nanoseconds;
+using Duration = detail::Duration;  // std::chrono::nanoseconds
 
 /// What a call weighs: requests, tokens, bytes.
-using Cost = std::int64_t;
+using Cost = detail::Cost;  // std::int64_t
 
 /// The wait that no amount of waiting ends.
 inline constexpr Duration never = Duration::max();

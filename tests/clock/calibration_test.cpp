@@ -5,7 +5,7 @@
 #include <optional>
 #include <random>
 
-#include <sluice/detail/counter_scale.hpp>
+#include <sluice/clock/detail/counter_scale.hpp>
 
 #include "support/rule.hpp"
 

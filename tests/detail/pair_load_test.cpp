@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include <sluice/detail/platform/atomic_word.hpp>
+#include <sluice/detail/base/atomic_word.hpp>
 
 // An emulated aarch64 may not claim atomic pair loads, and then no other test runs their assembly.
 // The linker sends this program's getauxval here, which one thread alone can afford.

@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-#include <sluice/detail/platform/wide.hpp>
+#include <sluice/detail/base/wide.hpp>
 
 namespace sluice::detail {
 namespace {

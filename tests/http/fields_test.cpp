@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <sluice/detail/http/wording.hpp>
+#include <sluice/http/detail/wording.hpp>
 
 #include "http/fixture.hpp"
 #include "support/refusal.hpp"

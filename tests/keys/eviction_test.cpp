@@ -5,7 +5,7 @@
 #include <utility>
 
 #include <sluice/algorithm/fixed_window.hpp>
-#include <sluice/detail/keys/key_shard.hpp>
+#include <sluice/detail/store/table/key_shard.hpp>
 
 #include "support/keyed_fixture.hpp"
 

@@ -8,7 +8,7 @@
 #include <functional>
 #include <thread>
 
-#include <sluice/detail/duration_text.hpp>
+#include <sluice/detail/base/duration_text.hpp>
 
 #include "pick/html/series.hpp"
 #include "pick/text.hpp"

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include <sluice/detail/duration_text.hpp>
+#include <sluice/detail/base/duration_text.hpp>
 
 #include "pick/replay.hpp"
 

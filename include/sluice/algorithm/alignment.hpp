@@ -3,9 +3,9 @@
 #include <cstdint>
 
 #include <sluice/any_duration.hpp>
-#include <sluice/detail/refuse.hpp>
-#include <sluice/detail/saturate.hpp>
-#include <sluice/detail/timeline.hpp>
+#include <sluice/detail/base/refuse.hpp>
+#include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/base/timeline.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {

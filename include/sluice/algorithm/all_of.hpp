@@ -1,17 +1,17 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <tuple>
 #include <type_traits>
 
 #include <sluice/algorithm/algorithm.hpp>
+#include <sluice/algorithm/detail/each_limit.hpp>
+#include <sluice/algorithm/detail/state_hooks.hpp>
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/costs.hpp>
-#include <sluice/detail/algorithm/each_limit.hpp>
-#include <sluice/detail/algorithm/state_hooks.hpp>
-#include <sluice/detail/platform/min_max.hpp>
-#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/base/saturate.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 

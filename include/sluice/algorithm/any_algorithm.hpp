@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstddef>
@@ -12,6 +13,7 @@
 #include <variant>
 
 #include <sluice/algorithm/alignment.hpp>
+#include <sluice/algorithm/detail/state_hooks.hpp>
 #include <sluice/algorithm/fixed_window.hpp>
 #include <sluice/algorithm/refund.hpp>
 #include <sluice/algorithm/ring_window.hpp>
@@ -19,10 +21,8 @@
 #include <sluice/algorithm/token_bucket.hpp>
 #include <sluice/algorithm/weighted_window.hpp>
 #include <sluice/any_duration.hpp>
-#include <sluice/detail/algorithm/state_hooks.hpp>
-#include <sluice/detail/platform/min_max.hpp>
-#include <sluice/detail/refuse.hpp>
-#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/base/refuse.hpp>
+#include <sluice/detail/base/saturate.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <algorithm>
+
 #include <sluice/algorithm/alignment.hpp>
 #include <sluice/algorithm/refund.hpp>
-#include <sluice/detail/platform/compiler.hpp>
-#include <sluice/detail/platform/min_max.hpp>
-#include <sluice/detail/timeline.hpp>
+#include <sluice/detail/base/compiler.hpp>
+#include <sluice/detail/base/timeline.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sluice/detail/platform/wide.hpp>
+#include <sluice/detail/base/wide.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {

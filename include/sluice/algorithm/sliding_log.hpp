@@ -1,15 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <vector>
 
+#include <sluice/algorithm/detail/history.hpp>
+#include <sluice/algorithm/detail/sliding_sum.hpp>
 #include <sluice/algorithm/refund.hpp>
-#include <sluice/detail/algorithm/history.hpp>
-#include <sluice/detail/algorithm/sliding_sum.hpp>
-#include <sluice/detail/platform/compiler.hpp>
-#include <sluice/detail/platform/min_max.hpp>
-#include <sluice/detail/timeline.hpp>
+#include <sluice/detail/base/compiler.hpp>
+#include <sluice/detail/base/timeline.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 

@@ -1,15 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 
 #include <sluice/algorithm/alignment.hpp>
 #include <sluice/algorithm/refund.hpp>
-#include <sluice/detail/platform/compiler.hpp>
-#include <sluice/detail/platform/min_max.hpp>
-#include <sluice/detail/platform/wide.hpp>
-#include <sluice/detail/saturate.hpp>
-#include <sluice/detail/timeline.hpp>
+#include <sluice/detail/base/compiler.hpp>
+#include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/base/timeline.hpp>
+#include <sluice/detail/base/wide.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 

@@ -5,9 +5,9 @@
 #include <type_traits>
 #include <utility>
 
-#include <sluice/detail/explain.hpp>
-#include <sluice/detail/platform/compiler.hpp>
-#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/base/compiler.hpp>
+#include <sluice/detail/base/explain.hpp>
+#include <sluice/detail/base/saturate.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {

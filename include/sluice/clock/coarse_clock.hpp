@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include <sluice/clock/clock.hpp>
-#include <sluice/detail/platform/tick_clock.hpp>
+#include <sluice/detail/base/tick_clock.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {

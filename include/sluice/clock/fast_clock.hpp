@@ -5,9 +5,9 @@
 #include <string_view>
 
 #include <sluice/clock/clock.hpp>
+#include <sluice/clock/detail/counter_scale.hpp>
 #include <sluice/clock/steady_clock.hpp>
-#include <sluice/detail/counter_scale.hpp>
-#include <sluice/detail/platform/cpu_counter.hpp>
+#include <sluice/detail/base/cpu_counter.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {

@@ -10,7 +10,7 @@
 #include <mutex>
 #include <utility>
 
-#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/base/saturate.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {

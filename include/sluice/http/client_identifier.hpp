@@ -10,8 +10,8 @@
 #include <system_error>
 #include <vector>
 
-#include <sluice/detail/http/address.hpp>
-#include <sluice/detail/refuse.hpp>
+#include <sluice/detail/base/refuse.hpp>
+#include <sluice/http/detail/address.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::http {

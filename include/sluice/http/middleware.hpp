@@ -9,10 +9,10 @@
 
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/http/wording.hpp>
-#include <sluice/detail/limiter/needs.hpp>
-#include <sluice/detail/refuse.hpp>
+#include <sluice/detail/base/refuse.hpp>
+#include <sluice/detail/operation/needs.hpp>
 #include <sluice/http/client_identifier.hpp>
+#include <sluice/http/detail/wording.hpp>
 #include <sluice/http/framework.hpp>
 #include <sluice/http/options.hpp>
 #include <sluice/permit.hpp>

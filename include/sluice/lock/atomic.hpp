@@ -1,8 +1,8 @@
 #pragma once
 
 #include <sluice/algorithm/algorithm.hpp>
-#include <sluice/detail/cell/atomic_cell.hpp>
-#include <sluice/detail/platform/atomic_word.hpp>
+#include <sluice/detail/base/atomic_word.hpp>
+#include <sluice/detail/store/atomic/atomic_store.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <thread>
 
-#include <sluice/detail/platform/backoff.hpp>
-#include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/base/backoff.hpp>
+#include <sluice/detail/base/compiler.hpp>
 
 namespace sluice {
 

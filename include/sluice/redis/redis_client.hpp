@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include <sluice/detail/redis/client/dispatch.hpp>
-#include <sluice/detail/redis/client/router.hpp>
+#include <sluice/redis/detail/client/dispatch.hpp>
+#include <sluice/redis/detail/client/router.hpp>
 #include <sluice/redis/redis_client_options.hpp>
 #include <sluice/redis/script_runner.hpp>
 

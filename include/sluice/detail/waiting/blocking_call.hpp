@@ -4,7 +4,7 @@
 #include <stop_token>
 #include <utility>
 
-#include <sluice/detail/platform/compiler.hpp>
+#include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/waiting/sleeper.hpp>
 #include <sluice/detail/waiting/waiting_call.hpp>
 #include <sluice/units.hpp>

@@ -1,13 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <type_traits>
 
 #include <sluice/clock/clock.hpp>
-#include <sluice/detail/platform/min_max.hpp>
-#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/base/saturate.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {

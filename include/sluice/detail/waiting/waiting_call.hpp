@@ -9,7 +9,7 @@
 
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/keys/key_hash.hpp>
+#include <sluice/detail/store/table/key_hash.hpp>
 #include <sluice/detail/waiting/waiting_line.hpp>
 #include <sluice/limiter.hpp>
 #include <sluice/permit.hpp>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -12,8 +13,7 @@
 
 #include <sluice/clock/clock.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/platform/min_max.hpp>
-#include <sluice/detail/saturate.hpp>
+#include <sluice/detail/base/saturate.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <type_traits>
+
+#include <sluice/algorithm/alignment.hpp>
+#include <sluice/algorithm/refund.hpp>
+#include <sluice/detail/base/compiler.hpp>
+#include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/base/wide.hpp>
+#include <sluice/units.hpp>
+
+// What an algorithm may offer beyond its concept, each with what happens when it does not.
+namespace sluice::detail {
+
+template <class A, class State>
+constexpr void prepare(const A& algorithm, State& state) {
+  if constexpr (requires { algorithm.prepare(state); }) algorithm.prepare(state);
+}
+
+/// Allocates what one charge at `now` needs.
+template <class A, class State>
+constexpr void reserve_one(const A& algorithm, State& state, Duration now) {
+  if constexpr (requires { algorithm.reserve_one(state, now); }) algorithm.reserve_one(state, now);
+}
+
+template <class A, class State>
+SLUICE_INLINE constexpr void tidy(const A& algorithm, State& state, Duration now) {
+  if constexpr (requires { algorithm.tidy(state, now); }) algorithm.tidy(state, now);
+}
+
+template <class A, class State>
+SLUICE_INLINE constexpr bool is_overdrawn(const A& algorithm, const State& state, Duration now) {
+  if constexpr (requires { algorithm.is_overdrawn(state, now); }) {
+    return algorithm.is_overdrawn(state, now);
+  } else {
+    return false;
+  }
+}
+
+template <class A, class State>
+constexpr Wide depth(const A& algorithm, const State& state, Duration now) {
+  if constexpr (requires { algorithm.depth(state, now); }) {
+    return algorithm.depth(state, now);
+  } else {
+    return bottomless;
+  }
+}
+
+/// How much of the newest usage an `adopt` from `old` has left as it was charged.
+template <class A, class State>
+constexpr Cost intact(const A& algorithm, const State& state, const A& old) {
+  if constexpr (requires { algorithm.intact(state, old); }) {
+    return algorithm.intact(state, old);
+  } else {
+    return max_cost;
+  }
+}
+
+/// A copy of a state has no room to spare.
+template <class A>
+void shrink_state(typename A::State& state) {
+  using State = typename A::State;
+  if constexpr (std::copyable<State> && !std::is_trivially_copyable_v<State>) state = State{state};
+}
+
+template <class A>
+constexpr std::size_t heap_bytes(const typename A::State& state) noexcept {
+  if constexpr (requires { A::heap_bytes(state); }) {
+    return A::heap_bytes(state);
+  } else if constexpr (requires { state.heap_bytes(); }) {
+    return state.heap_bytes();
+  } else {
+    return 0;
+  }
+}
+
+template <class A>
+constexpr bool is_aligned_to_clock(const A& algorithm) {
+  if constexpr (requires { algorithm.options().alignment; }) {
+    return algorithm.options().alignment == Alignment::clock;
+  } else if constexpr (requires { algorithm.is_aligned_to_clock(); }) {
+    return algorithm.is_aligned_to_clock();
+  } else {
+    return false;
+  }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+#include <sluice/detail/base/quantities.hpp>
+#include <sluice/detail/base/saturate.hpp>
+
+// Two clock readings can be further apart than a Duration holds, and a start plus a length can lie
+// past the last reading. So states keep starts, never ends, and compare them through these.
+namespace sluice::detail {
+
+/// Nanoseconds from `start` to `now`; 0 for a reading older than `start`.
+constexpr std::uint64_t elapsed(Duration start, Duration now) noexcept {
+  return now > start ? as_unsigned(now) - as_unsigned(start) : 0;
+}
+
+/// Whether `now` lies past the half-open span of `length` from `start`.
+constexpr bool has_ended(Duration start, Duration length, Duration now) noexcept {
+  return as_unsigned(now) - as_unsigned(start) >= as_unsigned(length) && now > start;
+}
+
+/// The wait from `now` until a span that has not ended does.
+constexpr Duration time_left(Duration start, Duration length, Duration now) noexcept {
+  if (now >= start) [[likely]] {
+    return length - (now - start);
+  }
+  return saturating_add(saturating_subtract(start, now), length);
+}
+
+/// The earliest start of a span of `length` that has not ended by `now`.
+constexpr Duration earliest_open_start(Duration length, Duration now) noexcept {
+  return saturating_subtract(now, length - Duration{1});
+}
+
+/// How far `time` lies into its span [k * period, (k + 1) * period), before the epoch too.
+constexpr Duration phase(Duration time, Duration period) noexcept {
+  const Duration rest = time % period;
+  return rest.count() < 0 ? rest + period : rest;
+}
+
+}  // namespace sluice::detail

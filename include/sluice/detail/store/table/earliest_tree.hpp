@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+#include <sluice/units.hpp>
+
+namespace sluice::detail {
+
+/// A row of times that knows which is the earliest. Node i is the earlier of nodes 2i and 2i + 1.
+class EarliestTree {
+ public:
+  EarliestTree() = default;
+  EarliestTree(std::size_t count, Duration time) : nodes_(2 * count, time) {}
+
+  [[nodiscard]] bool empty() const noexcept { return nodes_.empty(); }
+  [[nodiscard]] Duration earliest() const noexcept { return nodes_[1]; }
+
+  [[nodiscard]] std::size_t earliest_index() const noexcept {
+    std::size_t node = 1;
+    while (node < count()) {
+      node = nodes_[2 * node] == earliest() ? 2 * node : 2 * node + 1;
+    }
+    return node - count();
+  }
+
+  void set(std::size_t index, Duration time) noexcept {
+    for (std::size_t node = count() + index; node > 0 && nodes_[node] != time; node /= 2) {
+      nodes_[node] = time;
+      time = std::min(time, nodes_[node ^ 1]);
+    }
+  }
+
+  [[nodiscard]] std::size_t heap_bytes() const noexcept { return nodes_.size() * sizeof(Duration); }
+
+ private:
+  [[nodiscard]] std::size_t count() const noexcept { return nodes_.size() / 2; }
+
+  std::vector<Duration> nodes_;
+};
+
+}  // namespace sluice::detail
