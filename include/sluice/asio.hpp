@@ -11,8 +11,8 @@
 
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/waiting/asio/async_call.hpp>
+#include <sluice/limiter.hpp>
 #include <sluice/permit.hpp>
 #include <sluice/throttle.hpp>
 #include <sluice/units.hpp>
@@ -20,15 +20,9 @@
 namespace sluice {
 
 struct detail::ThrottleAccess {
-  /// `limit` is a timeout or a deadline.
-  template <class Result, class L, class Amount, class TimeLimit, class Handler>
-  static void start(Throttle<L>& throttle, const boost::asio::any_io_executor& executor,
-                    typename Keying<L>::Key key, Amount amount, TimeLimit limit, Handler handler) {
-    using Call = AsyncCall<L, Amount, Result, Handler>;
-    typename Call::Request request{*throttle.limiter_, *throttle.lines_, std::move(key), amount,
-                                   throttle.deadline_of(limit)};
-    std::make_shared<Call>(std::move(request), throttle.lines_, executor, std::move(handler))
-        ->start();
+  template <class L>
+  static const std::shared_ptr<ThrottleState<L>>& state_of(Throttle<L>& throttle) noexcept {
+    return throttle.state_;
   }
 };
 
@@ -37,6 +31,7 @@ class AsyncThrottle;
 
 /// A `Throttle`'s calls as Asio operations, which block no thread and join the same lines as its
 /// blocking callers. It is a handle: cheap to copy, thread-safe, and free to go before its waits.
+/// A wait on a key may bring its own rule, before the token.
 ///
 /// An operation completes with a `Decision` or a `Permit`, on its handler's executor and never
 /// inside the call. There is no error code: cancellation of any type gives `Reason::cancelled`.
@@ -61,22 +56,41 @@ class AsyncThrottle<L, std::tuple<KeyView...>> {
     return async_acquire(key..., 1, std::forward<Token>(token));
   }
 
-  template <CostFor<A> N = CostOf<A>, boost::asio::completion_token_for<void(Decision)> Token>
+  template <detail::WaitCost<L> N = CostOf<A>,
+            boost::asio::completion_token_for<void(Decision)> Token>
   auto async_acquire(KeyView... key, N cost, Token&& token) const {
-    return initiate<Decision>(Key(key...), cost, never, std::forward<Token>(token));
+    return initiate<Decision, Token>(Key(key...), cost, never, detail::NoOwnRule{}, token);
   }
 
-  template <CostFor<A> N = CostOf<A>, ChronoDuration D,
+  template <detail::WaitCost<L> N = CostOf<A>, detail::WaitRule<L> Rule,
+            boost::asio::completion_token_for<void(Decision)> Token>
+  auto async_acquire(KeyView... key, N cost, const Rule& rule, Token&& token) const {
+    return initiate<Decision, Token>(Key(key...), cost, never, rule, token);
+  }
+
+  template <detail::WaitCost<L> N = CostOf<A>, ChronoDuration D,
             boost::asio::completion_token_for<void(Decision)> Token>
   auto async_acquire_for(KeyView... key, N cost, D timeout, Token&& token) const {
-    return initiate<Decision>(Key(key...), cost, detail::to_duration(timeout),
-                              std::forward<Token>(token));
+    return initiate<Decision, Token>(Key(key...), cost, timeout, detail::NoOwnRule{}, token);
   }
 
-  template <CostFor<A> N = CostOf<A>, class D,
+  template <detail::WaitCost<L> N = CostOf<A>, ChronoDuration D, detail::WaitRule<L> Rule,
+            boost::asio::completion_token_for<void(Decision)> Token>
+  auto async_acquire_for(KeyView... key, N cost, D timeout, const Rule& rule, Token&& token) const {
+    return initiate<Decision, Token>(Key(key...), cost, timeout, rule, token);
+  }
+
+  template <detail::WaitCost<L> N = CostOf<A>, class D,
             boost::asio::completion_token_for<void(Decision)> Token>
   auto async_acquire_until(KeyView... key, N cost, TimePoint<D> deadline, Token&& token) const {
-    return initiate<Decision>(Key(key...), cost, deadline, std::forward<Token>(token));
+    return initiate<Decision, Token>(Key(key...), cost, deadline, detail::NoOwnRule{}, token);
+  }
+
+  template <detail::WaitCost<L> N = CostOf<A>, class D, detail::WaitRule<L> Rule,
+            boost::asio::completion_token_for<void(Decision)> Token>
+  auto async_acquire_until(KeyView... key, N cost, TimePoint<D> deadline, const Rule& rule,
+                           Token&& token) const {
+    return initiate<Decision, Token>(Key(key...), cost, deadline, rule, token);
   }
 
   template <boost::asio::completion_token_for<void(Permit<>)> Token>
@@ -84,34 +98,58 @@ class AsyncThrottle<L, std::tuple<KeyView...>> {
     return async_reserve(key..., 1, std::forward<Token>(token));
   }
 
-  template <CostFor<A> N = CostOf<A>, boost::asio::completion_token_for<void(PermitFor<N>)> Token>
+  template <detail::WaitCost<L> N = CostOf<A>,
+            boost::asio::completion_token_for<void(PermitFor<N>)> Token>
   auto async_reserve(KeyView... key, N cost, Token&& token) const {
-    return initiate<PermitFor<N>>(Key(key...), cost, never, std::forward<Token>(token));
+    return initiate<PermitFor<N>, Token>(Key(key...), cost, never, detail::NoOwnRule{}, token);
   }
 
-  template <CostFor<A> N = CostOf<A>, ChronoDuration D,
+  template <detail::WaitCost<L> N = CostOf<A>, detail::WaitRule<L> Rule,
+            boost::asio::completion_token_for<void(PermitFor<N>)> Token>
+  auto async_reserve(KeyView... key, N cost, const Rule& rule, Token&& token) const {
+    return initiate<PermitFor<N>, Token>(Key(key...), cost, never, rule, token);
+  }
+
+  template <detail::WaitCost<L> N = CostOf<A>, ChronoDuration D,
             boost::asio::completion_token_for<void(PermitFor<N>)> Token>
   auto async_reserve_for(KeyView... key, N cost, D timeout, Token&& token) const {
-    return initiate<PermitFor<N>>(Key(key...), cost, detail::to_duration(timeout),
-                                  std::forward<Token>(token));
+    return initiate<PermitFor<N>, Token>(Key(key...), cost, timeout, detail::NoOwnRule{}, token);
   }
 
-  template <CostFor<A> N = CostOf<A>, class D,
+  template <detail::WaitCost<L> N = CostOf<A>, ChronoDuration D, detail::WaitRule<L> Rule,
+            boost::asio::completion_token_for<void(PermitFor<N>)> Token>
+  auto async_reserve_for(KeyView... key, N cost, D timeout, const Rule& rule, Token&& token) const {
+    return initiate<PermitFor<N>, Token>(Key(key...), cost, timeout, rule, token);
+  }
+
+  template <detail::WaitCost<L> N = CostOf<A>, class D,
             boost::asio::completion_token_for<void(PermitFor<N>)> Token>
   auto async_reserve_until(KeyView... key, N cost, TimePoint<D> deadline, Token&& token) const {
-    return initiate<PermitFor<N>>(Key(key...), cost, deadline, std::forward<Token>(token));
+    return initiate<PermitFor<N>, Token>(Key(key...), cost, deadline, detail::NoOwnRule{}, token);
+  }
+
+  template <detail::WaitCost<L> N = CostOf<A>, class D, detail::WaitRule<L> Rule,
+            boost::asio::completion_token_for<void(PermitFor<N>)> Token>
+  auto async_reserve_until(KeyView... key, N cost, TimePoint<D> deadline, const Rule& rule,
+                           Token&& token) const {
+    return initiate<PermitFor<N>, Token>(Key(key...), cost, deadline, rule, token);
   }
 
  private:
-  /// A lazy token starts the operation later, so the key is owned and a timeout begins only then.
-  template <class Result, class N, class TimeLimit, class Token>
-  auto initiate(Key key, N cost, TimeLimit limit, Token&& token) const {
-    auto start = [waits = *this, amount = detail::to_amount(cost), limit](auto handler, Key owned) {
-      detail::ThrottleAccess::start<Result>(*waits.throttle_, waits.executor_, std::move(owned),
-                                            amount, limit, std::move(handler));
+  /// A lazy token starts the operation later. So the request owns its key and its rule, and a
+  /// timeout begins only then.
+  template <class Result, class Token, class N, class TimeLimit, class Rule>
+  auto initiate(Key key, N cost, TimeLimit limit, const Rule& rule, Token& token) const {
+    auto start = [waits = *this, limit]<class Handler, class Request>(Handler handler,
+                                                                      Request request) {
+      const auto& state = detail::ThrottleAccess::state_of(*waits.throttle_);
+      std::make_shared<detail::AsyncCall<L, Request, Result, Handler>>(
+          state, std::move(request), state->deadline_of(limit), waits.executor_, std::move(handler))
+          ->start();
     };
-    return boost::asio::async_initiate<Token, void(Result)>(std::move(start), token,
-                                                            std::move(key));
+    return boost::asio::async_initiate<Token, void(Result)>(
+        std::move(start), token,
+        detail::WaitRequest{std::move(key), detail::to_amount(cost), rule});
   }
 
   executor_type executor_;

@@ -1,49 +1,132 @@
 #pragma once
 
+#include <concepts>
 #include <utility>
 
+#include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/limiter.hpp>
 #include <sluice/permit.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {
+namespace detail {
 
-/// One key of a keyed limiter, as a limiter. It refers to that limiter, and copies the key as it is
-/// given: a `string_view` stays a view.
-template <class Key, PerKeyLimiter<Key> L>
+/// The type that a cost in braces has on limiter `L`, which need not name an `Algorithm`.
+template <class L>
+struct BracedCost {
+  using type = Cost;
+};
+
+template <class L>
+requires Several<typename L::Algorithm>
+struct BracedCost<L> {
+  using type = CostOf<typename L::Algorithm>;
+};
+
+template <class N, class L, class Key>
+concept KeyCost = WholeNumber<N> || CostListFor<N, L, Key>;
+
+}  // namespace detail
+
+/// One key of a keyed limiter, as a limiter, and optionally under a rule of its own. Each call is
+/// the limiter's call of that name, and can be used if the limiter has it.
+///
+/// It refers to the limiter, and copies the key as it is given: a `string_view` stays a view.
+template <class Key, PerKeyLimiter<Key> L, class Rule = detail::NoOwnRule>
 class ForKey {
- public:
-  ForKey(L& limiter, Key key) : limiter_{&limiter}, key_{std::move(key)} {}
+  using Braced = typename detail::BracedCost<L>::type;
+  static constexpr bool has_rule = !std::same_as<Rule, detail::NoOwnRule>;
 
-  [[nodiscard]] bool allow() const { return limiter_->allow(key_); }
+ public:
+  ForKey(L& limiter, Key key) requires(!has_rule) : limiter_{&limiter}, key_{std::move(key)} {}
+
+  ForKey(L& limiter, Key key, Rule rule) requires detail::OwnRuleFor<Rule, L, Key>
+      : limiter_{&limiter}, key_{std::move(key)}, rule_{std::move(rule)} {}
+
+  [[nodiscard]] bool allow() const {
+    return with_rule([&](const auto&... rule) { return limiter_->allow(key_, rule...); });
+  }
+
+  template <detail::KeyCost<L, Key> N = Braced>
+  [[nodiscard]] bool allow_n(N cost) const {
+    return with_rule([&](const auto&... rule) { return limiter_->allow_n(key_, cost, rule...); });
+  }
+
+  template <detail::KeyCost<L, Key> N = Braced>
+  Decision try_acquire(N cost) const {
+    return with_rule(
+        [&](const auto&... rule) { return limiter_->try_acquire(key_, cost, rule...); });
+  }
+
+  Decision try_acquire() const { return try_acquire(Cost{1}); }
 
   template <WholeNumber N>
-  [[nodiscard]] bool allow_n(N cost) const {
-    return limiter_->allow_n(key_, cost);
+  [[nodiscard]] Cost try_acquire_up_to(N cost) const {
+    return with_rule(
+        [&](const auto&... rule) { return limiter_->try_acquire_up_to(key_, cost, rule...); });
   }
 
-  template <WholeNumber N = Cost>
-  Decision try_acquire(N cost = 1) const {
-    return limiter_->try_acquire(key_, cost);
+  template <detail::KeyCost<L, Key> N = Braced>
+  PermitFor<N> try_reserve(N cost) const {
+    return with_rule(
+        [&](const auto&... rule) { return limiter_->try_reserve(key_, cost, rule...); });
   }
 
-  template <WholeNumber N = Cost>
-  Decision peek(N cost = 1) const {
-    return limiter_->peek(key_, cost);
+  Permit<> try_reserve() const { return try_reserve(Cost{1}); }
+
+  template <detail::KeyCost<L, Key> N = Braced>
+  bool charge(N cost) const {
+    return with_rule([&](const auto&... rule) { return limiter_->charge(key_, cost, rule...); });
   }
 
-  template <WholeNumber N = Cost>
-  Permit<> try_reserve(N cost = 1) const {
-    return limiter_->try_reserve(key_, cost);
+  template <ChronoDuration D>
+  bool block_for(D length) const {
+    return limiter_->block_for(key_, length);
   }
+
+  template <detail::KeyCost<L, Key> N = Braced>
+  Decision peek(N cost) const {
+    return with_rule([&](const auto&... rule) { return limiter_->peek(key_, cost, rule...); });
+  }
+
+  Decision peek() const { return peek(Cost{1}); }
+
+  /// Returns the limiter's range of decisions, one for each limit.
+  [[nodiscard]] auto peek_each() const {
+    return with_rule([&](const auto&... rule) { return limiter_->peek_each(key_, rule...); });
+  }
+
+  [[nodiscard]] Cost remaining() const {
+    return with_rule([&](const auto&... rule) { return limiter_->remaining(key_, rule...); });
+  }
+
+  [[nodiscard]] Cost used() const {
+    return with_rule([&](const auto&... rule) { return limiter_->used(key_, rule...); });
+  }
+
+  /// Returns what the limiter's `reset` does: a `bool` or nothing.
+  auto reset() const { return limiter_->reset(key_); }
 
  private:
+  template <class Call>
+  auto with_rule(Call call) const {
+    if constexpr (has_rule) {
+      return call(rule_);
+    } else {
+      return call();
+    }
+  }
+
   L* limiter_;
   Key key_;
+  Rule rule_;
 };
 
 template <class L, class Key>
 ForKey(L&, Key) -> ForKey<Key, L>;
+
+template <class L, class Key, class Rule>
+ForKey(L&, Key, Rule) -> ForKey<Key, L, Rule>;
 
 }  // namespace sluice

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 
+#include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/units.hpp>
 
@@ -30,4 +32,27 @@ concept PerKeyLimiter = requires(T& limiter, const Key& key, Cost cost) {
   { limiter.peek(key, cost) } -> std::same_as<Decision>;
 };
 
+namespace detail {
+
+/// In place of the rule of a call that brings none.
+struct NoOwnRule {};
+
+/// A rule that a call on keyed limiter `L` can bring.
+template <class Rule, class L, class Key>
+concept OwnRuleFor = requires(L& limiter, const Key& key, Cost cost, const Rule& rule) {
+  limiter.try_acquire(key, cost, rule);
+};
+
+template <class T>
+inline constexpr bool is_cost_list = false;
+template <std::size_t count>
+inline constexpr bool is_cost_list<Costs<count>> = true;
+
+/// A list of costs that keyed limiter `L` takes.
+template <class List, class L, class Key>
+concept CostListFor = is_cost_list<List> && requires(L& limiter, const Key& key, List costs) {
+  limiter.try_acquire(key, costs);
+};
+
+}  // namespace detail
 }  // namespace sluice

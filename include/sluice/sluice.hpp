@@ -11,6 +11,7 @@
 #include <sluice/algorithm/token_bucket.hpp>
 #include <sluice/algorithm/weighted_window.hpp>
 #include <sluice/any_duration.hpp>
+#include <sluice/any_limiter.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/clock/coarse_clock.hpp>
 #include <sluice/clock/fast_clock.hpp>

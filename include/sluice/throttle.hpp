@@ -13,9 +13,11 @@
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/detail/base/explain.hpp>
-#include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/waiting/blocking_call.hpp>
+#include <sluice/detail/waiting/throttle_state.hpp>
+#include <sluice/detail/waiting/waitable.hpp>
 #include <sluice/detail/waiting/waiting_call.hpp>
+#include <sluice/limiter.hpp>
 #include <sluice/permit.hpp>
 #include <sluice/units.hpp>
 
@@ -27,10 +29,12 @@ struct ThrottleAccess;
 
 }  // namespace detail
 
-/// A limiter that a `Throttle` can wait on: a `RateLimiter` or a `KeyedLimiter`.
+/// A limiter that a `Throttle` can wait on: a `RateLimiter`, a `KeyedLimiter`, a `RedisLimiter` or
+/// an `AnyLimiter`.
 template <class L>
 concept WaitableLimiter = detail::or_say(
-    detail::Waitable<L>, "sluice: a Throttle waits on a RateLimiter or a KeyedLimiter.");
+    detail::Waitable<L>,
+    "sluice: a Throttle waits on a RateLimiter, a KeyedLimiter, a RedisLimiter or an AnyLimiter.");
 
 struct ThrottleOptions {
   /// The most callers that wait at once; on a keyed limiter, for one key. Another is denied with
@@ -43,6 +47,7 @@ class Throttle;
 
 /// Makes callers wait for a limiter, first come first served. On a keyed limiter each call takes
 /// the key first, and each key has its own line. Calls straight to the limiter jump the line.
+/// A wait on a key may bring its own rule, before the stop token.
 ///
 /// A waiter sleeps on the limiter's clock until its cost fits. One that is cancelled or times out
 /// is not charged, and a wait that cannot end in time returns at once. The limiter must outlive the
@@ -55,15 +60,13 @@ class Throttle<L, std::tuple<KeyView...>> {
  public:
   using Options = ThrottleOptions;
 
-  /// A time on the limiter's clock.
+  /// A time on the limiter's clock, or steady time if it has none.
   template <class D>
   using TimePoint =
       std::chrono::time_point<typename detail::ChronoClock<detail::ClockOf<L>>::type, D>;
 
   explicit Throttle(L& limiter, const Options& options = {})
-      : limiter_{&limiter},
-        lines_{std::make_shared<detail::LinesFor<L>>(
-            limiter.clock(), detail::Keying<L>::hash(limiter), options.max_waiters)} {}
+      : state_{std::make_shared<detail::ThrottleState<L>>(limiter, options.max_waiters)} {}
 
   explicit Throttle(L&& limiter, const Options& options = {}) : Throttle{limiter, options} {
     static_assert(
@@ -75,98 +78,125 @@ class Throttle<L, std::tuple<KeyView...>> {
   Throttle& operator=(const Throttle&) = delete;
 
   /// Cancels the asynchronous waits that are left.
-  ~Throttle() { lines_->cancel_all(); }
+  ~Throttle() { state_->lines.cancel_all(); }
 
   /// Waits until `cost` is charged.
-  template <CostFor<A> N = CostOf<A>>
+  template <detail::WaitCost<L> N = CostOf<A>>
   Decision acquire(KeyView... key, N cost, std::stop_token stop = {}) {
-    return wait<Decision>(Key(key...), cost, never, std::move(stop));
+    return wait<Decision>(Key(key...), cost, never, detail::NoOwnRule{}, std::move(stop));
+  }
+
+  template <detail::WaitCost<L> N = CostOf<A>, detail::WaitRule<L> Rule>
+  Decision acquire(KeyView... key, N cost, const Rule& rule, std::stop_token stop = {}) {
+    return wait<Decision>(Key(key...), cost, never, rule, std::move(stop));
   }
 
   Decision acquire(KeyView... key) { return acquire(key..., 1); }
 
-  template <CostFor<A> N = CostOf<A>, ChronoDuration D>
+  template <detail::WaitCost<L> N = CostOf<A>, ChronoDuration D>
   Decision acquire_for(KeyView... key, N cost, D timeout, std::stop_token stop = {}) {
-    return wait<Decision>(Key(key...), cost, deadline_of(timeout), std::move(stop));
+    return wait<Decision>(Key(key...), cost, timeout, detail::NoOwnRule{}, std::move(stop));
   }
 
-  template <CostFor<A> N = CostOf<A>, class D>
+  template <detail::WaitCost<L> N = CostOf<A>, ChronoDuration D, detail::WaitRule<L> Rule>
+  Decision acquire_for(KeyView... key, N cost, D timeout, const Rule& rule,
+                       std::stop_token stop = {}) {
+    return wait<Decision>(Key(key...), cost, timeout, rule, std::move(stop));
+  }
+
+  template <detail::WaitCost<L> N = CostOf<A>, class D>
   Decision acquire_until(KeyView... key, N cost, TimePoint<D> deadline, std::stop_token stop = {}) {
-    return wait<Decision>(Key(key...), cost, deadline_of(deadline), std::move(stop));
+    return wait<Decision>(Key(key...), cost, deadline, detail::NoOwnRule{}, std::move(stop));
+  }
+
+  template <detail::WaitCost<L> N = CostOf<A>, class D, detail::WaitRule<L> Rule>
+  Decision acquire_until(KeyView... key, N cost, TimePoint<D> deadline, const Rule& rule,
+                         std::stop_token stop = {}) {
+    return wait<Decision>(Key(key...), cost, deadline, rule, std::move(stop));
   }
 
   /// As `acquire`, for a permit. Settling it wakes the waiters.
-  template <CostFor<A> N = CostOf<A>>
+  template <detail::WaitCost<L> N = CostOf<A>>
   PermitFor<N> reserve(KeyView... key, N cost, std::stop_token stop = {}) {
-    return wait<PermitFor<N>>(Key(key...), cost, never, std::move(stop));
+    return wait<PermitFor<N>>(Key(key...), cost, never, detail::NoOwnRule{}, std::move(stop));
+  }
+
+  template <detail::WaitCost<L> N = CostOf<A>, detail::WaitRule<L> Rule>
+  PermitFor<N> reserve(KeyView... key, N cost, const Rule& rule, std::stop_token stop = {}) {
+    return wait<PermitFor<N>>(Key(key...), cost, never, rule, std::move(stop));
   }
 
   Permit<> reserve(KeyView... key) { return reserve(key..., 1); }
 
-  template <CostFor<A> N = CostOf<A>, ChronoDuration D>
+  template <detail::WaitCost<L> N = CostOf<A>, ChronoDuration D>
   PermitFor<N> reserve_for(KeyView... key, N cost, D timeout, std::stop_token stop = {}) {
-    return wait<PermitFor<N>>(Key(key...), cost, deadline_of(timeout), std::move(stop));
+    return wait<PermitFor<N>>(Key(key...), cost, timeout, detail::NoOwnRule{}, std::move(stop));
   }
 
-  template <CostFor<A> N = CostOf<A>, class D>
+  template <detail::WaitCost<L> N = CostOf<A>, ChronoDuration D, detail::WaitRule<L> Rule>
+  PermitFor<N> reserve_for(KeyView... key, N cost, D timeout, const Rule& rule,
+                           std::stop_token stop = {}) {
+    return wait<PermitFor<N>>(Key(key...), cost, timeout, rule, std::move(stop));
+  }
+
+  template <detail::WaitCost<L> N = CostOf<A>, class D>
   PermitFor<N> reserve_until(KeyView... key, N cost, TimePoint<D> deadline,
                              std::stop_token stop = {}) {
-    return wait<PermitFor<N>>(Key(key...), cost, deadline_of(deadline), std::move(stop));
+    return wait<PermitFor<N>>(Key(key...), cost, deadline, detail::NoOwnRule{}, std::move(stop));
   }
 
-  /// The limiter's `reset`, which here also wakes the waiters. So do the next two.
-  void reset(KeyView... key) {
-    limiter_->reset(key...);
-    lines_->wake(Key(key...));
+  template <detail::WaitCost<L> N = CostOf<A>, class D, detail::WaitRule<L> Rule>
+  PermitFor<N> reserve_until(KeyView... key, N cost, TimePoint<D> deadline, const Rule& rule,
+                             std::stop_token stop = {}) {
+    return wait<PermitFor<N>>(Key(key...), cost, deadline, rule, std::move(stop));
   }
 
-  void reconfigure(const A& rule) {
-    limiter_->reconfigure(rule);
+  /// Calls the limiter's `reset`, wakes the key's waiters, and returns what the limiter did: a
+  /// `bool` or nothing.
+  auto reset(KeyView... key) {
+    const WakeOnExit wake_line{*state_, state_->hash_of(Key(key...))};
+    return state_->limiter.reset(key...);
+  }
+
+  /// The same for the limiter's `block_for`.
+  template <ChronoDuration D>
+  auto block_for(KeyView... key, D length) {
+    const WakeOnExit wake_line{*state_, state_->hash_of(Key(key...))};
+    return state_->limiter.block_for(key..., length);
+  }
+
+  /// Calls the limiter's `reconfigure`, and wakes the waiters.
+  template <detail::NewRule<L> Rule = A>
+  void reconfigure(const Rule& rule) {
+    state_->limiter.reconfigure(rule);
     wake();
   }
 
-  template <ChronoDuration D>
-  std::conditional_t<detail::HasKeys<L>, bool, void> block_for(KeyView... key, D length) {
-    if constexpr (detail::HasKeys<L>) {
-      const bool is_recorded = limiter_->block_for(key..., length);
-      lines_->wake(Key(key...));
-      return is_recorded;
-    } else {
-      limiter_->block_for(length);
-      wake();
-    }
-  }
-
   /// Makes the waiters look again, after a change made straight on the limiter.
-  void wake() { lines_->wake_all(); }
+  void wake() { state_->lines.wake_all(); }
 
   /// How many callers are waiting, on all keys.
-  [[nodiscard]] std::size_t waiting() const { return lines_->size(); }
+  [[nodiscard]] std::size_t waiting() const { return state_->lines.size(); }
 
  private:
   friend detail::ThrottleAccess;
 
-  template <ChronoDuration D>
-  [[nodiscard]] Duration deadline_of(D timeout) const {
-    const Duration length = detail::to_duration(timeout);
-    return length == never ? never : detail::saturating_add(lines_->now(), length);
-  }
+  struct WakeOnExit {
+    ~WakeOnExit() { state.lines.wake(hash); }
+    detail::ThrottleState<L>& state;
+    std::size_t hash;
+  };
 
-  template <class D>
-  [[nodiscard]] static Duration deadline_of(TimePoint<D> deadline) noexcept {
-    return detail::to_duration(deadline.time_since_epoch());
-  }
-
-  template <class Result, class N>
-  Result wait(Key key, N cost, Duration deadline, std::stop_token stop) {
-    return detail::BlockingCall<L, detail::AmountOf<N>, Result>{
-        {*limiter_, *lines_, std::move(key), detail::to_amount(cost), deadline}, std::move(stop)}
+  template <class Result, class N, class TimeLimit, class Rule>
+  Result wait(Key key, N cost, TimeLimit limit, const Rule& rule, std::stop_token stop) {
+    detail::WaitRequest request{std::move(key), detail::to_amount(cost), rule};
+    return detail::BlockingCall<L, decltype(request), Result>{
+        *state_, std::move(request), state_->deadline_of(limit), std::move(stop)}
         .wait();
   }
 
-  L* limiter_;
   /// Shared with asynchronous waits, which may end later.
-  std::shared_ptr<detail::LinesFor<L>> lines_;
+  std::shared_ptr<detail::ThrottleState<L>> state_;
 };
 
 template <class L>

@@ -7,6 +7,7 @@
 
 #include <sluice/algorithm/detail/each_limit.hpp>
 #include <sluice/decision.hpp>
+#include <sluice/detail/base/exceptions.hpp>
 #include <sluice/limiter.hpp>
 #include <sluice/lock/lock.hpp>
 #include <sluice/permit.hpp>
@@ -25,6 +26,7 @@ concept OnAtomic = LockFree<typename std::remove_reference_t<L>::Lock>;
 ///
 /// They are charged in order, and refunded if a later one denies; another call can meet such a
 /// charge in between. So put first the one that denies most. Only the last can be on `Atomic`.
+/// A refund that throws leaves that one charge standing, and its exception is dropped.
 template <WholeNumber N, DecidingLimiter... L>
 Decision try_acquire_all(N cost, L&&... limiters) requires(sizeof...(L) > 0) {
   constexpr std::size_t count = sizeof...(L);
@@ -35,7 +37,7 @@ Decision try_acquire_all(N cost, L&&... limiters) requires(sizeof...(L) > 0) {
     bool are_kept = false;
     ~Held() {
       for (Permit<>& permit : permits) {
-        if (!are_kept) permit.refund();
+        if (!are_kept) detail::try_quietly([&] { permit.refund(); });
       }
     }
   };

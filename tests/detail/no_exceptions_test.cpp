@@ -20,5 +20,13 @@ TEST(WithoutExceptions, TryParseStillReturnsItsError) {
   EXPECT_FALSE(limiter.allow());
 }
 
+TEST(WithoutExceptions, SeparateLimitersAreStillRefunded) {
+  RateLimiter roomy{Rate{2, 24h}};
+  RateLimiter tight{Rate{1, 24h}};
+  EXPECT_TRUE(try_acquire_all(1, roomy, tight));
+  EXPECT_FALSE(try_acquire_all(1, roomy, tight));
+  EXPECT_EQ(roomy.used(), 1);
+}
+
 }  // namespace
 }  // namespace sluice::testing

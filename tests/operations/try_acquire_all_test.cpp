@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 
 #include <chrono>
+#include <memory>
+#include <stdexcept>
 
 #include <sluice/algorithm/fixed_window.hpp>
 #include <sluice/for_key.hpp>
@@ -58,6 +60,34 @@ TEST_P(AcrossLimiters, ACostThatOneCanNeverAdmitChargesNone) {
   for (const Cost cost : {11, -1}) {
     EXPECT_EQ(try_acquire_all(cost, ForKey{*keyed, Id{1}}, global).reason, Reason::invalid_cost);
   }
+  EXPECT_EQ(keyed->used(1), 0);
+}
+
+/// Admits every call, and throws when a charge is given back.
+struct FailsToRefund {
+  struct Charge final : Reservation<Cost> {
+    bool settle(const Cost& /*actual*/) override { throw std::runtime_error{"refund"}; }
+  };
+
+  static bool allow() { return true; }
+  static bool allow_n(Cost /*cost*/) { return true; }
+  static Decision peek(Cost /*cost*/) { return {.allowed = true, .reason = Reason::admitted}; }
+  static Decision try_acquire(Cost cost) { return peek(cost); }
+  static Permit<> try_reserve(Cost cost) { return {peek(cost), std::make_unique<Charge>()}; }
+};
+
+struct FailsToAcquire : FailsToRefund {
+  static Decision try_acquire(Cost /*cost*/) { throw std::logic_error{"acquire"}; }
+};
+
+TEST_P(AcrossLimiters, ARefundThatThrowsDoesNotStopTheOthers) {
+  const auto keyed = make(per(5, 1h));
+  ASSERT_TRUE(global.allow_n(10));
+  EXPECT_EQ(try_acquire_all(1, FailsToRefund{}, ForKey{*keyed, Id{1}}, global).limit_index, 2);
+  EXPECT_EQ(keyed->used(1), 0);
+  EXPECT_THROW(static_cast<void>(
+                   try_acquire_all(1, FailsToRefund{}, ForKey{*keyed, Id{1}}, FailsToAcquire{})),
+               std::logic_error);
   EXPECT_EQ(keyed->used(1), 0);
 }
 

@@ -6,7 +6,10 @@
 #include <future>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -18,6 +21,7 @@
 #include <boost/asio/strand.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
+#include <sluice/any_limiter.hpp>
 #include <sluice/clock/steady_clock.hpp>
 
 #include "support/printers.hpp"
@@ -208,6 +212,166 @@ TEST_F(AsyncWaiting, OnManyThreadsEachWaitCompletesOnceOnItsStrand) {
   EXPECT_EQ(completed, count);
   EXPECT_GT(cancelled, 0);
   EXPECT_EQ(limiter.used(), 0);
+}
+
+TEST_F(AsyncWaiting, AThrottleAndAContextCanBeDestroyedWhileTheHashAndTheClockThrow) {
+  Faults faults;
+  FallibleLimiter keyed{per_second(1), {}, FallibleClock{clock, &faults}};
+  const FallibleKey key{1, &faults};
+  ASSERT_TRUE(keyed.allow(key));
+  {
+    Throttle lines{keyed};
+    asio::io_context doomed;
+    AsyncThrottle{doomed.get_executor(), lines}.async_acquire(key, record());
+    AsyncThrottle{context.get_executor(), lines}.async_acquire(key, record());
+    faults.hash = faults.equality = faults.clock = true;
+  }
+  EXPECT_THROW(context.run(), std::runtime_error);
+  EXPECT_TRUE(answers.empty());
+}
+
+TEST_F(AsyncWaiting, EveryCallWaitsUnderItsOwnRule) {
+  KeyedLogLimiter keyed{per_second(10), {}, clock};
+  Throttle lines{keyed};
+  const AsyncThrottle hosts{context.get_executor(), lines};
+  const auto record_permit = [&](Permit<> permit) { answers.push_back(permit.decision()); };
+  const auto deadline = clock.now() + 1min;
+  hosts.async_acquire("host", 1, Rate{1, 2s}, record());
+  hosts.async_acquire_for("host", 1, 1min, Rate{1, 2s}, record());
+  hosts.async_acquire_until("host", 1, deadline, Rate{1, 2s}, record());
+  hosts.async_reserve("host", 1, Rate{1, 2s}, record_permit);
+  hosts.async_reserve_for("host", 1, 1min, Rate{1, 2s}, record_permit);
+  hosts.async_reserve_until("host", 1, deadline, Rate{1, 2s}, record_permit);
+  for (std::size_t admitted = 1; admitted <= 6; ++admitted) {
+    run_ready();
+    ASSERT_EQ(answers.size(), admitted);
+    EXPECT_TRUE(answers.back());
+    EXPECT_EQ(answers.back().window, 2s);
+    clock.advance(2s);
+  }
+}
+
+TEST_F(AsyncWaiting, SleepsOnTheClockBehindAnAnyLimiter) {
+  const AnyLimiter any{std::make_shared<KeyedLogLimiter>(per_second(1), clock)};
+  Throttle lines{any};
+  ASSERT_TRUE(any.allow("key"));
+  AsyncThrottle{context.get_executor(), lines}.async_acquire("key", record());
+  EXPECT_EQ(context.poll(), 0U);
+  clock.advance(1s);
+  context.run();
+  EXPECT_TRUE(answers.at(0));
+}
+
+/// Has no clock, as a limiter on a server. It always denies, and lets a test act during the
+/// round trip.
+struct RemoteLimiter {
+  using Key = std::string;
+  using KeyView = std::string_view;
+  using Algorithm = SlidingLog;
+
+  static Decision peek(KeyView /*key*/, Cost /*cost*/) { return {.retry_after = 1h}; }
+
+  Decision try_acquire(KeyView key, Cost cost) const {
+    during_round_trip();
+    return peek(key, cost);
+  }
+
+  std::function<void()> during_round_trip = [] {};
+};
+
+TEST_F(AsyncWaiting, ADestroyedThrottleWaitsForARoundTripOnAnotherThread) {
+  RemoteLimiter remote;
+  auto lines = std::make_unique<Throttle<RemoteLimiter>>(remote);
+  const AsyncThrottle remote_waits{context.get_executor(), *lines};
+  remote_waits.async_acquire("key", record());
+  asio::io_context other;
+  AsyncThrottle{other.get_executor(), *lines}.async_acquire(
+      "key", Callback{[](Decision decision) { EXPECT_EQ(decision.reason, Reason::cancelled); }});
+  std::future<void> destroyed;
+  remote.during_round_trip = [&] {
+    destroyed = std::async(std::launch::async, [&] { lines.reset(); });
+    other.run();  // until the destructor has cancelled the second waiter
+    EXPECT_NE(destroyed.wait_for(0s), std::future_status::ready);
+  };
+  lines->wake();
+  context.run();
+  destroyed.get();
+  EXPECT_EQ(answers.at(0).reason, Reason::cancelled);
+}
+
+/// The table holds one key, which expires at 1 s.
+class AsyncWaitingForRoom : public AsyncWaiting {
+ protected:
+  void SetUp() override { ASSERT_TRUE(keyed.allow("resident")); }
+
+  void wait_for_room(const std::string& key, Duration timeout = never,
+                     asio::cancellation_slot slot = {}) {
+    const Callback note = [this, key](Decision decision) {
+      log += key + ' ' + std::string{to_string(decision.reason)} + ';';
+    };
+    AsyncThrottle{context.get_executor(), lines}.async_acquire_for(
+        key, 1, timeout, asio::bind_cancellation_slot(slot, note));
+  }
+
+  std::string log_after(Duration step) {
+    clock.advance(step);
+    run_ready();
+    return std::exchange(log, {});
+  }
+
+  CountingLimiter keyed{per_second(1), {.max_keys = 1}, clock};
+  Throttle<CountingLimiter> lines{keyed};
+  std::string log;
+};
+
+TEST_F(AsyncWaitingForRoom, NewKeysGoInOrderAtAFewAttemptsAndWakeUpsEach) {
+  constexpr int count = 200;
+  for (int key = 0; key < count; ++key) {
+    wait_for_room(std::to_string(key));
+  }
+  std::size_t handlers_run = 0;
+  for (int key = 0; key < count; ++key) {
+    clock.advance(1s);
+    handlers_run += context.poll();
+    EXPECT_EQ(std::exchange(log, {}), std::to_string(key) + " admitted;");
+  }
+  EXPECT_LE(keyed.attempts, 3 * count);
+  EXPECT_LE(handlers_run, 5U * count);
+}
+
+TEST_F(AsyncWaitingForRoom, AWaiterThatIsCancelledOrTimesOutPassesItsTurnOn) {
+  wait_for_room("a", never, signal.slot());
+  wait_for_room("b");
+  wait_for_room("c", 1500ms);
+  wait_for_room("d");
+  signal.emit(asio::cancellation_type::total);
+  EXPECT_EQ(log_after(0s), "a cancelled;");
+  EXPECT_EQ(log_after(1s), "b admitted;c timed_out;");
+  EXPECT_EQ(log_after(1s), "d admitted;");
+}
+
+TEST_F(AsyncWaitingForRoom, AWaiterBehindOthersLeavesAtItsDeadline) {
+  wait_for_room("a");
+  wait_for_room("b");
+  wait_for_room("c", 1500ms);
+  EXPECT_EQ(log_after(1s), "a admitted;");
+  EXPECT_EQ(log_after(500ms), "c timed_out;");
+}
+
+TEST_F(AsyncWaitingForRoom, ResettingAKeyGivesItsPlaceToTheFirstWaiter) {
+  wait_for_room("a");
+  wait_for_room("b");
+  lines.reset("resident");
+  EXPECT_EQ(log_after(0s), "a admitted;");
+}
+
+TEST_F(AsyncWaitingForRoom, AWaiterWhoseKeyGotAPlaceNoLongerHoldsUpTheOthers) {
+  wait_for_room("a");
+  wait_for_room("b", 1500ms);
+  clock.advance(1s);
+  ASSERT_TRUE(keyed.allow("a"));  // jumps the line
+  EXPECT_EQ(log_after(0s), "b timed_out;");
+  EXPECT_EQ(log_after(1s), "a admitted;");
 }
 
 TEST(AsyncWaitingOnARealClock, IsWokenByItsTimer) {

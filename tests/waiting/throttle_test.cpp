@@ -3,8 +3,11 @@
 #include <atomic>
 #include <chrono>
 #include <future>
+#include <semaphore>
 #include <stdexcept>
 #include <stop_token>
+#include <string>
+#include <string_view>
 #include <thread>
 
 #include <gtest/gtest.h>
@@ -170,6 +173,26 @@ TEST_F(Waiting, AnExceptionGoesToTheWaiterWhoseAttemptThrew) {
   EXPECT_EQ(limiter.used(), 4);
 }
 
+TEST_F(Waiting, AHashAComparisonOrAClockThatThrowsInACancellationEndsOnlyThatWait) {
+  Faults faults;
+  FallibleLimiter keyed{per_second(1), {}, FallibleClock{clock, &faults}};
+  Throttle lines{keyed};
+  const FallibleKey key{1, &faults};
+  ASSERT_TRUE(keyed.allow(key));
+  for (std::atomic<bool>* fault : {&faults.hash, &faults.equality, &faults.clock}) {
+    auto head = sleeping(lines, [&] { return lines.acquire(key); });
+    std::stop_source stop;
+    auto stopped = sleeping(lines, [&] { return lines.acquire(key, 1, stop.get_token()); });
+    *fault = true;
+    stop.request_stop();
+    EXPECT_THROW(static_cast<void>(stopped.get()), std::runtime_error);
+    *fault = false;
+    EXPECT_EQ(lines.waiting(), 1U);
+    clock.advance(1s);
+    EXPECT_TRUE(head.get());
+  }
+}
+
 TEST_F(Waiting, EachKeyHasItsOwnBoundedLine) {
   KeyedLogLimiter keyed{per_second(1), {}, clock};
   Throttle lines{keyed, {.max_waiters = 1}};
@@ -183,6 +206,30 @@ TEST_F(Waiting, EachKeyHasItsOwnBoundedLine) {
   EXPECT_EQ(lines.waiting(), 1U);
   lines.reset("b");
   EXPECT_TRUE(for_b.get());
+}
+
+TEST_F(Waiting, EveryCallWaitsUnderItsOwnRule) {
+  KeyedLogLimiter keyed{per_second(10), {}, clock};
+  Throttle lines{keyed};
+  const Rate slow{1, 2s};
+  const auto expect_a_wait_of_two_seconds = [&](auto call) {
+    auto is_admitted = sleeping(lines, [&] { return static_cast<bool>(call()); });
+    clock.advance(2s - 1ns);
+    EXPECT_EQ(lines.waiting(), 1U);
+    clock.advance(1ns);
+    EXPECT_TRUE(is_admitted.get());
+  };
+  ASSERT_TRUE(lines.acquire("host", 1, slow));
+  expect_a_wait_of_two_seconds([&] { return lines.acquire("host", 1, slow, {}); });
+  expect_a_wait_of_two_seconds([&] { return lines.acquire_for("host", 1, 2s, slow); });
+  expect_a_wait_of_two_seconds(
+      [&] { return lines.acquire_until("host", 1, clock.now() + 2s, slow); });
+  expect_a_wait_of_two_seconds([&] { return lines.reserve("host", 1, slow); });
+  expect_a_wait_of_two_seconds([&] { return lines.reserve_for("host", 1, 2s, slow); });
+  expect_a_wait_of_two_seconds(
+      [&] { return lines.reserve_until("host", 1, clock.now() + 2s, slow); });
+  EXPECT_EQ(lines.acquire("host", 2, slow).reason, Reason::invalid_cost);
+  EXPECT_TRUE(lines.acquire("other", 2, {})) << "empty braces are a stop token";
 }
 
 TEST_F(Waiting, ABoundOfZeroLetsNobodyWait) {
@@ -235,14 +282,105 @@ TEST_F(Waiting, PermitsPassedBetweenThreadsLoseNoWake) {
   EXPECT_EQ(limiter.used(), 0);
 }
 
-TEST(Nap, LastsAWholeTickOfACoarseClock) {
+/// A limiter with no clock, as one on a server is. The test answers each attempt on the key "slow"
+/// after the first, which is denied.
+struct RemoteLimiter {
+  using Key = std::string;
+  using KeyView = std::string_view;
+  using Algorithm = SlidingLog;
+
+  static constexpr Decision admitted{.allowed = true, .reason = Reason::admitted};
+  static constexpr Decision denied{.retry_after = 1h};
+
+  Decision try_acquire(KeyView key, Cost /*cost*/) {
+    if (key != "slow") return admitted;
+    if (++attempts == 1) return first_reply;
+    asked.release();
+    answered.acquire();
+    return reply;
+  }
+
+  static Decision peek(KeyView /*key*/, Cost /*cost*/) { return denied; }
+
+  void answer(const Decision& decision) {
+    reply = decision;
+    answered.release();
+  }
+
+  std::atomic<int> attempts = 0;
+  Decision first_reply{.retry_after = 1ns};
+  Decision reply;
+  std::binary_semaphore asked{0};
+  std::binary_semaphore answered{0};
+};
+
+class WaitingOnAServer : public ::testing::Test {
+ protected:
+  /// Returns once the waiter is in its line, and its round trip has begun.
+  std::future<Decision> in_round_trip() {
+    auto answer = std::async(std::launch::async,
+                             [this] { return throttle.acquire("slow", 1, stop.get_token()); });
+    remote.asked.acquire();
+    return answer;
+  }
+
+  RemoteLimiter remote;
+  Throttle<RemoteLimiter> throttle{remote};
+  std::stop_source stop;
+};
+
+TEST_F(WaitingOnAServer, ARoundTripHoldsUpNeitherOtherKeysNorItsOwnLine) {
+  auto head = in_round_trip();
+  EXPECT_TRUE(throttle.acquire("other"));
+  EXPECT_EQ(throttle.acquire_for("slow", 1, 1min).reason, Reason::timed_out);
+  EXPECT_EQ(throttle.waiting(), 1U);
+  remote.answer(RemoteLimiter::admitted);
+  EXPECT_TRUE(head.get());
+}
+
+TEST_F(WaitingOnAServer, AWaiterCancelledDuringARoundTripThatChargesItIsAdmitted) {
+  auto head = in_round_trip();
+  stop.request_stop();
+  remote.answer(RemoteLimiter::admitted);
+  EXPECT_EQ(head.get().reason, Reason::admitted);
+}
+
+TEST_F(WaitingOnAServer, AWaiterCancelledDuringARoundTripThatDeniesItIsCancelled) {
+  auto head = in_round_trip();
+  stop.request_stop();
+  remote.answer(RemoteLimiter::denied);
+  EXPECT_EQ(head.get().reason, Reason::cancelled);
+}
+
+TEST_F(WaitingOnAServer, AWakeDuringARoundTripIsNotLost) {
+  auto head = in_round_trip();
+  throttle.wake();
+  remote.answer(RemoteLimiter::denied);
+  remote.asked.acquire();
+  remote.answer(RemoteLimiter::admitted);
+  EXPECT_TRUE(head.get());
+}
+
+TEST_F(WaitingOnAServer, AFallbacksLongDenialIsNoReasonToGiveUp) {
+  remote.first_reply = {.reason = Reason::store_unavailable, .retry_after = 1h};
+  remote.answer(RemoteLimiter::admitted);
+  auto head =
+      std::async(std::launch::async, [&] { return throttle.acquire_for("slow", 1, 30min); });
+  while (head.wait_for(0s) != std::future_status::ready) {
+    throttle.wake();
+    std::this_thread::yield();
+  }
+  EXPECT_TRUE(head.get());
+}
+
+TEST(Sleep, LastsAWholeTickOfACoarseClock) {
   struct Ticking {
     static CoarseClock::time_point now() { return {}; }
     static Duration resolution() { return 4ms; }
   } clock;
-  EXPECT_EQ(detail::nap_length(clock, 1us), 4ms);
-  EXPECT_EQ(detail::nap_length(clock, 9ms), 9ms);
-  EXPECT_EQ(detail::nap_length(clock, 0ms), 0ms);
+  EXPECT_EQ(detail::sleep_length(clock, 1us), 4ms);
+  EXPECT_EQ(detail::sleep_length(clock, 9ms), 9ms);
+  EXPECT_EQ(detail::sleep_length(clock, 0ms), 0ms);
 }
 
 }  // namespace

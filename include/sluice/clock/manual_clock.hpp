@@ -5,7 +5,7 @@
 #include <concepts>
 #include <condition_variable>
 #include <cstddef>
-#include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -47,13 +47,11 @@ class ManualClock {
    public:
     template <std::invocable Ring>
     Alarm(const ManualClock& clock, Duration deadline, Ring ring)
-        : shared_{clock.shared_},
-          deadline_{deadline},
-          bell_{std::make_unique<BellOf<Ring>>(std::move(ring))} {
+        : shared_{clock.shared_}, bell_{std::make_unique<BellOf<Ring>>(std::move(ring))} {
       const std::lock_guard guard{shared_->mutex};
       is_set_ = clock.now().time_since_epoch() < deadline;
       if (is_set_) {
-        place_ = shared_->alarms.insert(shared_->alarms.end(), this);
+        place_ = shared_->alarms.emplace(deadline, this);
         shared_->changed.notify_all();
       } else {
         bell_->ring();
@@ -72,10 +70,9 @@ class ManualClock {
     friend ManualClock;
 
     std::shared_ptr<Shared> shared_;
-    Duration deadline_;
     std::unique_ptr<Bell> bell_;
     mutable bool is_set_ = false;
-    std::list<const Alarm*>::iterator place_;
+    std::multimap<Duration, const Alarm*>::iterator place_;
   };
 
   ManualClock() = default;
@@ -127,7 +124,7 @@ class ManualClock {
     std::atomic<Duration> time{};
     std::mutex mutex;
     std::condition_variable changed;
-    std::list<const Alarm*> alarms;
+    std::multimap<Duration, const Alarm*> alarms;  // by deadline
   };
 
   [[nodiscard]] Duration after(Duration length) const noexcept {
@@ -136,11 +133,13 @@ class ManualClock {
 
   void move_to(Duration time) noexcept {
     shared_->time.store(time, std::memory_order_release);
-    shared_->alarms.remove_if([&](const Alarm* alarm) {
-      alarm->is_set_ = time < alarm->deadline_;
-      if (!alarm->is_set_) alarm->bell_->ring();
-      return !alarm->is_set_;
-    });
+    auto& alarms = shared_->alarms;
+    while (!alarms.empty() && alarms.begin()->first <= time) {
+      const Alarm* alarm = alarms.begin()->second;
+      alarms.erase(alarms.begin());
+      alarm->is_set_ = false;
+      alarm->bell_->ring();
+    }
     shared_->changed.notify_all();
   }
 

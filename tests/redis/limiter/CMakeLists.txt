@@ -6,6 +6,7 @@ sluice_add_test(sluice-redis-limiter-test NATIVE_ONLY
     keys_test.cpp
     property_test.cpp
     stored_data_test.cpp
+    waiting_test.cpp
   LIBRARIES sluice-test-redis-server sluice-test-support)
 
 if(TARGET shared_limit)

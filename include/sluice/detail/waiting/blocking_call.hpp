@@ -1,11 +1,14 @@
 #pragma once
 
+#include <condition_variable>
+#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <utility>
 
 #include <sluice/detail/base/compiler.hpp>
-#include <sluice/detail/waiting/sleeper.hpp>
+#include <sluice/detail/waiting/any_clock.hpp>
+#include <sluice/detail/waiting/throttle_state.hpp>
 #include <sluice/detail/waiting/waiting_call.hpp>
 #include <sluice/units.hpp>
 
@@ -16,13 +19,12 @@
 namespace sluice::detail {
 
 /// Waits by putting its thread to sleep.
-template <class L, class Amount, class Result>
-class BlockingCall final : public WaitingCall<L, Amount, Result> {
-  using Base = WaitingCall<L, Amount, Result>;
-
+template <class L, class Request, class Result>
+class BlockingCall final : public WaitingCall<L, Request, Result> {
  public:
-  BlockingCall(typename Base::Request request, std::stop_token stop)
-      : Base{std::move(request), stop.stop_possible()}, stop_{std::move(stop)} {}
+  BlockingCall(ThrottleState<L>& state, Request request, Duration deadline, std::stop_token stop)
+      : WaitingCall<L, Request, Result>{state, std::move(request), deadline, stop.stop_possible()},
+        stop_{std::move(stop)} {}
   BlockingCall(const BlockingCall&) = delete;
   BlockingCall& operator=(const BlockingCall&) = delete;
 
@@ -31,24 +33,40 @@ class BlockingCall final : public WaitingCall<L, Amount, Result> {
   }
 
   Result wait() {
-    LinesFor<L>& lines = this->lines();
     if (stop_.stop_requested()) {
-      lines.cancel_before_entry(*this);
+      this->cancel_before_entry();
     } else if (has_entered_ = this->enter(); has_entered_) {
-      const std::stop_callback on_stop{stop_, [&] { lines.cancel(*this); }};
-      while (const std::optional<Duration> due = lines.poll(*this)) {
-        sleeper_.sleep_until(lines.clock(), *due);
+      const std::stop_callback on_stop{stop_, [this] { this->lines().cancel(*this); }};
+      while (const std::optional<SleepPlan> plan = this->lines().poll(*this)) {
+        sleep(plan->length);
       }
     }
     return this->take_result();
   }
 
  private:
-  void notify() noexcept override { sleeper_.wake(); }
+  void wake() noexcept override {
+    const std::lock_guard guard{mutex_};
+    is_woken_ = true;
+    woken_.notify_one();
+  }
+
+  void sleep(Duration length) {
+    const auto is_woken = [this] { return is_woken_; };
+    std::unique_lock guard{mutex_};
+    if (length == never) {
+      woken_.wait(guard, is_woken);
+    } else {
+      woken_.wait_for(guard, length, is_woken);
+    }
+    is_woken_ = false;
+  }
 
   std::stop_token stop_;
-  Sleeper sleeper_;
   bool has_entered_ = false;
+  std::mutex mutex_;
+  std::condition_variable woken_;
+  bool is_woken_ = false;
 };
 
 }  // namespace sluice::detail

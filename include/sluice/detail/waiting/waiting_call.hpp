@@ -1,123 +1,79 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <memory>
-#include <tuple>
-#include <type_traits>
 #include <utility>
-#include <variant>
 
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
-#include <sluice/detail/store/table/key_hash.hpp>
-#include <sluice/detail/waiting/waiting_line.hpp>
+#include <sluice/detail/waiting/throttle_state.hpp>
+#include <sluice/detail/waiting/waitable.hpp>
+#include <sluice/detail/waiting/waiter.hpp>
+#include <sluice/detail/waiting/waiting_lines.hpp>
 #include <sluice/limiter.hpp>
 #include <sluice/permit.hpp>
 
-// What a Throttle asks of its limiter, for a single limiter and a keyed one alike.
 namespace sluice::detail {
 
-template <class L>
-concept HasKeys = requires {
-  typename L::Key;
+/// The arguments that a wait passes to the limiter at each attempt.
+template <class Key, class Amount, class Rule>
+struct WaitRequest {
+  Key key;
+  Amount amount;
+  Rule rule;
 };
 
-/// A single limiter has one line, whose key is nothing.
-template <class L>
-struct Keying {
-  using Parameters = std::tuple<>;
-  using Key = std::monostate;
+template <class Key, class Amount, class Rule>
+WaitRequest(Key, Amount, Rule) -> WaitRequest<Key, Amount, Rule>;
 
-  static std::hash<Key> hash(const L& /*limiter*/) noexcept { return {}; }
-
-  template <class Call>
-  static decltype(auto) with_key(Key /*key*/, Call call) {
-    return call();
-  }
-};
-
-template <HasKeys L>
-struct Keying<L> {
-  using Parameters = std::tuple<typename L::KeyView>;
-  using Key = typename L::Key;
-
-  static auto hash(const L& limiter) {
-    return [hasher = KeyHasher{limiter.hash_function()}](const Key& key) {
-      return static_cast<std::size_t>(hasher(key));
-    };
-  }
-
-  template <class Call>
-  static decltype(auto) with_key(const Key& key, Call call) {
-    return call(key);
-  }
-};
-
-template <class L>
-using ClockOf = std::remove_cvref_t<decltype(std::declval<L&>().clock())>;
-
-template <class L>
-concept Waitable = TimeSource<ClockOf<L>> && requires {
-  typename L::Algorithm;
-} &&(HasKeys<L> || DecidingLimiter<L>);
-
-template <class L>
-using LinesFor = WaitingLines<typename Keying<L>::Key,
-                              decltype(Keying<L>::hash(std::declval<L&>())), ClockOf<L>>;
-
-/// A permit's reservation that wakes its key's line once it is settled.
-template <class L, class Amount>
-class WakingPermit final : public Reservation<Amount> {
+/// Wraps the limiter's permit, and wakes its key's line once it is settled.
+template <class Key, class Amount>
+class WakingReservation final : public Reservation<Amount> {
  public:
-  WakingPermit(LinesFor<L>& lines, typename Keying<L>::Key key)
-      : lines_{&lines}, key_{std::move(key)} {}
+  WakingReservation(WaitingLines<Key>& lines, std::size_t hash) : lines_{&lines}, hash_{hash} {}
 
   bool settle(const Amount& actual) override {
-    const bool is_recorded = inner.settle(actual);
-    lines_->wake(key_);
+    const bool is_recorded = permit.settle(actual);
+    lines_->wake(hash_);
     return is_recorded;
   }
 
-  Permit<Amount> inner;
+  Permit<Amount> permit;
 
  private:
-  LinesFor<L>* lines_;
-  typename Keying<L>::Key key_;
+  WaitingLines<Key>* lines_;
+  std::size_t hash_;
 };
 
-/// A waiter for a `Decision` or a `Permit`. How it is notified is left to a subclass.
-template <class L, class Amount, class Result>
+/// A waiter that asks limiter `L` for a `Result`, which is a `Decision` or a `Permit`. How it
+/// sleeps is left to a subclass.
+template <class L, class Request, class Result>
 class WaitingCall : public Waiter<typename Keying<L>::Key> {
   using Key = typename Keying<L>::Key;
-  static constexpr bool reserves = !std::is_same_v<Result, Decision>;
+  using Amount = decltype(Request::amount);
+  static constexpr bool reserves = !std::same_as<Result, Decision>;
 
  public:
-  struct Request {
-    L& limiter;
-    LinesFor<L>& lines;
-    Key key;
-    Amount amount;
-    Duration deadline;
-  };
-
-  WaitingCall(Request request, bool is_cancellable)
-      : Waiter<Key>{std::move(request.key), request.deadline, is_cancellable},
-        limiter_{&request.limiter},
-        lines_{&request.lines},
-        amount_{request.amount} {
+  WaitingCall(ThrottleState<L>& state, Request request, Duration deadline, bool is_cancellable)
+      : Waiter<Key>{state.hash_of(request.key), std::move(request.key), deadline, is_cancellable},
+        state_{&state},
+        amount_{request.amount},
+        rule_{std::move(request.rule)} {
+    // Allocated before any charge, so that a failed allocation charges nothing.
     if constexpr (reserves) {
-      permit_ = std::make_unique<WakingPermit<L, Amount>>(*lines_, this->key());
+      reservation_ = std::make_unique<WakingReservation<Key, Amount>>(lines(), this->hash());
     }
   }
 
-  [[nodiscard]] LinesFor<L>& lines() const noexcept { return *lines_; }
+  [[nodiscard]] WaitingLines<Key>& lines() const noexcept { return state_->lines; }
 
-  /// Whether it has to wait.
-  [[nodiscard]] bool enter() { return lines_->enter(*this, sign_of(amount_) <= 0); }
+  /// Returns whether the call has to wait.
+  [[nodiscard]] bool enter() { return lines().enter(*this, sign_of(amount_) > 0); }
 
   Result take_result() {
     if constexpr (reserves) {
-      return {this->answer(), std::move(permit_)};
+      return {this->answer(), std::move(reservation_)};
     } else {
       return this->answer();
     }
@@ -125,25 +81,36 @@ class WaitingCall : public Waiter<typename Keying<L>::Key> {
 
  private:
   Decision attempt() final {
-    return Keying<L>::with_key(this->key(), [&](const auto&... key) {
+    return with_arguments([&](const auto&... arguments) {
       if constexpr (reserves) {
-        permit_->inner = limiter_->try_reserve(key..., amount_);
-        return permit_->inner.decision();
+        reservation_->permit = state_->limiter.try_reserve(arguments...);
+        return reservation_->permit.decision();
       } else {
-        return limiter_->try_acquire(key..., amount_);
+        return state_->limiter.try_acquire(arguments...);
       }
     });
   }
 
   Decision preview() final {
-    return Keying<L>::with_key(this->key(),
-                               [&](const auto&... key) { return limiter_->peek(key..., amount_); });
+    return with_arguments(
+        [&](const auto&... arguments) { return state_->limiter.peek(arguments...); });
   }
 
-  L* limiter_;
-  LinesFor<L>* lines_;
+  template <class Call>
+  Decision with_arguments(Call call) const {
+    if constexpr (!HasKeys<L>) {
+      return call(amount_);
+    } else if constexpr (std::same_as<decltype(rule_), NoOwnRule>) {
+      return call(this->key(), amount_);
+    } else {
+      return call(this->key(), amount_, rule_);
+    }
+  }
+
+  ThrottleState<L>* state_;
   Amount amount_;
-  std::unique_ptr<WakingPermit<L, Amount>> permit_;
+  decltype(Request::rule) rule_;
+  std::unique_ptr<WakingReservation<Key, Amount>> reservation_;
 };
 
 }  // namespace sluice::detail

@@ -4,7 +4,6 @@
 #include <mutex>
 #include <optional>
 #include <utility>
-#include <variant>
 
 #include <boost/asio/any_io_executor.hpp>
 #include <boost/asio/associated_allocator.hpp>
@@ -16,38 +15,30 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include <sluice/detail/waiting/any_clock.hpp>
 #include <sluice/detail/waiting/asio/pending_waits.hpp>
-#include <sluice/detail/waiting/sleeper.hpp>
+#include <sluice/detail/waiting/throttle_state.hpp>
 #include <sluice/detail/waiting/waiting_call.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
 
-template <class C>
-struct AlarmSlot {
-  using type = std::optional<std::monostate>;
-};
-
-template <HasAlarm C>
-struct AlarmSlot<C> {
-  using type = std::optional<AlarmOf<C>>;
-};
-
 /// Waits on a timer, whose pending handler owns the call. Any thread wakes it by cancelling the
 /// timer. Locks are taken in this order: the lines', the clock's, the call's.
-template <class L, class Amount, class Result, class Handler>
-class AsyncCall final : public WaitingCall<L, Amount, Result>,
-                        public PendingWait,
-                        public std::enable_shared_from_this<AsyncCall<L, Amount, Result, Handler>> {
-  using Base = WaitingCall<L, Amount, Result>;
+template <class L, class Request, class Result, class Handler>
+class AsyncCall final
+    : public WaitingCall<L, Request, Result>,
+      public PendingWait,
+      public std::enable_shared_from_this<AsyncCall<L, Request, Result, Handler>> {
   using Executor = boost::asio::any_io_executor;
 
  public:
-  AsyncCall(typename Base::Request request, std::shared_ptr<LinesFor<L>> lines,
+  AsyncCall(std::shared_ptr<ThrottleState<L>> state, Request request, Duration deadline,
             const Executor& executor, Handler handler)
-      : Base{std::move(request),
-             boost::asio::get_associated_cancellation_slot(handler).is_connected()},
-        shared_lines_{std::move(lines)},
+      : WaitingCall<L, Request, Result>{*state, std::move(request), deadline,
+                                        boost::asio::get_associated_cancellation_slot(handler)
+                                            .is_connected()},
+        shared_state_{std::move(state)},
         work_{boost::asio::get_associated_executor(handler, executor)},
         handler_{std::move(handler)},
         timer_{executor} {}
@@ -76,7 +67,7 @@ class AsyncCall final : public WaitingCall<L, Amount, Result>,
   }
 
  private:
-  void notify() noexcept override {
+  void wake() noexcept override {
     const std::lock_guard guard{mutex_};
     is_woken_ = true;
     timer_.cancel();
@@ -88,29 +79,23 @@ class AsyncCall final : public WaitingCall<L, Amount, Result>,
   }
 
   void resume() {
-    std::optional<Duration> nap;  // none where the clock's alarm ends the sleep
-    const auto set_alarm = [&]<class C>(C& clock, Duration due) {
-      if constexpr (HasAlarm<C>) {
-        alarm_.emplace(clock, due, [this] { notify(); });
-      } else {
-        nap = nap_length(clock, due);
-      }
-    };
-    while (this->lines().poll(*this, set_alarm)) {
-      if (try_sleep(nap)) return;
+    for (;;) {
+      alarm_.reset();
+      std::optional<SleepPlan> plan = this->lines().poll(*this);
+      if (!plan) return complete();
+      alarm_ = std::move(plan->alarm);
+      if (try_sleep(plan->length)) return;
     }
-    alarm_.reset();
-    complete();
   }
 
   /// False if a wake has come since the last sleep began, which the last poll may have missed.
-  bool try_sleep(std::optional<Duration> nap) {
+  bool try_sleep(Duration length) {
     const std::lock_guard guard{mutex_};
     if (std::exchange(is_woken_, false)) return false;
-    if (nap) {
-      timer_.expires_after(*nap);
-    } else {
+    if (length == never) {
       timer_.expires_at(boost::asio::steady_timer::time_point::max());
+    } else {
+      timer_.expires_after(length);
     }
     timer_.async_wait([call = this->shared_from_this()](boost::system::error_code /*cancelled*/) {
       call->resume();
@@ -130,7 +115,7 @@ class AsyncCall final : public WaitingCall<L, Amount, Result>,
     work_.reset();
   }
 
-  std::shared_ptr<LinesFor<L>> shared_lines_;  // the Throttle may go first
+  std::shared_ptr<ThrottleState<L>> shared_state_;  // the Throttle may be destroyed first
   boost::asio::executor_work_guard<boost::asio::associated_executor_t<Handler, Executor>> work_;
   Handler handler_;
   PendingWaits* pending_ = nullptr;
@@ -138,7 +123,7 @@ class AsyncCall final : public WaitingCall<L, Amount, Result>,
   std::mutex mutex_;  // guards the next two
   boost::asio::steady_timer timer_;
   bool is_woken_ = false;
-  typename AlarmSlot<ClockOf<L>>::type alarm_;
+  std::shared_ptr<void> alarm_;
 };
 
 }  // namespace sluice::detail

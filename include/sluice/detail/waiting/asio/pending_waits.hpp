@@ -17,8 +17,8 @@ class PendingWait {
 };
 
 /// Takes a context's waits out of their lines when the context is destroyed, so that a thread which
-/// still uses the Throttle cannot wake one. Services shut down newest first, so it must be made
-/// after a timer.
+/// still uses the Throttle cannot wake one. Services shut down newest first, and this one must shut
+/// down before the timers' does, so a call makes its timer before it asks for this service.
 class PendingWaits final : public boost::asio::execution_context::service {
  public:
   static inline boost::asio::execution_context::id id;

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <utility>
+
+#include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/store/table/key_hash.hpp>
+#include <sluice/detail/waiting/any_clock.hpp>
+#include <sluice/detail/waiting/waitable.hpp>
+#include <sluice/detail/waiting/waiting_lines.hpp>
+#include <sluice/seeded_hash.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice::detail {
+
+template <class L>
+auto hash_function_of(const L& limiter) {
+  if constexpr (requires { limiter.hash_function(); }) {
+    return limiter.hash_function();
+  } else {
+    return SeededHash{};
+  }
+}
+
+/// What a Throttle shares with its waits: a limiter, and the lines in front of it.
+template <class L>
+struct ThrottleState {
+  using Key = typename Keying<L>::Key;
+
+  ThrottleState(L& waited_on, std::size_t max_waiters)
+      : limiter{waited_on},
+        hasher{hash_function_of(waited_on)},
+        clock{waited_on},
+        lines{clock, max_waiters} {}
+
+  [[nodiscard]] std::size_t hash_of(const Key& key) const {
+    return static_cast<std::size_t>(hasher(key));
+  }
+
+  template <ChronoDuration D>
+  [[nodiscard]] Duration deadline_of(D timeout) const {
+    const Duration length = to_duration(timeout);
+    return length == never ? never : saturating_add(lines.now(), length);
+  }
+
+  template <class C, class D>
+  [[nodiscard]] static Duration deadline_of(std::chrono::time_point<C, D> deadline) noexcept {
+    return to_duration(deadline.time_since_epoch());
+  }
+
+  L& limiter;
+  KeyHasher<decltype(hash_function_of(std::declval<L&>()))> hasher;
+  LimiterClock<L> clock;
+  WaitingLines<Key> lines;
+};
+
+}  // namespace sluice::detail
