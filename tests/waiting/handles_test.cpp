@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -125,6 +126,29 @@ TEST(AnyLimiterOfAFake, DerivesWhatItCanAndRefusesTheRest) {
   EXPECT_TRUE(is_refused([&] { return fake.used("key"); }, {"no used"}));
   EXPECT_TRUE(is_refused([&] { return fake.reset("key"); }, {"no reset"}));
   EXPECT_TRUE(is_refused([&] { fake.reconfigure(Rate{1, 1s}); }, {"no reconfigure"}));
+}
+
+/// An algorithm with no `charge`, `refund` or `adopt`: one call, and never another.
+struct Once {
+  using State = bool;
+
+  static Cost capacity() { return 1; }
+  static Duration window() { return 1h; }
+  static Cost used(State is_spent, Duration /*now*/) { return is_spent ? 1 : 0; }
+  static Duration wait(State is_spent, Duration /*now*/, Cost /*cost*/) {
+    return is_spent ? never : Duration{};
+  }
+  static bool try_charge(State& is_spent, Duration /*now*/, Cost cost) {
+    return cost == 1 && !std::exchange(is_spent, true);
+  }
+};
+
+TEST(AnyLimiterOfAUsersAlgorithm, RefusesTheCallsThatTheAlgorithmCannotDo) {
+  const AnyLimiter once{std::make_shared<KeyedLimiter<std::string, Once>>(Once{})};
+  EXPECT_TRUE(once.allow("key"));
+  EXPECT_FALSE(once.allow("key"));
+  EXPECT_TRUE(is_refused([&] { return once.try_reserve("key"); }, {"no try_reserve"}));
+  EXPECT_TRUE(is_refused([&] { return once.charge("key", 1); }, {"no charge"}));
 }
 
 TEST_F(Handles, AThrottleSleepsOnTheClockBehindAnAnyLimiter) {

@@ -297,6 +297,7 @@ struct RemoteLimiter {
     if (++attempts == 1) return first_reply;
     asked.release();
     answered.acquire();
+    throw_if(is_faulty);
     return reply;
   }
 
@@ -310,6 +311,7 @@ struct RemoteLimiter {
   std::atomic<int> attempts = 0;
   Decision first_reply{.retry_after = 1ns};
   Decision reply;
+  bool is_faulty = false;
   std::binary_semaphore asked{0};
   std::binary_semaphore answered{0};
 };
@@ -350,6 +352,15 @@ TEST_F(WaitingOnAServer, AWaiterCancelledDuringARoundTripThatDeniesItIsCancelled
   stop.request_stop();
   remote.answer(RemoteLimiter::denied);
   EXPECT_EQ(head.get().reason, Reason::cancelled);
+}
+
+TEST_F(WaitingOnAServer, ARoundTripThatThrowsWhileItIsCancelledEndsTheWait) {
+  auto head = in_round_trip();
+  stop.request_stop();
+  remote.is_faulty = true;
+  remote.answer(RemoteLimiter::denied);
+  EXPECT_THROW(static_cast<void>(head.get()), std::runtime_error);
+  EXPECT_EQ(throttle.waiting(), 0U);
 }
 
 TEST_F(WaitingOnAServer, AWakeDuringARoundTripIsNotLost) {

@@ -92,7 +92,7 @@ class RuleArgument {
     if constexpr (Several<A>) {
       return as_all_of(std::type_identity<A>{}, std::make_index_sequence<limit_count<A>>{});
     } else {
-      return limit_as<A>(0);
+      return limit_as<A>(std::size_t{0});
     }
   }
 
