@@ -14,6 +14,8 @@ component_packages=(libboost1.81-dev libcpp-httplib-dev libhiredis-dev libssl-de
 # What the benchmarks' peers need from Debian, which has no folly.
 peer_packages=(libabsl-dev)
 folly_version=2026.01.19.00
+# The commit of release 1.0.
+first_release=5319ca7fbe8b249f138817913d4ce37edbcea0d4
 
 say() { printf 'sluice: %s\n' "$*" >&2; }
 
@@ -125,6 +127,14 @@ has_key_benchmark() {
     fail "sluice-bench-keys needs Abseil, and folly in $SLUICE_FOLLY_PREFIX"
   say "skipping sluice-bench-keys: install micromamba, or set SLUICE_FOLLY_PREFIX"
   return 1
+}
+
+# extract_commit COMMIT FOLDER PATH... copies those paths of a commit into the folder.
+extract_commit() {
+  git -C "$root" cat-file -e "$1^{commit}" 2>/dev/null ||
+    fail "commit $1 is not here. This needs a clone with its history: try git fetch --unshallow"
+  mkdir -p "$2"
+  git -C "$root" archive "$1" "${@:3}" | tar -x -C "$2"
 }
 
 # configure PRESET [CMAKE_OPTION...]
