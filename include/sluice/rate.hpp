@@ -30,7 +30,8 @@ class Rate {
     windows.require(window_);
   }
 
-  /// Reads "100/s", "5/10s", "600/min", "1/250ms", "10000/h" or "50/day", and refuses other text.
+  /// Reads text such as "100/s", "5/15m", "30r/m" or "10 per minute". Decimals are exact: "0.5/s"
+  /// is 1 in 2 s. Refuses text that is ambiguous or cannot be exact, and says why.
   [[nodiscard]] static Rate parse(std::string_view text);
 
   /// As `parse`, but returns the error.

@@ -11,19 +11,18 @@ namespace sluice::detail {
 
 struct TimeUnit {
   std::string_view symbol;
-  std::string_view word;
   Duration length;
 };
 
-/// Longest first.
+/// The units in which a duration is printed, longest first.
 inline constexpr std::array<TimeUnit, 7> time_units{{
-    {"day", "d", std::chrono::hours{24}},
-    {"h", "hour", std::chrono::hours{1}},
-    {"min", "minute", std::chrono::minutes{1}},
-    {"s", "second", std::chrono::seconds{1}},
-    {"ms", "millisecond", std::chrono::milliseconds{1}},
-    {"us", "\xC2\xB5s", std::chrono::microseconds{1}},
-    {"ns", "nanosecond", Duration{1}},
+    {"day", std::chrono::hours{24}},
+    {"h", std::chrono::hours{1}},
+    {"min", std::chrono::minutes{1}},
+    {"s", std::chrono::seconds{1}},
+    {"ms", std::chrono::milliseconds{1}},
+    {"us", std::chrono::microseconds{1}},
+    {"ns", Duration{1}},
 }};
 
 /// The longest unit of which `length` is a whole number.
