@@ -5,8 +5,10 @@
 #include <optional>
 
 #include <sluice/algorithm/algorithm.hpp>
+#include <sluice/any_duration.hpp>
 #include <sluice/detail/base/refuse.hpp>
 #include <sluice/detail/base/saturate.hpp>
+#include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {
@@ -26,6 +28,9 @@ struct KeyedLimiterOptions {
   WhenFull when_full = WhenFull::deny;
   /// The rule of `WhenFull::share`. By default, the rule of one key.
   std::optional<A> overflow{};
+  /// A key keeps its place for this long after its usage has expired, so that a flood of new keys
+  /// cannot take the place of a client that calls now and then.
+  AnyDuration keep_idle{};
 };
 
 namespace detail {
@@ -33,6 +38,7 @@ namespace detail {
 template <class A>
 const KeyedLimiterOptions<A>& checked_table(const KeyedLimiterOptions<A>& options) {
   Range<Cost>{"max_keys", 1, max_cost}.require(to_cost(options.max_keys));
+  Range<Duration>{"keep_idle", {}, Rate::max_window}.require(options.keep_idle.get());
   if (options.overflow && options.when_full != WhenFull::share) {
     refuse("an overflow rule needs WhenFull::share");
   }

@@ -19,8 +19,9 @@
 #include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/refuse.hpp>
 #include <sluice/detail/base/saturate.hpp>
-#include <sluice/detail/operation/operations.hpp>
+#include <sluice/detail/operation/outcome.hpp>
 #include <sluice/detail/store/clock_pairing.hpp>
+#include <sluice/detail/store/constinit_check.hpp>
 #include <sluice/detail/store/leased/lease.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
@@ -49,16 +50,16 @@ class LeasedLimiter {
   using Clock = C;
   using Options = LeasedLimiterOptions;
 
-  explicit LeasedLimiter(const A& rule,
-                         const Options& options = {}) requires std::default_initializable<C>
-      : LeasedLimiter{rule, options, C{}} {}
+  constexpr explicit LeasedLimiter(
+      const A& rule, const Options& options = {}) requires std::default_initializable<C>
+      : LeasedLimiter{detail::refuse_constinit(rule), options, C{}} {}
 
   template <std::same_as<C> SameClock>  // a template, so that `{}` means the options
   LeasedLimiter(const A& rule, SameClock clock) : LeasedLimiter{rule, {}, std::move(clock)} {}
 
-  LeasedLimiter(const A& rule, const Options& options, C clock)
+  constexpr LeasedLimiter(const A& rule, const Options& options, C clock)
       : clock_{std::move(clock)},
-        rule_{detail::paired_with<C>(rule)},
+        rule_{detail::paired_with<C>(detail::refuse_constinit(rule))},
         leases_(std::bit_ceil(2 * std::max(std::thread::hardware_concurrency(), 1U))) {
     const Cost slack = options.slack.value_or(default_slack(rule));
     detail::Range<Cost>{"the slack", 0, rule.capacity()}.require(slack);

@@ -75,5 +75,24 @@ TEST(SlidingLog, ItsMemoryFollowsTheEntriesAndNeitherTheLimitNorTheCost) {
   EXPECT_LE(log.state_bytes(), entries_in_a_window * sizeof(SlidingLog::Entry) * 3);
 }
 
+TEST(SlidingLog, OrdinaryCallsGiveBackTheMemoryOfABurst) {
+  for (const Duration pause : {Duration{24h * 21}, Duration{10min}}) {
+    for (const bool wants_decision : {false, true}) {
+      ManualClock clock;
+      RateLimiter<SlidingLog, ManualClock> limiter{Rate{1'000'000, 1h}, clock};
+      for (int call = 0; call < 20'000; ++call) {
+        ASSERT_TRUE(limiter.allow());
+      }
+      ASSERT_GT(limiter.state_bytes(), 300'000U);
+      while (clock.now().time_since_epoch() < 2h) {
+        clock.advance(pause);
+        ASSERT_TRUE(wants_decision ? limiter.try_acquire().allowed : limiter.allow());
+      }
+      EXPECT_LT(limiter.state_bytes(), 1000U);
+      EXPECT_EQ(limiter.used(), pause == 10min ? 6 : 1);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace sluice::testing

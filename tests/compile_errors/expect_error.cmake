@@ -23,6 +23,10 @@ endif()
 math(EXPR start "${start} + 1")
 string(SUBSTRING "${output}" ${start} -1 rest)
 string(FIND "${rest}" "error: " length)
+# GCC gives the cause of this one as an error of its own.
+if(rest MATCHES "^rror: 'constinit' variable")
+  set(length -1)
+endif()
 string(SUBSTRING "${rest}" 0 ${length} first_error)
 
 string(FIND "${first_error}" "${words}" place)

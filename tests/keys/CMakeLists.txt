@@ -1,5 +1,6 @@
 # The KeyedLimiter types that most tests share are instantiated here, once.
-add_library(sluice-keyed-support STATIC EXCLUDE_FROM_ALL ../support/keyed_handle.cpp)
+add_library(sluice-keyed-support STATIC EXCLUDE_FROM_ALL
+  ../support/keyed_handle.cpp ../support/table_model.cpp)
 target_link_libraries(sluice-keyed-support PUBLIC sluice-test-support)
 sluice_strict_warnings(sluice-keyed-support)
 
@@ -7,9 +8,12 @@ sluice_strict_warnings(sluice-keyed-support)
 sluice_add_test(sluice-keys-test
   SOURCES
     allocation_test.cpp
+    clock_step_test.cpp
     eviction_test.cpp
     full_table_test.cpp
+    keep_idle_test.cpp
     key_types_test.cpp
+    mixed_walk_test.cpp
     own_rule_test.cpp
     property_test.cpp
     ../support/watched_heap.cpp

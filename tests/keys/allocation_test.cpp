@@ -111,5 +111,63 @@ TEST(AllocationFailure, AtAnyOnePointLeavesEveryPlaceUsable) {
   }
 }
 
+TEST(AllocationFailure, ThatLastsEndsForNewKeysOnceOldOnesHaveExpired) {
+  ManualClock clock;
+  KeyedLimiter<int, FixedWindow, ManualClock> limiter{Rate{1, 1s}, clock};
+  int key = 0;
+  const auto admit_new_keys = [&](int count) {
+    int admitted = 0;
+    for (const int end = key + count; key < end; ++key) {
+      try {
+        admitted += limiter.allow(key) ? 1 : 0;
+      } catch (const std::bad_alloc&) {
+      }
+    }
+    return admitted;
+  };
+  admit_new_keys(5000);
+  fail_allocations_from(1);
+  admit_new_keys(10'000);  // until every shard would have to grow
+  const int while_live = admit_new_keys(1000);
+  clock.advance(1s);
+  const int once_expired = admit_new_keys(1000);
+  fail_allocations_from(0);
+  EXPECT_EQ(while_live, 0);
+  EXPECT_EQ(once_expired, 1000);
+}
+
+TEST(AllocationFailure, InReconfigureLeavesEveryKeyItsUsage) {
+  ManualClock clock;
+  KeyedLimiter<int, TokenBucket, ManualClock> limiter{Rate{10, 1s}, clock};
+  for (int key = 0; key < 100; ++key) {
+    ASSERT_TRUE(limiter.allow_n(key, 8));
+  }
+  fail_allocations_from(1);
+  limiter.reconfigure(Rate{5, 1h});
+  fail_allocations_from(0);
+  clock.advance(1s);
+  for (int key = 0; key < 100; ++key) {
+    ASSERT_EQ(limiter.used(key), 8) << key;
+  }
+}
+
+TEST(LongLog, IsNotCopiedByALookUnderAnotherRule) {
+  constexpr Cost entries = 20'000;
+  ManualClock clock;
+  HungryLimiter limiter{Rate{entries, 1h}, clock};
+  for (Cost entry = 0; entry < entries; ++entry) {
+    ASSERT_TRUE(limiter.allow("key"));
+    clock.advance(1ms);
+  }
+  const SlidingLog half{Rate{entries / 2, 30s}};
+  fail_allocations_from(1024);
+  const Decision preview = limiter.peek("key", 3, half);
+  const Decision invalid = limiter.try_acquire("key", entries, half);
+  fail_allocations_from(0);
+  EXPECT_EQ(preview.retry_after, 20s + 2ms);
+  EXPECT_EQ(invalid.reason, Reason::invalid_cost);
+  EXPECT_EQ(limiter.try_acquire("key", 3, half), preview);
+}
+
 }  // namespace
 }  // namespace sluice::testing

@@ -74,37 +74,6 @@ TEST_P(Eviction, AKeyIsKeptToItsLastNanosecond) {
   EXPECT_EQ(limiter->size(), 0U);
 }
 
-TEST_P(Eviction, SettingTheClockBackAfterADropCreditsNoTimeTwice) {
-  const auto limiter = make(per(3, 1s));
-  ASSERT_TRUE(limiter->allow_n(1, 3));
-  int admitted = 0;
-  for (int round = 0; round < 5; ++round) {
-    for (const Duration time : {3s, 0s}) {
-      clock().set(time);
-      limiter->shrink_to_fit();
-      while (time == 0s && limiter->allow(1))
-        ++admitted;
-    }
-  }
-  clock().set(3s);
-  while (limiter->allow(1))
-    ++admitted;
-  EXPECT_EQ(admitted, 3);  // as if the clock had only gone from 0 to 3 s
-}
-
-TEST_P(Eviction, WaitsAreTrueOnAClockThatWasSetBackAfterADrop) {
-  const auto limiter = make(per(3, 1s));
-  ASSERT_TRUE(limiter->allow(1));
-  clock().set(1min);
-  limiter->shrink_to_fit();
-  clock().set(0s);
-  const Decision last = limiter->try_acquire(1, 3);
-  EXPECT_EQ(last.reset_after, limiter->peek(1, 3).retry_after);
-  EXPECT_EQ(limiter->peek(1, 4).retry_after, never);
-  EXPECT_TRUE(retry_comes_true(*limiter, 1, 2));
-  EXPECT_GT(now(), 1min);
-}
-
 TEST_P(Eviction, ResetForgivesOneKeyAndFreesItsPlace) {
   const auto limiter = make(per(3, 1s), {.max_keys = 2});
   ASSERT_EQ(admit_each(*limiter, 0, 3, 3), 2U);
@@ -185,29 +154,37 @@ TEST(Flood, KeysSeenOnceStayWithinMaxKeysAndForgiveNobody) {
 /// A shard with one key, which is live for the first second.
 class ShardSweep : public ::testing::Test {
  protected:
-  using Shard = detail::KeyShard<Id, FixedWindow>;
-
   ShardSweep() {
-    Shard::Newcomer newcomer;
-    shard.rule().charge(newcomer.state, 0s, 1);
-    shard.reserve_for(newcomer, shard.rule(), 0s);
-    shard.insert(1, Id{1}, std::move(newcomer), shard.rule(), 0s);
+    FixedWindow::State state{.count = 1};
+    detail::KeyMarks marks;
+    shard.reserve_one(0s);
+    shard.insert(1, Id{1}, {state, marks}, 0s);
   }
 
-  Shard shard{FixedWindow{Rate{1, 1s}}};
+  detail::KeyShard<Id, FixedWindow> shard{FixedWindow{Rate{1, 1s}}, 0s};
 };
 
 TEST_F(ShardSweep, IsSkippedUntilTheNanosecondAtWhichAKeyExpires) {
-  ASSERT_TRUE(shard.begin_sweep(0s));
+  ASSERT_TRUE(shard.may_have_expired_keys(0s));
   shard.sweep(0, 0s);
-  EXPECT_FALSE(shard.begin_sweep(1s - 1ns));
-  EXPECT_TRUE(shard.begin_sweep(1s));
+  EXPECT_FALSE(shard.may_have_expired_keys(1s - 1ns));
+  EXPECT_TRUE(shard.may_have_expired_keys(1s));
 }
 
 TEST_F(ShardSweep, ThatAResizeInterruptedDoesNotPutOffTheNext) {
-  ASSERT_TRUE(shard.begin_sweep(0s));
-  shard.shrink(0s);
-  EXPECT_TRUE(shard.begin_sweep(1s));
+  FixedWindow::State later{.start = 1h, .count = 1};
+  detail::KeyMarks marks;
+  const auto add_last = [&](Id key) {
+    shard.reserve_one(0s);
+    shard.insert(0xffff'ffff, Id{key}, {later, marks}, 0s);
+  };
+  for (Id key = 2; shard.table().block_count() < 2 || shard.table().has_room(); ++key) {
+    add_last(key);
+  }
+  shard.sweep(0, 0s);
+  shard.reserve_one(0s);
+  shard.sweep(shard.table().block_count() - 1, 0s);
+  EXPECT_TRUE(shard.may_have_expired_keys(0s));
 }
 
 }  // namespace

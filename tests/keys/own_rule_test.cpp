@@ -126,6 +126,29 @@ TEST_P(CallsOwnRule, AChangeOfRuleOnAClockThatWasSetBackCreditsNoTimeTwice) {
   EXPECT_EQ(admitted, 90);
 }
 
+TEST_P(CallsOwnRule, OneThatEqualledTheLimitersOutlastsReconfigure) {
+  const auto limiter = make(per(10, 1h));
+  ASSERT_TRUE(limiter->allow_n(1, 10, per(10, 1h)));
+  ASSERT_TRUE(limiter->allow_n(2, 10));
+  ASSERT_TRUE(limiter->allow_n(3, 10, per(10, 2h)));
+  limiter->reconfigure(per(10, 2h));  // now the third key's rule equals the limiter's
+  ASSERT_FALSE(limiter->allow(3, per(10, 2h)));
+  limiter->reconfigure(per(10, 1s));
+  clock().advance(3s);
+  EXPECT_FALSE(limiter->allow(1, per(10, 1h)));
+  EXPECT_TRUE(limiter->allow_n(2, 10));
+  EXPECT_FALSE(limiter->allow(3, per(10, 2h)));
+}
+
+TEST_P(CallsOwnRule, AKeyThatStopsBringingOneFollowsReconfigureAgain) {
+  const auto limiter = make(per(10, 1h));
+  ASSERT_TRUE(limiter->allow_n(1, 9, per(10, 1h)));
+  ASSERT_TRUE(limiter->allow(1));
+  limiter->reconfigure(per(10, 1s));
+  clock().advance(3s);
+  EXPECT_EQ(usage_of(*limiter), Usage{});
+}
+
 TEST(BucketsOwnRule, ASlowerRateMeansSecondsOfWaitingAndNotHours) {
   ManualClock clock;
   clock.set(1000h);

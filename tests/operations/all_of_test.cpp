@@ -205,6 +205,22 @@ class PairWalk {
   int settled_ = 0;
 };
 
+TEST(KeysUnderSeveralLimits, ShowEachLimitsUsageAndTheirBlock) {
+  using Limiter = KeyedLimiter<int, TwoLimits, ManualClock>;
+  ManualClock clock;
+  Limiter limiter{TwoLimits{SlidingLog{Rate{10, 1s}}, SlidingLog{Rate{10'000, 24h}}}, clock};
+  ASSERT_TRUE(limiter.charge(1, 5000));
+  ASSERT_TRUE(limiter.block_for(2, 1h));
+  clock.advance(1min);
+  ASSERT_TRUE(limiter.allow_n(1, {2, 0}));
+  std::array<Limiter::Usage, 3> seen{};
+  limiter.for_each_usage([&](int key, const Limiter::Usage& usage) {
+    seen.at(static_cast<std::size_t>(key)) = usage;
+  });
+  EXPECT_EQ(seen[1], (Limiter::Usage{.used = {2, 5000}}));
+  EXPECT_EQ(seen[2], (Limiter::Usage{.blocked_for = 59min}));
+}
+
 TEST(EveryPairOfLimits, DecidesAsOneModelForEachDoes) {
   std::uint64_t seed = 0;
   int settled = 0;

@@ -142,13 +142,13 @@ TEST_P(KeyedOperations, ABlockedKeyHoldsItsPlaceUntilTheBlockEnds) {
   EXPECT_TRUE(retry_comes_true(*limiter, 2, 1));
 }
 
-TEST_P(KeyedOperations, TimeDoesNotReturnToBeforeTheEndOfABlockThatIsOver) {
+TEST_P(KeyedOperations, ABlockThatACallHasSeenEndDoesNotReturnWithTheClock) {
   const auto limiter = make(per(10, 1s));
   ASSERT_TRUE(limiter->block_for(1, 10s));
   clock().set(10s);
   ASSERT_TRUE(limiter->allow(1));
-  clock().set(5s);
-  EXPECT_EQ(limiter->remaining(1), 9);
+  clock().set(10s - 1ns);
+  EXPECT_TRUE(limiter->allow(1));
 }
 
 TEST_P(KeyedOperations, ANewRuleSparesAKeyWithItsOwnAndReachesTheOverflowLimit) {

@@ -123,10 +123,11 @@ TEST_P(Permits, ARefundOnAClockSetBackOpensNoWindowInThePast) {
   const auto limiter = make(10, 1s);
   ASSERT_TRUE(limiter->allow());
   clock().set(1min);
-  Permit<> permit = limiter->try_reserve(10);
+  ASSERT_TRUE(limiter->allow());  // A key with nothing left counting would start afresh at 30 s.
+  Permit<> permit = limiter->try_reserve(9);
   clock().set(30s);
   permit.refund();
-  EXPECT_TRUE(limiter->allow_n(10));
+  EXPECT_TRUE(limiter->allow_n(9));
   clock().set(1min);
   EXPECT_EQ(limiter->remaining(), 0);
 }

@@ -29,6 +29,7 @@ class Walk {
  public:
   Walk(const Subject& subject, const Rule& rule, std::uint64_t seed)
       : type_{subject.type},
+        is_keyed_{subject.is_keyed},
         rule_{rule},
         traffic_{rule, seed},
         model_{rule},
@@ -73,6 +74,8 @@ class Walk {
   /// The limiter's clock is set back, and the model's stays at the latest charge. The model is told
   /// what the limiter admitted, and never has less left.
   void set_back_step() {
+    // A key with nothing counting starts afresh at the reading, and the model never goes back.
+    if (is_keyed_ && limiter_->used() == 0) clock_.set(now());
     const Cost cost = std::max<Cost>(traffic_.cost(limiter_->remaining()) / 2, 1);
     const std::int64_t choice = traffic_.below(12);
     if (choice < 2) {
@@ -84,6 +87,10 @@ class Walk {
     } else if (choice < 5) {
       model_.charge(now(), limiter_->try_acquire_up_to(cost));
     } else if (choice < 6) {
+      // A key's bucket does not know when it was charged, so after a small step back it refills at
+      // the new rate from the reading on. That is true to the time that passes, but not to a model
+      // whose clock stands still meanwhile.
+      if (is_keyed_ && type_.kind == Kind::bucket) clock_.set(now());
       change_limit();
     } else if (choice < 8) {
       reserve(cost);
@@ -179,6 +186,7 @@ class Walk {
   }
 
   LimiterType type_;
+  bool is_keyed_;
   Rule rule_;
   ManualClock clock_;
   Duration latest_{};

@@ -15,7 +15,8 @@ class KeyedHandleTo final : public KeyedHandle {
             of(rule),
             {.max_keys = options.max_keys,
              .when_full = options.when_full,
-             .overflow = options.overflow ? std::optional{of(*options.overflow)} : std::nullopt},
+             .overflow = options.overflow ? std::optional{of(*options.overflow)} : std::nullopt,
+             .keep_idle = options.keep_idle},
             clock} {}
 
   bool allow(Id key, const OwnRule& rule) override {
@@ -30,13 +31,16 @@ class KeyedHandleTo final : public KeyedHandle {
   Decision peek(Id key, Cost cost, const OwnRule& rule) override {
     return rule ? limiter_.peek(key, cost, of(*rule)) : limiter_.peek(key, cost);
   }
-  Cost try_acquire_up_to(Id key, Cost cost) override {
-    return limiter_.try_acquire_up_to(key, cost);
+  Cost try_acquire_up_to(Id key, Cost cost, const OwnRule& rule) override {
+    return rule ? limiter_.try_acquire_up_to(key, cost, of(*rule))
+                : limiter_.try_acquire_up_to(key, cost);
   }
   Permit<> try_reserve(Id key, Cost cost, const OwnRule& rule) override {
     return rule ? limiter_.try_reserve(key, cost, of(*rule)) : limiter_.try_reserve(key, cost);
   }
-  bool charge(Id key, Cost cost) override { return limiter_.charge(key, cost); }
+  bool charge(Id key, Cost cost, const OwnRule& rule) override {
+    return rule ? limiter_.charge(key, cost, of(*rule)) : limiter_.charge(key, cost);
+  }
   bool block_for(Id key, Duration length) override { return limiter_.block_for(key, length); }
   void reconfigure(const Rule& rule) override { limiter_.reconfigure(of(rule)); }
   Cost remaining(Id key) override { return limiter_.remaining(key); }

@@ -36,9 +36,9 @@ class KeyedHandle {
   virtual bool allow_n(Id key, Cost cost, const OwnRule& rule = {}) = 0;
   virtual Decision try_acquire(Id key, Cost cost = 1, const OwnRule& rule = {}) = 0;
   virtual Decision peek(Id key, Cost cost = 1, const OwnRule& rule = {}) = 0;
-  virtual Cost try_acquire_up_to(Id key, Cost cost) = 0;
+  virtual Cost try_acquire_up_to(Id key, Cost cost, const OwnRule& rule = {}) = 0;
   virtual Permit<> try_reserve(Id key, Cost cost, const OwnRule& rule = {}) = 0;
-  virtual bool charge(Id key, Cost cost) = 0;
+  virtual bool charge(Id key, Cost cost, const OwnRule& rule = {}) = 0;
   virtual bool block_for(Id key, Duration length) = 0;
   virtual void reconfigure(const Rule& rule) = 0;
   virtual Cost remaining(Id key) = 0;
@@ -55,6 +55,7 @@ struct TableOptions {
   std::size_t max_keys = 1'000'000;
   WhenFull when_full = WhenFull::deny;
   std::optional<Rule> overflow{};
+  Duration keep_idle{};
 };
 
 /// Every algorithm: directly on Mutex, and through AnyAlgorithm on NoLock.

@@ -15,6 +15,7 @@ struct Heap {
   bool arena_is_on;
   std::size_t allocations;
   std::size_t failing_allocation;
+  std::size_t failing_size;
 };
 
 Heap& heap() {
@@ -29,6 +30,7 @@ std::size_t round_up(std::size_t size, std::size_t unit) {
 void* try_allocate(std::size_t size, std::size_t alignment) noexcept {
   Heap& state = heap();
   if (++state.allocations == state.failing_allocation) return nullptr;
+  if (state.failing_size != 0 && size >= state.failing_size) return nullptr;
   alignment = std::max(alignment, alignof(std::max_align_t));
   size = round_up(std::max<std::size_t>(size, 1), alignment);
   if (!state.arena_is_on) return std::aligned_alloc(alignment, size);
@@ -59,6 +61,10 @@ std::size_t allocation_count() {
 
 void fail_allocation(std::size_t number) {
   heap().failing_allocation = number;
+}
+
+void fail_allocations_from(std::size_t size) {
+  heap().failing_size = size;
 }
 
 void allocate_from_arena(bool is_on) {

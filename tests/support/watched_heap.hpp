@@ -12,6 +12,9 @@ std::size_t allocation_count();
 /// Makes operator new fail once: in the call that takes allocation_count() to `number`. 0 is none.
 void fail_allocation(std::size_t number);
 
+/// Makes operator new fail for every size from this one up. 0 ends that.
+void fail_allocations_from(std::size_t size);
+
 /// While it is on, operator new takes its memory from arena(), beginning at the start.
 void allocate_from_arena(bool is_on);
 

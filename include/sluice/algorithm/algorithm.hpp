@@ -1,15 +1,18 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
+#include <string_view>
 
 #include <sluice/algorithm/refund.hpp>
 #include <sluice/units.hpp>
 
+// All that an algorithm must or may offer. These concepts are provisional: a later release may
+// change them.
 namespace sluice {
 
 /// A rule, the shape of its state, and the arithmetic from (state, now, cost) to a verdict. It
-/// knows nothing of clocks, threads or keys. This concept is provisional: a later release may
-/// change it.
+/// knows nothing of clocks, threads or keys.
 ///
 /// The type is the *algorithm*, and a value of it is a *rule*: `FixedWindow{rate}`.
 ///
@@ -17,11 +20,24 @@ namespace sluice {
 /// - `capacity()` is the largest cost that can be admitted. Every `cost` below is 1 to that.
 /// - `try_charge` counts the cost if it fits, and otherwise leaves the state as it is.
 /// - `used` is what counts at `now`. A cost fits exactly when `used + cost <= capacity()`.
-/// - `wait` is the shortest time from `now` until the cost fits; 0 if it does.
+/// - `wait` is the shortest time from `now` until the cost fits; 0 if it does. Where `used` exceeds
+///   the capacity it may also be asked about a cost of 0.
 ///
-/// A state of 8 or 16 bytes that is trivially copyable and has no padding also runs on `Atomic`,
-/// where these functions must not throw. A state that allocates may add `reserve_one(state, now)`,
-/// after which one charge cannot fail; an `AllOf` is then never charged halfway.
+/// `now` may be earlier than that of a previous call. Only the functions that charge may throw, and
+/// then they leave the state as it is. A state of 8 or 16 bytes that is trivially copyable and has
+/// no padding also runs on `Atomic`, where nothing may throw.
+///
+/// Optional hooks:
+/// - `prepare(state)` allocates up front, for a limiter of one limit.
+/// - `reserve_one(state, now)` allocates so that one charge cannot fail. An `AllOf` is then never
+///   charged halfway.
+/// - `tidy(state, now)` drops what has expired, after an admission whose usage is about to be read.
+/// - `static heap_bytes(state)` is the memory that a state owns, for `state_bytes`.
+/// - `is_aligned_to_clock()` says that windows begin at fixed times. Such a rule is refused on a
+///   clock that counts from boot.
+/// - `is_overdrawn(state, now)` says that a state looks worse than it can be, as it does to a stale
+///   reading. `Atomic` then reads the clock again before it denies.
+/// - `rate()` is the long-run rate, for the HTTP fields and for a `LeasedLimiter`'s slack.
 template <class A>
 concept LimitAlgorithm = std::copyable<A> && std::default_initializable<typename A::State> &&
     std::movable<typename A::State> &&
@@ -34,8 +50,7 @@ concept LimitAlgorithm = std::copyable<A> && std::default_initializable<typename
   { algorithm.wait(seen, now, cost) } -> std::same_as<Duration>;
 };
 
-/// An algorithm that can count a cost past its limit, as a limiter's `charge` does. Provisional
-/// too.
+/// An algorithm that can count a cost past its limit, as a limiter's `charge` does.
 ///
 /// `charge` counts a positive cost whether it fits or not, so `used` can exceed `capacity()`. The
 /// limiter keeps `used + cost` below 2^60.
@@ -45,16 +60,16 @@ concept ChargeableAlgorithm = LimitAlgorithm<A> &&
   algorithm.charge(state, now, cost);
 };
 
-/// An algorithm that permits work on. Provisional too.
+/// An algorithm that permits work on.
 ///
 /// `refund` takes `refund.cost` off an earlier charge if that still counts, and returns whether it
-/// changed the state. It does not throw. Where charges expire whole and in order, that charge still
-/// counts exactly when `used > refund.newer`.
+/// changed the state. Where charges expire whole and in order, that charge still counts exactly
+/// when `used > refund.newer`.
 ///
-/// Two more functions are optional:
+/// Optional hooks:
 /// - `Drops depth(state, now)`, for an algorithm that refills continuously: what it lacks of being
 ///   full. Its `refund` then takes off `refund.drops`, which leaves out refill that a fuller state
-///   would have lost.
+///   would have lost. Without this hook `refund.drops` is 0.
 /// - `Cost intact(state, old)`, if `adopt` can blur which charge is which: how much of the newest
 ///   usage the `adopt` from `old` has just left as it was charged. Older permits get nothing back.
 template <class A>
@@ -63,10 +78,15 @@ concept RefundableAlgorithm = ChargeableAlgorithm<A> &&
   { algorithm.refund(state, now, refund) } -> std::same_as<bool>;
 };
 
-/// An algorithm whose rule can change under a state in use. Provisional too.
+/// An algorithm whose rule can change under a state in use.
 ///
 /// `adopt` rewrites a state of the rule `old` for this rule. What counts at `now` still counts, and
 /// then expires or refills by this rule; what this rule would have expired already goes next.
+///
+/// Optional hook:
+/// - `State abridge(state, now, room)`, where a state is costly to copy: a small one with the same
+///   usage, which falls to `room`, and to 0, at the same times. A `peek` under another rule uses
+///   it.
 template <class A>
 concept AdjustableAlgorithm = LimitAlgorithm<A> && std::equality_comparable<A> &&
     std::copyable<typename A::State> &&
@@ -74,4 +94,22 @@ concept AdjustableAlgorithm = LimitAlgorithm<A> && std::equality_comparable<A> &
   algorithm.adopt(state, old, now);
 };
 
+namespace detail {
+
+/// A built-in algorithm, which a configuration can name and a store can record. Its `Identity` has:
+/// - `stored_number`, by which Redis knows it. It never changes, and is never used again.
+/// - `names`, and `make(name, rate, options)`, which builds a rule from one of them. If there are
+///   several, `name(rule)` tells which.
+/// - `stored_options(rule)`, which with the rate determine the rule.
+///
+/// To add one, write its header and its Lua, and list it in `AnyAlgorithm`.
+template <class A>
+concept NamedAlgorithm = RefundableAlgorithm<A> && AdjustableAlgorithm<A> && requires(A rule) {
+  { A::Identity::stored_number } -> std::convertible_to<std::uint8_t>;
+  { A::Identity::names.front() } -> std::convertible_to<std::string_view>;
+  { A::Identity::make({}, rule.rate(), {}) } -> std::same_as<A>;
+  A::Identity::stored_options(rule);
+};
+
+}  // namespace detail
 }  // namespace sluice

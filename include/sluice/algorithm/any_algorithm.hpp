@@ -4,15 +4,14 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
-#include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 #include <variant>
 
-#include <sluice/algorithm/alignment.hpp>
+#include <sluice/algorithm/algorithm.hpp>
+#include <sluice/algorithm/detail/identity.hpp>
 #include <sluice/algorithm/detail/state_hooks.hpp>
 #include <sluice/algorithm/fixed_window.hpp>
 #include <sluice/algorithm/refund.hpp>
@@ -20,7 +19,6 @@
 #include <sluice/algorithm/sliding_log.hpp>
 #include <sluice/algorithm/token_bucket.hpp>
 #include <sluice/algorithm/weighted_window.hpp>
-#include <sluice/any_duration.hpp>
 #include <sluice/detail/base/refuse.hpp>
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/rate.hpp>
@@ -28,55 +26,60 @@
 
 namespace sluice {
 
-/// The options of all five. Each goes to the algorithms that have it, and the others ignore it, so
-/// a config file can change the name alone.
-struct AnyAlgorithmOptions {
-  Alignment alignment = Alignment::first_admission;
-  AnyDuration offset{};
-  std::int64_t buckets = RingWindowOptions{}.buckets;
-  std::optional<Cost> burst{};
-};
-
 /// Use it as `AnyAlgorithm`. It is a template only so that a program that does not use it does not
 /// compile it.
-template <class Fixed, class Log, class Ring, class Weighted, class Bucket>
+template <class... Each>
 class BasicAnyAlgorithm {
-  using Choice = std::variant<Fixed, Log, Ring, Weighted, Bucket>;
+  static_assert((detail::NamedAlgorithm<Each> && ...));
+
+  using Choice = std::variant<Each...>;
+  using First = std::variant_alternative_t<0, Choice>;
+
+  /// A state with the name of its algorithm, since two may have the same type of state.
+  template <class A>
+  struct StateOf {
+    typename A::State state;
+  };
 
  public:
   using Options = AnyAlgorithmOptions;
 
-  /// Any alternative but the chosen algorithm's own is fresh. The log and the ring share one.
-  using State = std::variant<std::monostate, typename Fixed::State, typename Log::State,
-                             typename Weighted::State, typename Bucket::State>;
+  /// Any alternative but the chosen algorithm's own is fresh.
+  using State = std::variant<std::monostate, StateOf<Each>...>;
 
-  static constexpr std::array<std::string_view, 6> names{"fixed_window",    "sliding_log",
-                                                         "ring_window",     "ring_window_strict",
-                                                         "weighted_window", "token_bucket"};
+  static constexpr auto names = [] {
+    std::array<std::string_view, (Each::Identity::names.size() + ...)> all{};
+    auto next = all.begin();
+    ((next = std::copy(Each::Identity::names.begin(), Each::Identity::names.end(), next)), ...);
+    return all;
+  }();
 
-  constexpr BasicAnyAlgorithm(const Fixed& algorithm) noexcept : choice_{algorithm} {}
-  constexpr BasicAnyAlgorithm(const Log& algorithm) noexcept : choice_{algorithm} {}
-  constexpr BasicAnyAlgorithm(const Ring& algorithm) noexcept : choice_{algorithm} {}
-  constexpr BasicAnyAlgorithm(const Weighted& algorithm) noexcept : choice_{algorithm} {}
-  constexpr BasicAnyAlgorithm(const Bucket& algorithm) noexcept : choice_{algorithm} {}
+  template <class A>
+  constexpr BasicAnyAlgorithm(const A& algorithm) noexcept
+      requires(std::derived_from<A, Each> || ...)
+      : choice_{algorithm} {}
 
   /// The default algorithm, `RingWindow`.
-  constexpr BasicAnyAlgorithm(Rate rate) : choice_{Ring{rate}} {}
+  constexpr BasicAnyAlgorithm(Rate rate) : choice_{RingWindow{rate}} {}
 
   /// Refuses a name that is not among `names`.
   constexpr BasicAnyAlgorithm(std::string_view name, Rate rate, const Options& options = {})
-      : choice_{choose(name, rate, options)} {}
+      : choice_{choose<Each...>(name, rate, options)} {}
 
   /// Calls `visitor` with the chosen algorithm.
-  template <std::invocable<const Fixed&> Visitor>
-  constexpr std::invoke_result_t<Visitor, const Fixed&> visit(Visitor&& visitor) const {
+  template <std::invocable<const First&> Visitor>
+  constexpr std::invoke_result_t<Visitor, const First&> visit(Visitor&& visitor) const {
     return std::visit(std::forward<Visitor>(visitor), choice_);
   }
 
   [[nodiscard]] constexpr std::string_view name() const noexcept {
-    const Ring* ring = std::get_if<Ring>(&choice_);
-    const bool from_strict_on = ring != nullptr ? ring->options().strict : choice_.index() > 2;
-    return names[choice_.index() + (from_strict_on ? 1 : 0)];
+    return visit([]<class A>([[maybe_unused]] const A& chosen) {
+      if constexpr (A::Identity::names.size() == 1) {
+        return A::Identity::names.front();
+      } else {
+        return A::Identity::name(chosen);
+      }
+    });
   }
 
   [[nodiscard]] constexpr Rate rate() const {
@@ -108,27 +111,22 @@ class BasicAnyAlgorithm {
   }
 
   [[nodiscard]] Drops depth(const State& state, Duration now) const noexcept {
-    const auto* bucket = std::get_if<Bucket>(&choice_);
-    const auto* seen = std::get_if<typename Bucket::State>(&state);
-    if (bucket == nullptr) return detail::bottomless;
-    return seen != nullptr ? bucket->depth(*seen, now) : 0;
+    return read<Drops>(state, [&](const auto& chosen, const auto& own) {
+      return detail::depth(chosen, own, now);
+    });
   }
 
   [[nodiscard]] Cost used(const State& state, Duration now) const {
-    return visit([&]<class A>(const A& chosen) {
-      const auto* seen = std::get_if<typename A::State>(&state);
-      return seen != nullptr ? chosen.used(*seen, now) : 0;
-    });
+    return read<Cost>(state,
+                      [&](const auto& chosen, const auto& own) { return chosen.used(own, now); });
   }
 
   [[nodiscard]] Duration wait(const State& state, Duration now, Cost cost) const {
-    return visit([&]<class A>(const A& chosen) {
-      const auto* seen = std::get_if<typename A::State>(&state);
-      return seen != nullptr ? chosen.wait(*seen, now, cost) : Duration{};
-    });
+    return read<Duration>(
+        state, [&](const auto& chosen, const auto& own) { return chosen.wait(own, now, cost); });
   }
 
-  /// From another of the five, the usage carries over as if it were all admitted now.
+  /// From another algorithm, the usage carries over as if it were all admitted now.
   void adopt(State& state, const BasicAnyAlgorithm& old, Duration now) const {
     visit([&]<class A>(const A& chosen) {
       if (const A* same = std::get_if<A>(&old.choice_)) {
@@ -141,10 +139,15 @@ class BasicAnyAlgorithm {
   }
 
   [[nodiscard]] Cost intact(const State& state, const BasicAnyAlgorithm& old) const {
-    return visit([&]<class A>(const A& chosen) -> Cost {
+    return read<Cost>(state, [&]<class A>(const A& chosen, const auto& own) {
       const A* same = std::get_if<A>(&old.choice_);
-      if (same == nullptr) return 0;
-      return detail::intact(chosen, *std::get_if<typename A::State>(&state), *same);
+      return same != nullptr ? detail::intact(chosen, own, *same) : 0;
+    });
+  }
+
+  [[nodiscard]] State abridge(const State& state, Duration now, Cost room) const {
+    return read<State>(state, [&]<class A>(const A& chosen, const auto& own) {
+      return StateOf<A>{detail::abridge(chosen, own, now, room)};
     });
   }
 
@@ -161,8 +164,10 @@ class BasicAnyAlgorithm {
   }
 
   [[nodiscard]] static std::size_t heap_bytes(const State& state) noexcept {
-    const auto* history = std::get_if<typename Log::State>(&state);
-    return history != nullptr ? history->heap_bytes() : 0;
+    const auto bytes_of = []<class A>(const StateOf<A>* own) {
+      return own != nullptr ? detail::heap_bytes<A>(own->state) : 0;
+    };
+    return (bytes_of(std::get_if<StateOf<Each>>(&state)) + ...);
   }
 
   friend constexpr bool operator==(const BasicAnyAlgorithm&, const BasicAnyAlgorithm&) = default;
@@ -170,19 +175,30 @@ class BasicAnyAlgorithm {
  private:
   template <class A>
   static typename A::State& own(const A& /*chosen*/, State& state) noexcept {
-    auto* existing = std::get_if<typename A::State>(&state);
-    return existing != nullptr ? *existing : state.template emplace<typename A::State>();
+    auto* existing = std::get_if<StateOf<A>>(&state);
+    return (existing != nullptr ? *existing : state.template emplace<StateOf<A>>()).state;
   }
 
+  /// Returns `reader(chosen algorithm, its state)`, or `Result{}` where the state is fresh.
+  template <class Result, class Reader>
+  Result read(const State& state, Reader reader) const {
+    return visit([&]<class A>(const A& chosen) -> Result {
+      const auto* own = std::get_if<StateOf<A>>(&state);
+      if (own == nullptr) return Result{};
+      return reader(chosen, own->state);
+    });
+  }
+
+  template <class A, class... Rest>
   static constexpr Choice choose(std::string_view name, Rate rate, const Options& options) {
-    const WindowOptions aligned{options.alignment, options.offset};
-    if (name == "fixed_window") return Fixed{rate, aligned};
-    if (name == "sliding_log") return Log{rate};
-    if (name == "ring_window") return Ring{rate, {options.buckets, false}};
-    if (name == "ring_window_strict") return Ring{rate, {options.buckets, true}};
-    if (name == "weighted_window") return Weighted{rate, aligned};
-    if (name == "token_bucket") return Bucket{rate, {options.burst}};
-    refuse_name(name);
+    for (const std::string_view known : A::Identity::names) {
+      if (name == known) return A::Identity::make(name, rate, options);
+    }
+    if constexpr (sizeof...(Rest) == 0) {
+      refuse_name(name);
+    } else {
+      return choose<Rest...>(name, rate, options);
+    }
   }
 
   [[noreturn]] static void refuse_name(std::string_view name) {
@@ -196,7 +212,7 @@ class BasicAnyAlgorithm {
   Choice choice_;
 };
 
-/// One of the five algorithms, chosen at run time.
+/// One of the built-in algorithms, chosen at run time. This is the one list of them.
 using AnyAlgorithm =
     BasicAnyAlgorithm<FixedWindow, SlidingLog, RingWindow, WeightedWindow, TokenBucket>;
 

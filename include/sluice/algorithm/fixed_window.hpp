@@ -1,8 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string_view>
 
 #include <sluice/algorithm/alignment.hpp>
+#include <sluice/algorithm/detail/identity.hpp>
 #include <sluice/algorithm/refund.hpp>
 #include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/timeline.hpp>
@@ -23,6 +27,19 @@ class FixedWindow {
     Cost count = 0;
   };
 
+  struct Identity {
+    static constexpr std::uint8_t stored_number = 1;
+    static constexpr std::array<std::string_view, 1> names{"fixed_window"};
+
+    static constexpr FixedWindow make(std::string_view /*name*/, Rate rate,
+                                      const AnyAlgorithmOptions& options) {
+      return {rate, {options.alignment, options.offset}};
+    }
+    static constexpr detail::StoredOptions stored_options(const FixedWindow& rule) {
+      return detail::stored_options(rule.options(), rule.window());
+    }
+  };
+
   constexpr FixedWindow(Rate rate, Options options = {})
       : rate_{rate}, options_{detail::checked(options)} {}
 
@@ -30,6 +47,10 @@ class FixedWindow {
   [[nodiscard]] constexpr Options options() const noexcept { return options_; }
   [[nodiscard]] constexpr Cost capacity() const noexcept { return rate_.limit(); }
   [[nodiscard]] constexpr Duration window() const noexcept { return rate_.window(); }
+
+  [[nodiscard]] constexpr bool is_aligned_to_clock() const noexcept {
+    return options_.alignment == Alignment::clock;
+  }
 
   SLUICE_INLINE constexpr bool try_charge(State& state, Duration now, Cost cost) const noexcept {
     if (used(state, now) > capacity() - cost) return false;

@@ -18,10 +18,4 @@ struct Refund {
   Drops drops;
 };
 
-namespace detail {
-
-/// The depth of an algorithm that does not refill, and so never bounds a refund.
-inline constexpr Wide bottomless = Wide{0} - 1;
-
-}  // namespace detail
 }  // namespace sluice

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include <sluice/algorithm/detail/history.hpp>
+#include <sluice/algorithm/detail/identity.hpp>
 #include <sluice/algorithm/detail/sliding_sum.hpp>
 #include <sluice/algorithm/refund.hpp>
 #include <sluice/detail/base/compiler.hpp>
@@ -19,7 +22,7 @@ namespace sluice {
 
 struct RingWindowOptions {
   /// How many buckets make a window: 1 to 1,000. More are closer to the log, and larger.
-  std::int64_t buckets = 20;
+  std::int64_t buckets = AnyAlgorithmOptions{}.buckets;
   /// Never admit more than the limit in any window, at the price of freeing quota up to one bucket
   /// late. Otherwise it is freed up to one bucket early.
   bool strict = false;
@@ -38,6 +41,22 @@ class RingWindow {
   using State = detail::History;
 
   static constexpr std::int64_t max_buckets = 1000;
+
+  struct Identity {
+    static constexpr std::uint8_t stored_number = 3;
+    static constexpr std::array<std::string_view, 2> names{"ring_window", "ring_window_strict"};
+
+    static constexpr RingWindow make(std::string_view name, Rate rate,
+                                     const AnyAlgorithmOptions& options) {
+      return {rate, {options.buckets, name == names[1]}};
+    }
+    static constexpr detail::StoredOptions stored_options(const RingWindow& rule) {
+      return {.count = rule.options().buckets, .flag = rule.options().strict};
+    }
+    static constexpr std::string_view name(const RingWindow& rule) {
+      return names[rule.options().strict ? 1 : 0];
+    }
+  };
 
   constexpr RingWindow(Rate rate, Options options = {}) : rate_{rate}, options_{options} {
     detail::Range<Cost>{"the number of buckets", 1, max_buckets}.require(options.buckets);
@@ -113,6 +132,8 @@ class RingWindow {
 
   /// Allocates now all that a state can need, so that no call has to.
   void prepare(State& history) const { history.reserve(history.size() + max_entries()); }
+
+  static std::size_t heap_bytes(const State& history) noexcept { return history.heap_bytes(); }
 
   friend constexpr bool operator==(const RingWindow&, const RingWindow&) noexcept = default;
 

@@ -1,11 +1,14 @@
 #pragma once
 
-#include <algorithm>
+#include <array>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include <sluice/algorithm/detail/history.hpp>
+#include <sluice/algorithm/detail/identity.hpp>
 #include <sluice/algorithm/detail/sliding_sum.hpp>
 #include <sluice/algorithm/refund.hpp>
 #include <sluice/detail/base/compiler.hpp>
@@ -29,6 +32,17 @@ class SlidingLog {
     friend constexpr bool operator==(const Entry&, const Entry&) noexcept = default;
   };
 
+  struct Identity {
+    static constexpr std::uint8_t stored_number = 2;
+    static constexpr std::array<std::string_view, 1> names{"sliding_log"};
+
+    static constexpr SlidingLog make(std::string_view /*name*/, Rate rate,
+                                     const AnyAlgorithmOptions& /*options*/) {
+      return {rate};
+    }
+    static constexpr detail::StoredOptions stored_options(const SlidingLog& /*rule*/) { return {}; }
+  };
+
   constexpr SlidingLog(Rate rate) noexcept : rate_{rate} {}
 
   [[nodiscard]] constexpr Rate rate() const noexcept { return rate_; }
@@ -38,13 +52,13 @@ class SlidingLog {
   template <detail::HistoryLike H>
   SLUICE_INLINE bool try_charge(H& history, Duration now, Cost cost) const {
     if (!sum().make_room(history, now, cost)) return false;
-    history.append(detail::SlidingSum::judged_at(history, now), cost);
+    record(history, now, cost);
     return true;
   }
 
   void charge(State& history, Duration now, Cost cost) const {
     tidy(history, now);
-    history.append(detail::SlidingSum::judged_at(history, now), cost);
+    record(history, now, cost);
   }
 
   /// After this, one charge at `now` cannot fail.
@@ -78,17 +92,22 @@ class SlidingLog {
   void adopt(State& history, const SlidingLog& old, Duration now) const noexcept {
     old.tidy(history, now);
     if (window() >= old.window()) return;
-    const Duration oldest =
-        detail::earliest_open_start(window(), detail::SlidingSum::judged_at(history, now));
-    history.restamp([&](Duration stamp) { return std::max(stamp, oldest); });
+    history.raise_stamps_to(
+        detail::earliest_open_start(window(), detail::SlidingSum::judged_at(history, now)));
   }
+
+  [[nodiscard]] State abridge(const State& history, Duration now, Cost room) const {
+    return sum().abridge(history, now, room);
+  }
+
+  static std::size_t heap_bytes(const State& history) noexcept { return history.heap_bytes(); }
 
   /// The entries that count at `now`, oldest first.
   template <std::same_as<State> H>  // a template, so that only its callers compile the vector
   [[nodiscard]] std::vector<Entry> entries(const H& history, Duration now) const {
     std::vector<Entry> result;
     for (std::size_t index = sum().count_expired(history, now); index < history.size(); ++index) {
-      result.push_back({history.stamp(index), history.cost(index)});
+      if (history.cost(index) != 0) result.push_back({history.stamp(index), history.cost(index)});
     }
     return result;
   }
@@ -97,6 +116,21 @@ class SlidingLog {
 
  private:
   [[nodiscard]] constexpr detail::SlidingSum sum() const noexcept { return {capacity(), window()}; }
+
+  template <detail::HistoryLike H>
+  SLUICE_INLINE void record(H& history, Duration now, Cost cost) const {
+    history.append(detail::SlidingSum::judged_at(history, now), cost);
+    if constexpr (std::same_as<H, State>) {
+      // Expired entries are dropped when their room is needed, which after a burst may be never.
+      const bool has_memory_to_spare =
+          history.is_large() &&
+          (history.is_sparse() || detail::has_ended(history.stamp(0), 2 * window(), now));
+      if (has_memory_to_spare) [[unlikely]] {
+        tidy(history, now);
+        history.shrink_if_sparse();
+      }
+    }
+  }
 
   Rate rate_;
 };

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
+#include <sluice/algorithm/detail/identity.hpp>
 #include <sluice/algorithm/refund.hpp>
 #include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/refuse.hpp>
@@ -30,6 +33,19 @@ class TokenBucket {
   /// When the bucket is full again, as the drops refilled since the earliest clock reading.
   struct State {
     Drops full_at = 0;
+  };
+
+  struct Identity {
+    static constexpr std::uint8_t stored_number = 5;
+    static constexpr std::array<std::string_view, 1> names{"token_bucket"};
+
+    static constexpr TokenBucket make(std::string_view /*name*/, Rate rate,
+                                      const AnyAlgorithmOptions& options) {
+      return {rate, {options.burst}};
+    }
+    static constexpr detail::StoredOptions stored_options(const TokenBucket& rule) {
+      return {.count = rule.capacity()};
+    }
   };
 
   constexpr TokenBucket(Rate rate, Options options = {})

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <string_view>
 #include <utility>
 
 #include <sluice/algorithm/alignment.hpp>
+#include <sluice/algorithm/detail/identity.hpp>
 #include <sluice/algorithm/refund.hpp>
 #include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/saturate.hpp>
@@ -28,6 +31,19 @@ class WeightedWindow {
     Cost current = 0;
   };
 
+  struct Identity {
+    static constexpr std::uint8_t stored_number = 4;
+    static constexpr std::array<std::string_view, 1> names{"weighted_window"};
+
+    static constexpr WeightedWindow make(std::string_view /*name*/, Rate rate,
+                                         const AnyAlgorithmOptions& options) {
+      return {rate, {options.alignment, options.offset}};
+    }
+    static constexpr detail::StoredOptions stored_options(const WeightedWindow& rule) {
+      return detail::stored_options(rule.options(), rule.window());
+    }
+  };
+
   constexpr WeightedWindow(Rate rate, Options options = {})
       : rate_{rate}, options_{detail::checked(options)} {}
 
@@ -35,6 +51,10 @@ class WeightedWindow {
   [[nodiscard]] constexpr Options options() const noexcept { return options_; }
   [[nodiscard]] constexpr Cost capacity() const noexcept { return rate_.limit(); }
   [[nodiscard]] constexpr Duration window() const noexcept { return rate_.window(); }
+
+  [[nodiscard]] constexpr bool is_aligned_to_clock() const noexcept {
+    return options_.alignment == Alignment::clock;
+  }
 
   SLUICE_INLINE constexpr bool try_charge(State& state, Duration now, Cost cost) const noexcept {
     const State counts = turned(state, now);

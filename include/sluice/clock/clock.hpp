@@ -35,14 +35,27 @@ concept CallsForTime = requires(T& clock) {
 template <class T>
 using Unwrapped = std::remove_reference_t<std::unwrap_reference_t<T>>;
 
+template <class T>
+concept ReturnsDuration = !HasNow<Unwrapped<T>> && !CallsForTime<T> &&
+                          (
+                              requires(Unwrapped<T> & clock) { to_duration(clock.now()); } ||
+                              requires(T & clock) { to_duration(clock()); });
+
+template <class T>
+concept NoDurationClock =
+    or_say(!ReturnsDuration<T>,
+           "sluice: this clock returns a duration. Return a time_point, such as "
+           "std::chrono::steady_clock::time_point{duration}.");
+
 }  // namespace detail
 
 /// A type whose `now()` returns a `std::chrono::time_point`, a callable that returns one, or
 /// `std::ref` of either. A limiter on `Atomic` reads its clock from many threads at once.
 template <class T>
-concept TimeSource = detail::or_say(detail::HasNow<detail::Unwrapped<T>> || detail::CallsForTime<T>,
-                                    "sluice: a clock has a now() that returns a time_point. "
-                                    "Use SteadyClock, or ManualClock in tests.");
+concept TimeSource = detail::NoDurationClock<T> &&
+    detail::or_say(detail::HasNow<detail::Unwrapped<T>> || detail::CallsForTime<T>,
+                   "sluice: a clock has a now() that returns a time_point. "
+                   "Use SteadyClock, or ManualClock in tests.");
 
 namespace detail {
 

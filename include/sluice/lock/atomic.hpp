@@ -17,7 +17,7 @@ struct Atomic {
 
   /// The largest limit that it takes for an algorithm. More is refused at construction.
   template <LimitAlgorithm A>
-  static constexpr Cost max_limit = detail::StoreFor<A, Word>::max_limit;
+  static constexpr Cost max_limit = detail::AtomicStateOf<A, Word>::max_limit;
 };
 
 }  // namespace sluice

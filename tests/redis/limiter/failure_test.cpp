@@ -58,6 +58,34 @@ TEST_F(StoreIsDown, DenyAsksForASecondsPatience) {
   EXPECT_FALSE(limiter.try_reserve("key"));
   EXPECT_TRUE(limiter.allow_n("key", 0));
   EXPECT_EQ(limiter.remaining("key"), 0);
+  EXPECT_EQ(limiter.try_acquire_up_to("key", 5), 0);
+  expect_errors(4);  // allow_n with a cost of 0 does not ask the store
+}
+
+TEST_F(StoreIsDown, NewKeysNeverNoticeThatTheLocalClockWasAhead) {
+  SharedLimiter limiter = make(Rate{10, 10s}, {.when_unavailable = WhenUnavailable::local});
+  now += 24h * 365;
+  for (int key = 0; key < 300; ++key, now += 200ms) {
+    ASSERT_TRUE(limiter.allow("early " + std::to_string(key)));
+  }
+  now -= 24h * 365;
+  for (int minute = 0; minute < 15; ++minute, now += 1min) {
+    for (int key = 0; key < 50; ++key) {
+      ASSERT_TRUE(limiter.allow(std::to_string(key))) << minute;
+    }
+  }
+  expect_errors(300 + 15 * 50);
+}
+
+TEST_F(StoreIsDown, TheLocalLimiterFollowsReconfigureUnlessItHasARuleOfItsOwn) {
+  SharedLimiter following = make(Rate{2, 1min}, {.when_unavailable = WhenUnavailable::local});
+  SharedLimiter fixed =
+      make(Rate{2, 1min}, {.when_unavailable = WhenUnavailable::local, .local = Rate{3, 1min}});
+  for (SharedLimiter* limiter : {&following, &fixed}) {
+    ASSERT_TRUE(limiter->allow("key"));
+    limiter->reconfigure(Rate{9, 1min});
+    EXPECT_EQ(limiter->try_acquire_up_to("key", 100), limiter == &fixed ? 2 : 8);
+  }
   expect_errors(4);
 }
 

@@ -73,8 +73,12 @@ class Twins {
 
   void mixed_step() {
     const std::int64_t choice = below(24);
-    if (choice < 4) {
+    if (choice < 3) {
       acquire(draw(1));
+    } else if (choice < 4) {
+      const Cost most = detail::cost_at(draw(1), 0);
+      EXPECT_EQ(shared_.try_acquire_up_to(key_, most, rule(true)),
+                memory_.try_acquire_up_to(key_, most, rule(false)));
     } else if (choice < 5) {
       const Amount cost = draw(1);
       EXPECT_EQ(shared_.allow_n(key_, cost, rule(true)), memory_.allow_n(key_, cost, rule(false)));
@@ -218,6 +222,8 @@ class Twins {
     EXPECT_EQ(shared_.used(key_), memory_.used(key_));
     EXPECT_EQ(shared_.remaining(key_), memory_.remaining(key_));
     EXPECT_EQ(shared_.peek_each(key_).back(), slowed(memory_.peek_each(key_).back()));
+    EXPECT_EQ(shared_.peek_each(key_, rule(true)).back(),
+              slowed(memory_.peek_each(key_, rule(false)).back()));
   }
 
   RedisLimiterFixture& fixture_;

@@ -16,7 +16,7 @@
 #include <sluice/detail/base/wide.hpp>
 #include <sluice/units.hpp>
 
-// Any algorithm as a row of limits: those of an AllOf, or itself alone.
+// Lets code treat any algorithm as a list of limits: those of an AllOf, or itself alone.
 namespace sluice::detail {
 
 template <std::size_t index, class A>
@@ -25,6 +25,15 @@ constexpr const auto& limit_at(const A& algorithm) noexcept {
     return std::get<index>(algorithm.limits());
   } else {
     return algorithm;
+  }
+}
+
+template <class A, std::size_t index, class State>
+constexpr const auto& state_at(const State& state) noexcept {
+  if constexpr (Several<A>) {
+    return std::get<index>(state);
+  } else {
+    return state;
   }
 }
 
@@ -56,10 +65,13 @@ constexpr void reserve_for_later_limits(const A& algorithm, State& state, Durati
 
 /// Calls `visit(limit, index)`.
 template <class A, class Visit>
-void for_each_rule(const A& rule, Visit visit) {
-  const typename A::State fresh{};
-  for_each_limit(rule, fresh,
-                 [&](const auto& limit, const auto&, std::size_t index) { visit(limit, index); });
+SLUICE_INLINE constexpr void for_each_rule(const A& rule, Visit visit) {
+  if constexpr (Several<A>) {
+    for_each_limit(rule, rule.limits(),
+                   [&](const auto& limit, const auto&, std::size_t index) { visit(limit, index); });
+  } else {
+    visit(rule, std::size_t{0});
+  }
 }
 
 /// The wait until nothing counts under any limit.

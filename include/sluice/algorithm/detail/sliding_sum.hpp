@@ -88,8 +88,22 @@ struct SlidingSum {
     return true;
   }
 
+  /// At most two entries, whose sum falls to `room`, and to 0, when that of `history` does.
+  [[nodiscard]] History abridge(const History& history, Duration now, Cost room) const {
+    History result;
+    Cost left = used(history, now);
+    if (left > room) {
+      const std::size_t index = entry_that_frees(history, history.total() - room);
+      const Cost newer = history.total() - history.cost_of_oldest(index + 1);
+      result.append(history.stamp(index), left - newer);
+      left = newer;
+    }
+    if (left > 0) result.append(history.newest_stamp(), left);
+    return result;
+  }
+
  private:
-  /// The oldest entry with whose expiry `excess` has gone. No entry costs 0.
+  /// The oldest entry with whose expiry `excess` has gone. Neither end of a history costs 0.
   template <HistoryLike H>
   SLUICE_INLINE static std::size_t entry_that_frees(const H& history, Cost excess) noexcept {
     if (excess == history.total()) return history.size() - 1;

@@ -4,14 +4,13 @@
 #include <cstddef>
 #include <type_traits>
 
-#include <sluice/algorithm/alignment.hpp>
-#include <sluice/algorithm/refund.hpp>
 #include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/base/wide.hpp>
 #include <sluice/units.hpp>
 
-// What an algorithm may offer beyond its concept, each with what happens when it does not.
+// Calls the optional hooks that algorithm.hpp lists, each with its default for an algorithm that
+// lacks it.
 namespace sluice::detail {
 
 template <class A, class State>
@@ -19,7 +18,6 @@ constexpr void prepare(const A& algorithm, State& state) {
   if constexpr (requires { algorithm.prepare(state); }) algorithm.prepare(state);
 }
 
-/// Allocates what one charge at `now` needs.
 template <class A, class State>
 constexpr void reserve_one(const A& algorithm, State& state, Duration now) {
   if constexpr (requires { algorithm.reserve_one(state, now); }) algorithm.reserve_one(state, now);
@@ -44,11 +42,10 @@ constexpr Wide depth(const A& algorithm, const State& state, Duration now) {
   if constexpr (requires { algorithm.depth(state, now); }) {
     return algorithm.depth(state, now);
   } else {
-    return bottomless;
+    return 0;
   }
 }
 
-/// How much of the newest usage an `adopt` from `old` has left as it was charged.
 template <class A, class State>
 constexpr Cost intact(const A& algorithm, const State& state, const A& old) {
   if constexpr (requires { algorithm.intact(state, old); }) {
@@ -58,7 +55,16 @@ constexpr Cost intact(const A& algorithm, const State& state, const A& old) {
   }
 }
 
-/// A copy of a state has no room to spare.
+template <class A, class State>
+State abridge(const A& algorithm, const State& state, Duration now, Cost room) {
+  if constexpr (requires { algorithm.abridge(state, now, room); }) {
+    return algorithm.abridge(state, now, room);
+  } else {
+    return state;
+  }
+}
+
+/// Frees a state's spare memory, by replacing it with a copy.
 template <class A>
 void shrink_state(typename A::State& state) {
   using State = typename A::State;
@@ -69,8 +75,6 @@ template <class A>
 constexpr std::size_t heap_bytes(const typename A::State& state) noexcept {
   if constexpr (requires { A::heap_bytes(state); }) {
     return A::heap_bytes(state);
-  } else if constexpr (requires { state.heap_bytes(); }) {
-    return state.heap_bytes();
   } else {
     return 0;
   }
@@ -78,9 +82,7 @@ constexpr std::size_t heap_bytes(const typename A::State& state) noexcept {
 
 template <class A>
 constexpr bool is_aligned_to_clock(const A& algorithm) {
-  if constexpr (requires { algorithm.options().alignment; }) {
-    return algorithm.options().alignment == Alignment::clock;
-  } else if constexpr (requires { algorithm.is_aligned_to_clock(); }) {
+  if constexpr (requires { algorithm.is_aligned_to_clock(); }) {
     return algorithm.is_aligned_to_clock();
   } else {
     return false;

@@ -54,7 +54,7 @@ class Backoff {
 /// Back-off alone can starve a thread, since the winner has the cache lines and wins again. So a
 /// thread that keeps losing asks for a turn, and the next winner pauses once in its place. Nobody
 /// waits for the asker. It is only a hint, so relaxed order serves.
-class Turns {
+class FairBackoff {
  public:
   void after_loss(Backoff& backoff) noexcept {
     if (backoff.is_at_longest()) {

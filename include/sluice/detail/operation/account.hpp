@@ -4,254 +4,148 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 #include <sluice/algorithm/detail/each_limit.hpp>
 #include <sluice/algorithm/detail/state_hooks.hpp>
-#include <sluice/algorithm/refund.hpp>
 #include <sluice/costs.hpp>
-#include <sluice/decision.hpp>
+#include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/saturate.hpp>
-#include <sluice/detail/operation/ledger.hpp>
-#include <sluice/detail/operation/operations.hpp>
+#include <sluice/detail/operation/permit_ledger.hpp>
 #include <sluice/units.hpp>
 
-// The slow path, for a state that has a block or open permits, and the steps that make those.
 namespace sluice::detail {
 
-/// What a state has besides its algorithm's own part.
-template <class A>
-struct Notes {
-  Duration blocked_until = Duration::min();
-  std::array<Ledger, limit_count<A>> ledgers{};
-
-  [[nodiscard]] constexpr bool has_permits() const noexcept {
-    bool has_any = false;
-    for (const Ledger& ledger : ledgers) {
-      has_any = has_any || !ledger.empty();
-    }
-    return has_any;
+/// The wait from `now` until `end`, which may be past or `never`.
+constexpr Duration time_until(Duration end, Duration now) noexcept {
+  if (now >= end) [[likely]] {
+    return {};
   }
+  return end == never ? never : saturating_subtract(end, now);
+}
 
-  [[nodiscard]] bool is_blank(Duration now) const noexcept {
-    return now >= blocked_until && !has_permits();
+/// What makes a caller wait besides its rule. On the fast path both are 0, and the code folds away.
+struct Delay {
+  /// How long a block still lasts.
+  Duration block{};
+  /// How far ahead of a clock that stepped back the call is judged. Waits are that much longer.
+  Duration lag{};
+};
+
+/// What a limit needs beyond its algorithm's state once it has a block, permits or a new rule.
+template <class A>
+struct ExtendedState {
+  using Ledgers = std::array<PermitLedger, limit_count<A>>;
+
+  Duration blocked_until = Duration::min();
+  /// The latest time of any change. Refunds and changes of rule are made at this time if the clock
+  /// has stepped back, because a bucket would take the step for debt and rescale or refund it.
+  Duration latest_time = Duration::min();
+  /// The time of the last refund or change of rule. Both erase the stamps by which an algorithm
+  /// notices an earlier reading, so later calls are judged no earlier than this.
+  Duration earliest_time = Duration::min();
+  /// Null until the first permit.
+  std::unique_ptr<Ledgers> ledgers{};
+
+  [[nodiscard]] bool has_permits() const noexcept {
+    const auto is_empty = [](const PermitLedger& ledger) { return ledger.empty(); };
+    return ledgers && !std::all_of(ledgers->begin(), ledgers->end(), is_empty);
   }
 
   [[nodiscard]] std::size_t heap_bytes() const noexcept {
     std::size_t bytes = 0;
-    for (const Ledger& ledger : ledgers) {
-      bytes += ledger.heap_bytes();
+    for (std::size_t index = 0; ledgers && index < limit_count<A>; ++index) {
+      bytes += sizeof(PermitLedger) + (*ledgers)[index].heap_bytes();
     }
     return bytes;
   }
 };
 
-/// A clock reading, and the time at which it is judged.
-struct Moment {
-  Duration now;
-  Duration lag;
-
-  [[nodiscard]] constexpr Moment no_sooner_than(Duration time) const noexcept {
-    if (now >= time) return *this;
-    return {time, saturating_add(lag, saturating_subtract(time, now))};
+/// Whether no limit of the rule is too small ever to admit its part of `amount`.
+template <class A, class Amount>
+SLUICE_INLINE constexpr bool is_within_capacity(const A& rule, const Amount& amount) {
+  if constexpr (Several<A>) {
+    bool fits = true;
+    for_each_rule(rule, [&](const auto& limit, std::size_t index) {
+      fits = fits && cost_at(amount, index) <= limit.capacity();
+    });
+    return fits;
+  } else {
+    return cost_at(amount, 0) <= rule.capacity();
   }
+}
 
-  [[nodiscard]] constexpr Hindrance hindrance(Duration blocked_until) const noexcept {
-    return {Hindrance::block_left(blocked_until, now), lag};
-  }
-};
-
-/// What outlasts the states under one lock.
-struct Counters {
-  /// A dropped key, a refund or a new rule leaves no trace of what counted before. So time never
-  /// returns there.
-  Duration earliest_time = Duration::min();
-  Duration latest_reading = Duration::min();
-  std::uint64_t last_permit = 0;
-
-  constexpr void see(Duration reading) noexcept {
-    latest_reading = std::max(latest_reading, reading);
-  }
-
-  constexpr void never_before(Duration time) noexcept {
-    earliest_time = std::max(earliest_time, time);
-  }
-
-  constexpr void forget_times() noexcept { earliest_time = latest_reading = Duration::min(); }
-
-  [[nodiscard]] constexpr Moment judge(Duration reading) const noexcept {
-    return Moment{reading, {}}.no_sooner_than(earliest_time);
-  }
-
-  /// To a bucket a clock that was set back looks like debt, which a faster rule would pay off.
-  [[nodiscard]] constexpr Moment for_new_rule(Moment moment) const noexcept {
-    return moment.no_sooner_than(latest_reading);
-  }
-};
-
-/// A step that takes a whole `Account`. It returns whether the account now needs keeping.
-template <class Step>
-concept EditsNotes = requires {
-  Step::keeps_rule;
-};
-
-/// All there is to one state, at one moment, under its lock.
-template <class A>
+/// A view of one limit's rule, usage, block and permits at one time: what a store hands to an
+/// operation. It is valid only during that operation.
+template <class A, class State = typename A::State>
 struct Account {
   const A& rule;
-  typename A::State& state;
-  Notes<A>& notes;
-  Counters& counters;
-  Moment moment;
+  State& state;
+  Duration now;
+  Delay delay{};
+  /// Null on the fast path, and in a store that has no permits.
+  ExtendedState<A>* extended = nullptr;
+  /// The serial number that a new permit would get.
+  std::uint64_t next_permit = 0;
+  /// Tells the store that the operation has added usage.
+  bool is_charged = false;
 
-  template <class Step>
-  bool run(const Step& step) {
-    if constexpr (EditsNotes<Step>) {
-      return step(*this);
-    } else {
-      if (!run_unrecorded(step)) return false;
-      for (std::size_t index = 0; index < limit_count<A>; ++index) {
-        notes.ledgers[index].add_charge(cost_at(step.charged(), index));
-      }
-      return true;
-    }
-  }
-
-  /// Leaves it to the caller to enter the charge in the ledgers.
-  template <class Step>
-  bool run_unrecorded(const Step& step) {
-    std::array<Wide, limit_count<A>> depths{};
-    for_each_limit(rule, state, [&](const auto& limit, const auto& part, std::size_t index) {
-      depths[index] = depth(limit, part, moment.now);
-    });
-    if (!step(rule, state, moment.now, moment.hindrance(notes.blocked_until))) return false;
-    for (std::size_t index = 0; index < limit_count<A>; ++index) {
-      if (cost_at(step.charged(), index) != 0) notes.ledgers[index].observe(depths[index]);
-    }
+  /// Charges a positive amount if no block is in force and every limit has room.
+  template <class Amount>
+  SLUICE_INLINE constexpr bool try_charge(const Amount& amount) {
+    if (delay.block.count() != 0 || !is_within_capacity(rule, amount)) return false;
+    observe_depths();
+    if (!rule.try_charge(state, now, amount)) return false;
+    note_charge(amount);
     return true;
   }
 
-  /// Moves the state from the rule `old` to this account's.
-  void adopt(const A& old) {
-    counters.never_before(moment.now);
-    for_each_limit(old, state, [&](const auto& limit, const auto& part, std::size_t index) {
-      notes.ledgers[index].observe(depth(limit, part, moment.now));
+  /// Charges whatever the rule says, until a limit's usage is `ceiling`.
+  template <class Amount>
+  constexpr void charge(const Amount& amount, Cost ceiling) {
+    reserve_for_later_limits(rule, state, now, amount);
+    observe_depths();
+    Costs<limit_count<A>> charged;
+    for_each_limit(rule, state, [&](const auto& limit, auto& part, std::size_t index) {
+      const Cost room = ceiling - limit.used(part, now);
+      charged[index] = std::max<Cost>(std::min(cost_at(amount, index), room), 0);
+      if (charged[index] > 0) limit.charge(part, now, charged[index]);
     });
-    rule.adopt(state, old, moment.now);
-    for_each_limit(rule, state, [&](const auto& limit, const auto& part, auto index) {
-      const auto& before = limit_at<index>(old);
-      notes.ledgers[index].adopt(before.window(), limit.window(), intact(limit, part, before));
+    if (sign_of(charged) > 0) note_charge(charged);
+  }
+
+  /// Calls `visit(ledger, limit, its state, index)` for each limit, if there are ledgers.
+  template <class Visit>
+  SLUICE_INLINE constexpr void for_each_ledger(Visit visit) {
+    if (extended == nullptr || !extended->ledgers) return;
+    for_each_limit(rule, state, [&](const auto& limit, auto& part, auto index) {
+      visit((*extended->ledgers)[index], limit, part, index);
+    });
+  }
+
+  SLUICE_INLINE constexpr void observe_depths() {
+    for_each_ledger([&](auto& ledger, const auto& limit, const auto& part, std::size_t) {
+      ledger.observe(depth(limit, part, now));
+    });
+  }
+
+ private:
+  template <class Amount>
+  SLUICE_INLINE constexpr void note_charge(const Amount& amount) {
+    is_charged = true;
+    for_each_ledger([&](auto& ledger, const auto&, const auto&, std::size_t index) {
+      ledger.add_charge(cost_at(amount, index));
     });
   }
 };
 
-/// `Acquire`, for a charge that a permit can give back.
-template <class Amount>
-struct Reserve {
-  static constexpr bool keeps_rule = false;
-
-  Acquire<Amount> acquire;
-  std::uint64_t& number;
-
-  template <class A>
-  [[nodiscard]] bool is_possible(const A& rule) const {
-    return acquire.is_possible(rule);
-  }
-
-  template <class A>
-  bool operator()(Account<A>& account) const {
-    for (Ledger& ledger : account.notes.ledgers) {
-      ledger.reserve_one();
-    }
-    if (!account.run_unrecorded(acquire)) return false;
-    number = ++account.counters.last_permit;
-    for (std::size_t index = 0; index < limit_count<A>; ++index) {
-      const Cost cost = cost_at(acquire.amount, index);
-      if (cost != 0) account.notes.ledgers[index].open(number, cost);
-    }
-    return true;
-  }
-};
-
-/// The part of a step that can run on a bare state.
-template <class Step>
-const Step& without_notes(const Step& step) noexcept {
-  return step;
+/// The account of a state that has an extended state, when the clock reads `reading`.
+template <class A>
+Account<A> open_account(const A& rule, typename A::State& state, ExtendedState<A>& extended,
+                        Duration reading, std::uint64_t next_permit = 0) noexcept {
+  const Duration now = std::max(reading, extended.earliest_time);
+  const Delay delay{time_until(extended.blocked_until, now), saturating_subtract(now, reading)};
+  return {rule, state, now, delay, &extended, next_permit};
 }
-
-template <class Amount>
-const Acquire<Amount>& without_notes(const Reserve<Amount>& step) noexcept {
-  return step.acquire;
-}
-
-/// Ends a permit whose charge stands. It cannot fail.
-struct Release {
-  static constexpr bool keeps_rule = true;
-
-  std::uint64_t number;
-
-  template <class A>
-  bool operator()(Account<A>& account) const noexcept {
-    for (Ledger& ledger : account.notes.ledgers) {
-      ledger.close(number, max_cost, {}, [](const Refund&) { return false; });
-    }
-    return false;
-  }
-};
-
-/// Ends a permit with its actual cost, which is not negative.
-template <class Amount>
-struct Settle {
-  static constexpr bool keeps_rule = true;
-
-  std::uint64_t number;
-  Amount reserved;
-  Amount actual;
-
-  /// What the actual cost has above the reserved one.
-  template <std::size_t count>
-  [[nodiscard]] Costs<count> excess() const noexcept {
-    Costs<count> result;
-    for (std::size_t index = 0; index < count; ++index) {
-      result[index] = std::max<Cost>(cost_at(actual, index) - cost_at(reserved, index), 0);
-    }
-    return result;
-  }
-
-  template <class A>
-  bool operator()(Account<A>& account) const {
-    // The charge comes first, because it alone can throw.
-    const bool has_charged = account.run(Charge<limit_count<A>>{excess<limit_count<A>>()});
-    // A refund can erase the newest charge, and with it the proof that the clock was set back.
-    const Duration now = account.moment.no_sooner_than(account.counters.latest_reading).now;
-    for_each_limit(account.rule, account.state,
-                   [&](const auto& limit, auto& part, std::size_t index) {
-                     Ledger& ledger = account.notes.ledgers[index];
-                     const Cost kept = cost_at(actual, index);
-                     if (kept < cost_at(reserved, index)) ledger.observe(depth(limit, part, now));
-                     ledger.close(number, kept, limit.window(), [&](const Refund& refund) {
-                       const bool is_returned = limit.refund(part, now, refund);
-                       if (is_returned) account.counters.never_before(now);
-                       return is_returned;
-                     });
-                   });
-    return has_charged;
-  }
-};
-
-struct Block {
-  static constexpr bool keeps_rule = true;
-
-  Duration length;
-
-  [[nodiscard]] constexpr Duration end(Duration now) const noexcept {
-    return length == never ? never : saturating_add(now, length);
-  }
-
-  template <class A>
-  bool operator()(Account<A>& account) const noexcept {
-    account.notes.blocked_until = std::max(account.notes.blocked_until, end(account.moment.now));
-    return true;
-  }
-};
 
 }  // namespace sluice::detail

@@ -2,267 +2,319 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 
 #include <sluice/algorithm/detail/each_limit.hpp>
 #include <sluice/algorithm/detail/state_hooks.hpp>
+#include <sluice/algorithm/refund.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/operation/account.hpp>
+#include <sluice/detail/operation/outcome.hpp>
 #include <sluice/units.hpp>
 
-// The steps from an algorithm's arithmetic to a limiter's answers. Every limiter runs these.
-// They fill in the caller's Decision: copying one that was just written stalls the processor.
+// What each call of a limiter means, written once for all stores. An operation holds the call's
+// arguments, and has:
 //
-// A step that can change the state returns whether it did, and `charged()` then tells by how much.
-// Its `is_possible` is false where a rule could never admit it.
+//   Outcome             the type that it returns
+//   kind, amount        all that a store needs to know of it
+//   run(account)        does it, as if no other thread existed
+//   outcome(summary)    reads its outcome where it could not be run on an account
 namespace sluice::detail {
 
-/// What stands in a call's way besides its rule. On the fast path it is empty, and folds away.
-struct Hindrance {
-  /// How long a block still lasts.
-  Duration block{};
-  /// How far ahead of a clock that was set back the call is judged. Waits are that much longer.
-  Duration lag{};
+enum class OperationKind { read, acquire, acquire_up_to, reserve, charge, settle, block, release };
 
-  static constexpr Duration block_left(Duration blocked_until, Duration now) noexcept {
-    if (now >= blocked_until) [[likely]] {
-      return {};
-    }
-    return blocked_until == never ? never : saturating_subtract(blocked_until, now);
-  }
-};
+/// Whether an operation can do without an `ExtendedState`, and so can take a store's fast path.
+template <class Operation>
+concept PlainOperation = Operation::kind <= OperationKind::acquire_up_to;
 
-template <class A, class State>
-SLUICE_INLINE constexpr Cost remaining(const A& algorithm, const State& state, Duration now) {
-  const Cost left = algorithm.capacity() - algorithm.used(state, now);
-  return left > 0 ? left : 0;
+/// Whether an operation moves a key to the call's rule. The others leave a key under its own.
+template <class Operation>
+concept SetsRule =
+    Operation::kind != OperationKind::read&& Operation::kind <= OperationKind::charge;
+
+/// False if the operation is all or nothing, and its amount is one that the rule never admits.
+template <class Operation, class A>
+constexpr bool has_valid_amount(const Operation& operation, const A& rule) {
+  using enum OperationKind;
+  const OperationKind kind = Operation::kind;
+  if (kind != read && kind != acquire && kind != reserve) return true;
+  return sign_of(operation.amount) >= 0 && is_within_capacity(rule, operation.amount);
 }
 
-SLUICE_INLINE constexpr void set_verdict(Decision& decision, Reason reason,
-                                         Duration retry_after) noexcept {
-  decision.allowed = reason == Reason::admitted;
-  decision.reason = reason;
-  decision.retry_after = retry_after;
-}
-
-template <class A, class State>
-SLUICE_INLINE constexpr void set_quota(Decision& decision, const A& algorithm, const State& state,
-                                       Duration now, Cost left) {
-  decision.limit = algorithm.capacity();
-  decision.window = algorithm.window();
-  decision.remaining = left;
-  decision.reset_after = algorithm.wait(state, now, algorithm.capacity());
-}
-
-SLUICE_INLINE constexpr void hinder(Decision& decision, Hindrance hindrance,
-                                    bool has_cost) noexcept {
-  if (hindrance.block.count() != 0) [[unlikely]] {
-    if (has_cost && decision.reason != Reason::invalid_cost) {
-      set_verdict(decision, Reason::blocked, std::max(decision.retry_after, hindrance.block));
-    }
-    decision.remaining = 0;
-    decision.reset_after = std::max(decision.reset_after, hindrance.block);
-  }
-  if (hindrance.lag.count() != 0) [[unlikely]] {
-    for (Duration* wait : {&decision.retry_after, &decision.reset_after}) {
-      if (wait->count() != 0) *wait = saturating_add(*wait, hindrance.lag);
-    }
-  }
-}
-
-template <class A, class State>
-SLUICE_INLINE constexpr void preview_limit(Decision& decision, const A& limit, const State& state,
-                                           Duration now, Cost cost) {
-  if (cost < 0 || cost > limit.capacity()) [[unlikely]] {
-    set_verdict(decision, Reason::invalid_cost, never);
-  } else {
-    const Duration wait = cost == 0 ? Duration{} : limit.wait(state, now, cost);
-    set_verdict(decision, wait.count() == 0 ? Reason::admitted : Reason::over_limit, wait);
-  }
-  const bool is_spent = cost == 1 && !decision.allowed;
-  set_quota(decision, limit, state, now, is_spent ? 0 : remaining(limit, state, now));
-}
-
-/// What each limit alone would answer, for any cost.
-template <class Amount, std::size_t count>
-struct PreviewEach {
-  std::array<Decision, count>& decisions;
-  Amount amount;
-
-  template <class A, class State>
-  constexpr bool operator()(const A& algorithm, const State& state, Duration now,
-                            Hindrance hindrance) const {
-    for_each_limit(algorithm, state, [&](const auto& limit, const auto& part, std::size_t index) {
-      decisions[index].limit_index = static_cast<int>(index);
-      preview_limit(decisions[index], limit, part, now, cost_at(amount, index));
-      hinder(decisions[index], hindrance, sign_of(amount) != 0);
-    });
-    return false;
-  }
-};
-
-/// What `Acquire` would answer, for any cost, without the charge.
+/// What `Acquire` would answer, for any amount, without the charge.
 template <class Amount>
-struct Preview {
-  Decision& decision;
+struct Peek {
+  using Outcome = Decision;
+  static constexpr OperationKind kind = OperationKind::read;
+
   Amount amount;
 
   template <class A, class State>
-  SLUICE_INLINE constexpr bool operator()(const A& algorithm, const State& state, Duration now,
-                                          Hindrance hindrance) const {
+  SLUICE_INLINE constexpr Decision run(const Account<A, State>& account) const {
+    Decision decision;
     if constexpr (Several<A>) {
-      std::array<Decision, A::limit_count> each{};
-      PreviewEach<Amount, A::limit_count>{each, amount}(algorithm, state, now, {});
-      decision = binding(each);
+      decision = binding(preview_limits(account.rule, account.state, account.now, amount));
     } else {
-      preview_limit(decision, algorithm, state, now, amount);
+      preview_limit(decision, account.rule, account.state, account.now, amount);
     }
-    hinder(decision, hindrance, sign_of(amount) != 0);
-    return decision.allowed;
+    apply_delay(decision, account.delay, sign_of(amount) != 0);
+    return decision;
+  }
+
+  template <std::size_t count>
+  [[nodiscard]] Decision outcome(const Summary<count>& summary) const {
+    Decision decision = binding(summary.limits);
+    apply_delay(decision, summary.delay, sign_of(amount) != 0);
+    return decision;
   }
 };
 
-/// The verdict alone, for a positive cost.
+/// How each limit stands, were it alone.
+template <std::size_t count>
+struct PeekEach {
+  using Outcome = std::array<Decision, count>;
+  static constexpr OperationKind kind = OperationKind::read;
+  static constexpr Cost amount = 0;
+
+  template <class A, class State>
+  static constexpr Outcome run(const Account<A, State>& account) {
+    return outcome(
+        {preview_limits(account.rule, account.state, account.now, amount), account.delay});
+  }
+
+  static constexpr Outcome outcome(Summary<count> summary) {
+    for (Decision& decision : summary.limits) {
+      apply_delay(decision, summary.delay, false);
+    }
+    return summary.limits;
+  }
+};
+
+/// What counts and what is left, as a call of this amount would find them. The amount matters
+/// because a store's fallback answers for a cost of 1 where it would not for a cost of 0.
+struct ReadUsage {
+  using Outcome = Usage;
+  static constexpr OperationKind kind = OperationKind::read;
+
+  Cost amount;
+
+  template <class A, class State>
+  static constexpr Usage run(const Account<A, State>& account) {
+    const Cost used = account.rule.used(account.state, account.now);
+    const Cost left = std::max<Cost>(account.rule.capacity() - used, 0);
+    return {used, account.delay.block.count() == 0 ? left : 0};
+  }
+
+  template <std::size_t count>
+  static Usage outcome(const Summary<count>& summary) {
+    Cost left = max_cost;
+    for (const Decision& limit : PeekEach<count>::outcome(summary)) {
+      left = std::min(left, limit.remaining);
+    }
+    return {summary.used, left};
+  }
+};
+
+/// Charges all of a positive amount or nothing, and computes only the verdict.
 template <class Amount>
 struct Admit {
+  using Outcome = Verdict;
+  static constexpr OperationKind kind = OperationKind::acquire;
+
   Amount amount;
 
-  [[nodiscard]] constexpr const Amount& charged() const noexcept { return amount; }
-
-  template <class A>
-  [[nodiscard]] SLUICE_INLINE constexpr bool is_possible(const A& algorithm) const {
-    if constexpr (Several<A>) {
-      bool fits = true;
-      for_each_limit(algorithm, algorithm.limits(),
-                     [&](const auto& limit, auto&, std::size_t index) {
-                       fits = fits && cost_at(amount, index) <= limit.capacity();
-                     });
-      return fits;
-    } else {
-      return amount <= algorithm.capacity();
-    }
+  template <class A, class State>
+  SLUICE_INLINE constexpr Verdict run(Account<A, State>& account) const {
+    return Verdict{account.try_charge(amount)};
   }
 
-  template <class A, class State>
-  SLUICE_INLINE constexpr bool operator()(const A& algorithm, State& state, Duration now,
-                                          Hindrance hindrance) const {
-    return hindrance.block.count() == 0 && is_possible(algorithm) &&
-           algorithm.try_charge(state, now, amount);
+  template <std::size_t count>
+  [[nodiscard]] Verdict outcome(const Summary<count>& summary) const {
+    return Verdict{Peek<Amount>{amount}.outcome(summary).allowed};
   }
 };
 
-/// The verdict with its reasons, for a positive cost.
+/// As `Admit`, and says why, what is left, and when to retry.
 template <class Amount>
 struct Acquire {
-  Decision& decision;
+  using Outcome = Decision;
+  static constexpr OperationKind kind = OperationKind::acquire;
+
   Amount amount;
 
-  [[nodiscard]] constexpr const Amount& charged() const noexcept { return amount; }
-
-  template <class A>
-  [[nodiscard]] constexpr bool is_possible(const A& algorithm) const {
-    return Admit<Amount>{amount}.is_possible(algorithm);
+  template <class A, class State>
+  SLUICE_INLINE constexpr Decision run(Account<A, State>& account) const {
+    if (!account.try_charge(amount)) return Peek<Amount>{amount}.run(account);
+    tidy(account.rule, account.state, account.now);
+    return Peek<Cost>{0}.run(account);
   }
 
-  template <class A, class State>
-  SLUICE_INLINE constexpr bool operator()(const A& algorithm, State& state, Duration now,
-                                          Hindrance hindrance) const {
-    if (!Admit<Amount>{amount}(algorithm, state, now, hindrance)) {
-      Preview<Amount>{decision, amount}(algorithm, state, now, hindrance);
-      return false;
-    }
-    if constexpr (Several<A>) {
-      return Preview<Cost>{decision, 0}(algorithm, state, now, hindrance);
-    } else {
-      tidy(algorithm, state, now);
-      set_verdict(decision, Reason::admitted, {});
-      set_quota(decision, algorithm, state, now, remaining(algorithm, state, now));
-      hinder(decision, {.lag = hindrance.lag}, true);
-      return true;
-    }
+  template <std::size_t count>
+  [[nodiscard]] Decision outcome(const Summary<count>& summary) const {
+    return Peek<Amount>{amount}.outcome(summary);
   }
 };
 
-/// As much of a positive cost as fits.
+/// Charges as much of a positive cost as fits.
 struct AcquireUpTo {
-  Cost& granted;
-  Cost most;
+  using Outcome = Granted;
+  static constexpr OperationKind kind = OperationKind::acquire_up_to;
 
-  [[nodiscard]] constexpr Cost charged() const noexcept { return granted; }
-
-  template <class A>
-  static constexpr bool is_possible(const A& /*algorithm*/) noexcept {
-    return true;
-  }
+  Cost amount;
 
   template <class A, class State>
-  constexpr bool operator()(const A& algorithm, State& state, Duration now,
-                            Hindrance hindrance) const {
-    const Admit<Cost> admit{std::min(most, remaining(algorithm, state, now))};
-    granted = admit.amount > 0 && admit(algorithm, state, now, hindrance) ? admit.amount : 0;
-    return granted != 0;
+  constexpr Granted run(Account<A, State>& account) const {
+    const Cost cost = std::min(amount, remaining(account.rule, account.state, account.now));
+    return {cost > 0 && account.try_charge(cost) ? cost : 0};
+  }
+
+  template <std::size_t count>
+  static Granted outcome(const Summary<count>& summary) {
+    return {summary.granted};
   }
 };
 
-/// Counts a cost for each limit whatever the rule says, until that limit's usage is `ceiling`.
-template <std::size_t count>
-class Charge {
- public:
-  template <class Amount>
-  constexpr explicit Charge(const Amount& amount, Cost ceiling = max_usage) noexcept
-      : ceiling_{ceiling} {
-    for (std::size_t index = 0; index < count; ++index) {
-      wanted_[index] = cost_at(amount, index);
-    }
-  }
+/// As `Acquire`, and enters the charge in the ledgers, so that `Settle` can correct it.
+template <class Amount, std::size_t count>
+struct Reserve {
+  using Outcome = Reserved<count>;
+  static constexpr OperationKind kind = OperationKind::reserve;
 
-  [[nodiscard]] constexpr const Costs<count>& charged() const noexcept { return charged_; }
+  Amount amount;
 
   template <class A>
-  static constexpr bool is_possible(const A& /*algorithm*/) noexcept {
-    return true;
-  }
+  Outcome run(Account<A>& account) const {
+    // All that can throw comes before the charge.
+    auto& ledgers = account.extended->ledgers;
+    if (!ledgers) ledgers = std::make_unique<typename ExtendedState<A>::Ledgers>();
+    account.for_each_ledger([](auto& ledger, const auto&...) { ledger.reserve_one(); });
 
-  template <class A, class State>
-  constexpr bool operator()(const A& algorithm, State& state, Duration now,
-                            Hindrance /*hindrance*/) const {
-    reserve_for_later_limits(algorithm, state, now, wanted_);
-    for_each_limit(algorithm, state, [&](const auto& limit, auto& part, std::size_t index) {
-      const Cost room = std::max<Cost>(ceiling_ - limit.used(part, now), 0);
-      charged_[index] = std::min(wanted_[index], room);
-      if (charged_[index] > 0) limit.charge(part, now, charged_[index]);
+    Outcome reserved{Acquire<Amount>{amount}.run(account), {}};
+    account.for_each_ledger([&](auto& ledger, const auto& limit, auto& part, std::size_t index) {
+      if (!reserved.decision || cost_at(amount, index) == 0) return;
+      reserved.receipt.tickets[index].serial = account.next_permit;
+      ledger.open(account.next_permit, cost_at(amount, index), depth(limit, part, account.now));
     });
-    return sign_of(charged_) > 0;
+    return reserved;
   }
 
- private:
-  Costs<count> wanted_;
-  mutable Costs<count> charged_;
-  Cost ceiling_;
+  [[nodiscard]] Outcome outcome(const Summary<count>& summary) const {
+    return {Peek<Amount>{amount}.outcome(summary), summary.receipt};
+  }
 };
 
-struct ReadUsage {
-  Cost& usage;
+/// The base of the operations whose outcome is only whether they were recorded.
+struct ChangeOperation {
+  using Outcome = Change;
+
+  template <std::size_t count>
+  static Change outcome(const Summary<count>& summary) {
+    return summary.change;
+  }
+};
+
+/// Counts a positive amount even past the limit, until a limit's usage is `ceiling`.
+template <class Amount>
+struct Charge : ChangeOperation {
+  static constexpr OperationKind kind = OperationKind::charge;
+
+  Amount amount;
+  Cost ceiling;
 
   template <class A, class State>
-  constexpr bool operator()(const A& algorithm, const State& state, Duration now,
-                            Hindrance /*hindrance*/) const {
-    usage = algorithm.used(state, now);
-    return false;
+  constexpr Change run(Account<A, State>& account) const {
+    account.charge(amount, ceiling);
+    return Change::recorded;
   }
 };
 
-struct ReadRemaining {
-  Cost& left;
+/// Ends a permit at its actual cost `amount`, which is not negative.
+template <class Amount, std::size_t count>
+struct Settle : ChangeOperation {
+  static constexpr OperationKind kind = OperationKind::settle;
 
-  template <class A, class State>
-  constexpr bool operator()(const A& algorithm, const State& state, Duration now,
-                            Hindrance hindrance) const {
-    left = hindrance.block.count() == 0 ? remaining(algorithm, state, now) : 0;
-    return left != 0;
+  Amount amount;
+  Amount reserved;
+  Receipt<count> receipt;
+
+  template <class A>
+  Change run(Account<A>& account) const {
+    // The excess is charged first, because only that can throw.
+    Costs<count> excess;
+    for (std::size_t index = 0; index < count; ++index) {
+      excess[index] = std::max<Cost>(cost_at(amount, index) - cost_at(reserved, index), 0);
+    }
+    if (sign_of(excess) > 0) account.charge(excess, max_usage);
+
+    const Duration now = std::max(account.now, account.extended->latest_time);
+    account.for_each_ledger([&](auto& ledger, const auto& limit, auto& part, std::size_t index) {
+      const auto give_back = [&](const Refund& refund) {
+        const bool is_returned = limit.refund(part, now, refund);
+        if (is_returned) account.extended->earliest_time = now;
+        return is_returned;
+      };
+      const Cost kept = cost_at(amount, index);
+      if (kept < cost_at(reserved, index)) ledger.observe(depth(limit, part, now));
+      ledger.close(receipt.tickets[index].serial, kept, limit.window(), give_back);
+    });
+    return Change::recorded;
   }
 };
+
+/// Ends a permit that was dropped. Its charge stands.
+template <std::size_t count>
+struct Release : ChangeOperation {
+  static constexpr OperationKind kind = OperationKind::release;
+  static constexpr Cost amount = 0;
+
+  Receipt<count> receipt;
+
+  template <class A>
+  Change run(Account<A>& account) const {
+    account.for_each_ledger([&](auto& ledger, const auto&, const auto&, std::size_t index) {
+      ledger.close(receipt.tickets[index].serial, max_cost, {},
+                   [](const Refund&) { return false; });
+    });
+    return Change::recorded;
+  }
+};
+
+/// Denies every cost above 0 for a positive length of time. It never shortens a block.
+struct Block : ChangeOperation {
+  static constexpr OperationKind kind = OperationKind::block;
+  static constexpr Cost amount = 0;
+
+  Duration length;
+
+  [[nodiscard]] constexpr Duration end(Duration now) const noexcept {
+    return length == never ? never : saturating_add(now, length);
+  }
+
+  template <class A>
+  Change run(Account<A>& account) const noexcept {
+    account.extended->blocked_until = std::max(account.extended->blocked_until, end(account.now));
+    return Change::recorded;
+  }
+};
+
+/// The outcome of an operation that has no state to run on. It is judged as for a fresh key that is
+/// blocked for `denied_for`, which may be 0, and nothing is counted.
+template <class Operation, class A>
+typename Operation::Outcome uncounted_outcome(const Operation& operation, const A& rule,
+                                              Duration denied_for) {
+  // Static, because GCC warns of a local variant's unused alternative as uninitialized.
+  static const typename A::State fresh{};
+  Summary<limit_count<A>> summary{preview_limits(rule, fresh, {}, operation.amount), {denied_for}};
+  if (denied_for.count() == 0) {
+    summary.granted = std::min(cost_at(operation.amount, 0), rule.capacity());
+  }
+  return operation.outcome(summary);
+}
 
 }  // namespace sluice::detail

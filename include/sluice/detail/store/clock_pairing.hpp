@@ -11,7 +11,7 @@ namespace sluice::detail {
 /// The algorithm, once it is known to make sense on clock `C`.
 template <class C, class A>
 constexpr const A& paired_with(const A& algorithm) {
-  if constexpr (counts_from_boot<std::remove_const_t<Unwrapped<C>>>) {
+  if constexpr (counts_from_boot<std::remove_const_t<Unwrapped<std::remove_reference_t<C>>>>) {
     if (is_aligned_to_clock(algorithm)) {
       refuse("Alignment::clock on a monotonic clock would align to boot time. Use SystemClock");
     }
@@ -30,6 +30,11 @@ struct OtherClock {
     static_assert(std::is_convertible_v<Other, C>,
                   "sluice: this limiter's type names another clock, SteadyClock by default. Name "
                   "yours, as in RateLimiter<RingWindow, ManualClock>.");
+  }
+
+  template <ReturnsDuration Other>
+  OtherClock(const Other& /*clock*/) {
+    static_assert(NoDurationClock<Other>);
   }
 };
 

@@ -1,44 +1,45 @@
 #pragma once
 
-#include <cstdint>
-#include <memory>
+#include <cstddef>
 #include <utility>
 
-#include <sluice/detail/operation/account.hpp>
+#include <sluice/detail/base/exceptions.hpp>
+#include <sluice/detail/operation/operations.hpp>
 #include <sluice/permit.hpp>
 
 namespace sluice::detail {
 
-/// The reservation of an in-memory limiter. `run(step)` runs a step on the state that was charged,
-/// and returns whether there was room for it.
-template <class Amount, class Run>
+/// What stands behind a `Permit` of any store. `run(operation)` runs an operation on the key that
+/// was charged.
+template <class Amount, std::size_t count, class Run>
 class OpenPermit final : public Reservation<Amount> {
  public:
-  OpenPermit(const Amount& reserved, Run runner) : run{std::move(runner)}, reserved_{reserved} {}
+  OpenPermit(const Amount& reserved, Run run) : reserved_{reserved}, run_{std::move(run)} {}
   OpenPermit(const OpenPermit&) = delete;
   OpenPermit& operator=(const OpenPermit&) = delete;
 
+  /// If the user's hash or clock throws here, the charge stands as it would have anyway, and the
+  /// permit's row stays in the ledger until the state is reset or dropped.
   ~OpenPermit() override {
-    if (number != 0) run(Release{number});
+    if (needs_release_) try_quietly([&] { run_(Release<count>{{}, receipt_}); });
+  }
+
+  void hold(const Receipt<count>& receipt) noexcept {
+    receipt_ = receipt;
+    needs_release_ = true;
   }
 
   bool settle(const Amount& actual) override {
-    const bool is_recorded = run(Settle<Amount>{number, reserved_, actual});
-    number = 0;
-    return is_recorded;
+    const Change change = run_(Settle<Amount, count>{{}, actual, reserved_, receipt_});
+    needs_release_ = false;
+    return change == Change::recorded;
   }
-
-  Run run;
-  std::uint64_t number = 0;  ///< In the ledgers; 0 if it is in none.
 
  private:
   Amount reserved_;
+  Run run_;
+  Receipt<count> receipt_;
+  bool needs_release_ = false;
 };
-
-/// Made before the charge, so that a failed allocation charges nothing.
-template <class Amount, class Run>
-std::unique_ptr<OpenPermit<Amount, Run>> blank_permit(const Amount& reserved, Run run) {
-  return std::make_unique<OpenPermit<Amount, Run>>(reserved, std::move(run));
-}
 
 }  // namespace sluice::detail

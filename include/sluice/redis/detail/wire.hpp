@@ -10,7 +10,6 @@
 #include <sluice/algorithm/any_algorithm.hpp>
 #include <sluice/detail/base/duration_text.hpp>
 #include <sluice/detail/base/refuse.hpp>
-#include <sluice/detail/base/timeline.hpp>
 #include <sluice/units.hpp>
 
 // Names, numbers and rules as the script reads them. All of this is part of the stored format.
@@ -68,43 +67,18 @@ inline std::int64_t whole_microseconds(std::string_view name, Duration length) {
   return length / unit;
 }
 
-inline void put_rule(std::string& bytes, char algorithm, Rate rate, std::int64_t option,
-                     bool flag) {
-  bytes.push_back(algorithm);
-  put(bytes, rate.limit());
-  put(bytes, whole_microseconds("the window", rate.window()));
-  put(bytes, option);
-  bytes.push_back(flag ? '\1' : '\0');
+template <NamedAlgorithm A>
+void put_rule(std::string& bytes, const A& rule) {
+  const StoredOptions options = A::Identity::stored_options(rule);
+  bytes.push_back(static_cast<char>(A::Identity::stored_number));
+  put(bytes, rule.rate().limit());
+  put(bytes, whole_microseconds("the window", rule.window()));
+  put(bytes, options.count + whole_microseconds("the offset", options.offset));
+  bytes.push_back(options.flag ? '\1' : '\0');
 }
 
-inline void put_rule(std::string& bytes, char algorithm, Rate rate, const WindowOptions& options) {
-  const Duration offset = phase(options.offset.get(), rate.window());
-  put_rule(bytes, algorithm, rate, whole_microseconds("the offset", offset),
-           options.alignment == Alignment::clock);
-}
-
-inline void put(std::string& bytes, const FixedWindow& rule) {
-  put_rule(bytes, 1, rule.rate(), rule.options());
-}
-
-inline void put(std::string& bytes, const SlidingLog& rule) {
-  put_rule(bytes, 2, rule.rate(), 0, false);
-}
-
-inline void put(std::string& bytes, const RingWindow& rule) {
-  put_rule(bytes, 3, rule.rate(), rule.options().buckets, rule.options().strict);
-}
-
-inline void put(std::string& bytes, const WeightedWindow& rule) {
-  put_rule(bytes, 4, rule.rate(), rule.options());
-}
-
-inline void put(std::string& bytes, const TokenBucket& rule) {
-  put_rule(bytes, 5, rule.rate(), rule.capacity(), false);
-}
-
-inline void put(std::string& bytes, const AnyAlgorithm& rule) {
-  rule.visit([&](const auto& chosen) { put(bytes, chosen); });
+inline void put_rule(std::string& bytes, const AnyAlgorithm& rule) {
+  rule.visit([&](const auto& chosen) { put_rule(bytes, chosen); });
 }
 
 }  // namespace sluice::detail::wire

@@ -16,7 +16,7 @@
 
 namespace sluice::detail {
 
-/// The lock-free store of the log and of the ring.
+/// The lock-free state of the log and of the ring.
 ///
 ///     head:  newest stamp | its sequence number, the number of entries, their total cost
 ///     slot:  stamp        | sequence number, running total
@@ -29,7 +29,7 @@ namespace sluice::detail {
 /// Ordering: a publication releases, and comes before the exchange of the head, which releases too.
 /// So who acquires a head sees its slots. Slot loads acquire, so the head is read again after them.
 template <class A, class Word>
-class HistoryStore {
+class AtomicHistory {
   static constexpr bool is_log = std::same_as<A, SlidingLog>;
   static constexpr int sequence_bits = 22;
   static constexpr int size_bits = is_log ? 21 : 10;
@@ -46,13 +46,13 @@ class HistoryStore {
   /// always within the slots, and is then thrown away.
   class View {
    public:
-    SLUICE_INLINE View(const HistoryStore& store, Bits head) noexcept
-        : store_{&store}, head_{head} {}
+    SLUICE_INLINE View(const AtomicHistory& history, Bits head) noexcept
+        : history_{&history}, head_{head} {}
 
     [[nodiscard]] std::size_t size() const noexcept {
       return static_cast<std::size_t>(low_bits(head_.high >> total_bits, size_bits));
     }
-    [[nodiscard]] bool is_full() const noexcept { return size() >= store_->max_entries_; }
+    [[nodiscard]] bool is_full() const noexcept { return size() >= history_->max_entries_; }
     [[nodiscard]] Cost total() const noexcept {
       return static_cast<Cost>(low_bits(head_.high, total_bits));
     }
@@ -88,7 +88,7 @@ class HistoryStore {
     void add_to_newest(Cost cost) noexcept { head_.high += as_unsigned(cost); }
 
    private:
-    friend class HistoryStore;
+    friend class AtomicHistory;
 
     static constexpr std::uint64_t one_entry = std::uint64_t{1} << total_bits;
     static constexpr std::uint64_t one_sequence = one_entry << size_bits;
@@ -101,14 +101,14 @@ class HistoryStore {
 
     /// The slot of the last of the `count` oldest entries; for 0, of the entry before them all.
     [[nodiscard]] const Word& after_oldest(std::size_t count) const noexcept {
-      return store_->slots_[(sequence() - size() + count) & store_->slot_mask_];
+      return history_->slots_[(sequence() - size() + count) & history_->slot_mask_];
     }
 
     [[nodiscard]] std::uint32_t running_total(std::size_t count) const noexcept {
       return static_cast<std::uint32_t>(after_oldest(count).load_high());
     }
 
-    const HistoryStore* store_;
+    const AtomicHistory* history_;
     Bits head_;
     // The entry that an append displaced reaches its slot only with the commit.
     bool has_appended_ = false;
@@ -122,7 +122,7 @@ class HistoryStore {
   };
 
   /// One slot more than there are entries, so that publishing never touches one that is in use.
-  explicit HistoryStore(const A& algorithm)
+  explicit AtomicHistory(const A& algorithm)
       : max_entries_{max_entries(algorithm)},
         slot_mask_{std::bit_ceil(max_entries_ + 1) - 1},
         slots_(slot_mask_ + 1) {}

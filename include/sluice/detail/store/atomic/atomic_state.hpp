@@ -58,11 +58,11 @@ struct Packing<WeightedWindow::State> {
   }
 };
 
-/// A lock-free store hands out a private draft of the state, and commits it if no other thread has
+/// A lock-free state hands out a private draft of itself, and commits it if no other thread has
 /// committed since. This one is for a state that fits one word. The word is all there is, so equal
 /// bits are an equal state, and it does not matter what happened in between.
 template <class A, class Word>
-class WordStore {
+class AtomicState {
   using State = typename A::State;
   using Layout = Packing<State>;
 
@@ -74,7 +74,7 @@ class WordStore {
     State state;
   };
 
-  constexpr explicit WordStore(const A& /*algorithm*/) noexcept {}
+  constexpr explicit AtomicState(const A& /*algorithm*/) noexcept {}
 
   [[nodiscard]] SLUICE_INLINE Draft draft() const noexcept {
     const Bits origin = word_.load();

@@ -8,7 +8,6 @@
 #include <variant>
 
 #include <sluice/algorithm/any_algorithm.hpp>
-#include <sluice/algorithm/detail/history.hpp>
 #include <sluice/algorithm/detail/state_hooks.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/costs.hpp>
@@ -19,6 +18,7 @@
 #include <sluice/detail/operation/operations.hpp>
 #include <sluice/detail/store/atomic/atomic_history.hpp>
 #include <sluice/detail/store/atomic/atomic_state.hpp>
+#include <sluice/detail/store/clock_pairing.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
@@ -27,12 +27,26 @@ template <class A>
 concept KeepsHistory = std::same_as<A, SlidingLog> || std::same_as<A, RingWindow>;
 
 template <class A, class Word>
-using StoreFor = std::conditional_t<KeepsHistory<A>, HistoryStore<A, Word>, WordStore<A, Word>>;
+using AtomicStateOf =
+    std::conditional_t<KeepsHistory<A>, AtomicHistory<A, Word>, AtomicState<A, Word>>;
 
-/// The lock-free cell: it runs the step on a private draft, and again if another thread got there
-/// first. A step that changes nothing writes nothing.
-template <class A, class Word>
-class AtomicCell {
+/// Whether `Atomic` can run an operation. If not, the compiler says what to use.
+template <class Operation, bool can_overdraw>
+constexpr bool runs_lock_free() noexcept {
+  using enum OperationKind;
+  constexpr OperationKind kind = Operation::kind;
+  static_assert(kind != reserve, "sluice: permits cannot be lock-free. Use SpinLock or Mutex.");
+  static_assert(kind != charge || can_overdraw,
+                "sluice: charge cannot be lock-free on the log, the ring or AnyAlgorithm. Use "
+                "SpinLock or Mutex.");
+  return PlainOperation<Operation> || kind == block || (kind == charge && can_overdraw);
+}
+
+/// The lock-free `Store` of one limit. It runs an operation on a private draft of the state, and
+/// again if another thread has committed meanwhile. An operation that charges nothing writes
+/// nothing.
+template <class A, class C, class Word>
+class AtomicStore {
   static_assert(has_atomic_word || !std::same_as<Word, AtomicWord>,
                 "sluice: Atomic needs a 16-byte compare-and-swap, which this processor lacks. "
                 "Use SpinLock or Mutex.");
@@ -41,123 +55,138 @@ class AtomicCell {
                 "sluice: this algorithm cannot be lock-free, because its state does not fit one "
                 "16-byte word. Use SpinLock or Mutex.");
 
-  using Store = StoreFor<A, Word>;
+  using Shared = AtomicStateOf<A, Word>;
 
  public:
-  /// A history has room only for entries within the limit.
-  static constexpr bool can_overdraw = !KeepsHistory<A>;
+  using Algorithm = A;
+
+  /// Without a lock to fail or a log to grow, only the clock could throw.
+  static constexpr bool never_throws = NeverThrowingClock<C>;
   static constexpr Cost usage_ceiling = Packing<typename A::State>::usage_ceiling;
 
-  constexpr explicit AtomicCell(const A& algorithm)
-      : algorithm_{checked(algorithm)}, store_{algorithm} {}
+  constexpr AtomicStore(const A& rule, C clock)
+      : clock_{std::move(clock)}, rule_{checked(rule)}, shared_{rule} {}
 
-  template <class C, class Step>
-  SLUICE_INLINE bool update(C& clock, Step step) {
-    bool has_doubted_clock = false;
-    for (Backoff backoff;;) {
-      const Duration now = read_clock(clock);
-      typename Store::Draft draft = store_.draft();
-      const bool result = step(algorithm_, draft.state, now, hindrance(now));
-      if (result) {
-        if (store_.commit(draft)) [[likely]] {
-          turns_.after_win(backoff);
-          return result;
-        }
-        turns_.after_loss(backoff);
-      } else if (is_overdrawn(algorithm_, draft.state, now) && !has_doubted_clock) [[unlikely]] {
-        // A thread that lost its core after reading the clock would be denied for that alone.
-        has_doubted_clock = true;
-      } else if (store_.is_consistent(draft)) [[likely]] {
-        return result;
-      }
+  template <class Operation>
+  SLUICE_INLINE typename Operation::Outcome run(const Operation& operation, const A* /*own_rule*/) {
+    // A history has slots only for entries within the limit, so it cannot be overdrawn.
+    if constexpr (runs_lock_free<Operation, !KeepsHistory<A>>()) {
+      return run_on_drafts(operation);
+    } else {
+      return {};
     }
   }
 
-  template <class C>
-  bool update(C& clock, Block block) {
-    const Duration end = block.end(read_clock(clock));
+  Change run(const Block& block, const A* /*own_rule*/) {
+    const Duration end = block.end(read_clock(clock_));
     Duration seen = blocked_until_.load(std::memory_order_relaxed);
     while (seen < end &&
            !blocked_until_.compare_exchange_weak(seen, end, std::memory_order_relaxed)) {
     }
-    return true;
-  }
-
-  template <class C, class Step>
-  SLUICE_INLINE auto inspect(C& clock, Step step) const {
-    const Duration now = read_clock(clock);
-    for (;;) {
-      const typename Store::Draft draft = store_.draft();
-      const auto result = step(algorithm_, draft.state, now, hindrance(now));
-      if (store_.is_consistent(draft)) return result;
-    }
+    return Change::recorded;
   }
 
   /// The block goes last, so that no call is admitted on the old state and then forgotten.
   void reset() noexcept {
     for (;;) {
-      typename Store::Draft draft = store_.draft();
-      Store::clear(draft);
-      if (store_.commit(draft)) break;
+      typename Shared::Draft draft = shared_.draft();
+      Shared::clear(draft);
+      if (shared_.commit(draft)) break;
     }
     blocked_until_.store(Duration::min(), std::memory_order_relaxed);
   }
 
-  [[nodiscard]] constexpr A rule() const { return algorithm_; }
-  [[nodiscard]] std::size_t state_bytes() const noexcept { return store_.bytes(); }
+  template <class Rule>
+  static void reconfigure(const Rule& /*rule*/) {
+    static_assert(!std::same_as<Rule, Rule>,
+                  "sluice: reconfigure cannot be lock-free. Use SpinLock or Mutex.");
+  }
+
+  [[nodiscard]] constexpr A rule() const { return rule_; }
+  [[nodiscard]] constexpr C& clock() noexcept { return clock_; }
+  [[nodiscard]] std::size_t state_bytes() const noexcept { return shared_.bytes(); }
 
  private:
-  static constexpr const A& checked(const A& algorithm) {
-    Range<Cost>{"this algorithm's limit on Atomic", 1, Store::max_limit}.require(
-        algorithm.capacity());
-    return algorithm;
+  static constexpr const A& checked(const A& rule) {
+    Range<Cost>{"this algorithm's limit on Atomic", 1, Shared::max_limit}.require(rule.capacity());
+    return paired_with<C>(rule);
   }
 
-  [[nodiscard]] SLUICE_INLINE Hindrance hindrance(Duration now) const noexcept {
-    return {.block = Hindrance::block_left(blocked_until_.load(std::memory_order_relaxed), now)};
+  template <class Operation>
+  SLUICE_INLINE typename Operation::Outcome run_on_drafts(const Operation& operation) {
+    bool may_read_clock_again = Operation::kind != OperationKind::read;
+    for (Backoff backoff;;) {
+      const Duration now = read_clock(clock_);
+      typename Shared::Draft draft = shared_.draft();
+      const Delay delay{time_until(blocked_until_.load(std::memory_order_relaxed), now)};
+      Account<A, decltype(draft.state)> account{rule_, draft.state, now, delay};
+      const typename Operation::Outcome outcome = operation.run(account);
+      if (account.is_charged) {
+        if (shared_.commit(draft)) [[likely]] {
+          fairness_.after_win(backoff);
+          return outcome;
+        }
+        fairness_.after_loss(backoff);
+      } else if (may_read_clock_again && is_overdrawn(rule_, draft.state, now)) [[unlikely]] {
+        // A thread that lost its core after reading the clock would be denied for that alone.
+        may_read_clock_again = false;
+      } else if (shared_.is_consistent(draft)) [[likely]] {
+        return outcome;
+      }
+    }
   }
 
-  A algorithm_;
+  SLUICE_NO_UNIQUE_ADDRESS C clock_;
+  A rule_;
   // Relaxed: it guards no other data, and a call that starts after block_for has returned sees it.
   std::atomic<Duration> blocked_until_{Duration::min()};
-  Turns turns_;
-  Store store_;
+  FairBackoff fairness_;
+  Shared shared_;
 };
 
-/// The choice is made once, at construction, so it holds the cell of the chosen algorithm.
-template <class... Each, class Word>
-class AtomicCell<BasicAnyAlgorithm<Each...>, Word> {
-  using Any = BasicAnyAlgorithm<Each...>;
-  using Chosen = std::variant<AtomicCell<Each, Word>...>;
+/// The algorithm is chosen once, at construction, so this holds the store of the chosen one.
+template <class... Each, class C, class Word>
+class AtomicStore<BasicAnyAlgorithm<Each...>, C, Word> {
+  using Chosen = std::variant<AtomicStore<Each, C, Word>...>;
 
  public:
-  static constexpr bool can_overdraw = false;
+  using Algorithm = BasicAnyAlgorithm<Each...>;
 
-  explicit AtomicCell(const Any& algorithm)
-      : chosen_{algorithm.visit([]<class A>(const A& chosen) {
-          return Chosen{std::in_place_type<AtomicCell<A, Word>>, chosen};
+  static constexpr bool never_throws = NeverThrowingClock<C>;
+  static constexpr Cost usage_ceiling = 0;  // it refuses `charge`
+
+  AtomicStore(const Algorithm& rule, C clock)
+      : chosen_{rule.visit([&]<class A>(const A& chosen) {
+          return Chosen{std::in_place_type<AtomicStore<A, C, Word>>, chosen, std::move(clock)};
         })} {}
 
-  template <class C, class Step>
-  bool update(C& clock, Step step) {
-    return std::visit([&](auto& cell) { return cell.update(clock, step); }, chosen_);
-  }
-
-  template <class C, class Step>
-  auto inspect(C& clock, Step step) const {
-    return std::visit([&](const auto& cell) { return cell.inspect(clock, step); }, chosen_);
+  template <class Operation>
+  typename Operation::Outcome run(const Operation& operation, const Algorithm* /*own_rule*/) {
+    if constexpr (runs_lock_free<Operation, false>()) {
+      return std::visit([&](auto& store) { return store.run(operation, nullptr); }, chosen_);
+    } else {
+      return {};
+    }
   }
 
   void reset() {
-    std::visit([](auto& cell) { cell.reset(); }, chosen_);
+    std::visit([](auto& store) { store.reset(); }, chosen_);
   }
 
-  [[nodiscard]] Any rule() const {
-    return std::visit([](const auto& cell) { return Any{cell.rule()}; }, chosen_);
+  static void reconfigure(const Algorithm& rule) {
+    std::variant_alternative_t<0, Chosen>::reconfigure(rule);
+  }
+
+  [[nodiscard]] Algorithm rule() const {
+    return std::visit([](const auto& store) { return Algorithm{store.rule()}; }, chosen_);
+  }
+
+  [[nodiscard]] C& clock() {
+    return std::visit([](auto& store) -> C& { return store.clock(); }, chosen_);
   }
 
   [[nodiscard]] std::size_t state_bytes() const {
-    return std::visit([](const auto& cell) { return cell.state_bytes(); }, chosen_);
+    return std::visit([](const auto& store) { return store.state_bytes(); }, chosen_);
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 #include <utility>
 
@@ -11,91 +12,96 @@
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/operation/account.hpp>
 #include <sluice/detail/operation/operations.hpp>
+#include <sluice/detail/operation/rule_change.hpp>
+#include <sluice/detail/store/clock_pairing.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
 
-/// A cell holds a rule with its state, and runs a step on them as if no other thread existed.
-///
-/// This one holds a lock meanwhile. It reads the clock under the lock, so that time spent waiting
-/// for it cannot make the reading stale.
-template <class A, class L>
-class LockedCell {
+/// The `Store` of one limit behind a lock. It reads the clock under the lock, so that time spent
+/// waiting for it cannot make the reading stale. `C` may be a reference to another store's clock.
+template <class A, class C, class L>
+class LockedStore {
  public:
-  static constexpr bool can_overdraw = true;
+  using Algorithm = A;
+
+  static constexpr bool never_throws = false;
   static constexpr Cost usage_ceiling = max_usage;
 
-  constexpr explicit LockedCell(const A& algorithm) : algorithm_{algorithm} {
-    prepare(algorithm_, state_);
+  constexpr LockedStore(const A& rule, C clock)
+      : rule_{paired_with<C>(rule)}, clock_{std::forward<C>(clock)} {
+    prepare(rule_, state_);
   }
 
-  template <class C, class Step>
-  SLUICE_INLINE bool update(C& clock, Step step) {
+  template <class Operation>
+  SLUICE_INLINE typename Operation::Outcome run(const Operation& operation, const A* /*own_rule*/) {
     const std::lock_guard guard{lock_};
-    const Duration reading = read_clock(clock);
-    counters_.see(reading);
-    if constexpr (!EditsNotes<Step>) {
-      if (reading > noted_until_) [[likely]] {
-        return step(algorithm_, state_, reading, {});
+    const Duration reading = read_clock(clock_);
+    if constexpr (Operation::kind != OperationKind::read) {
+      extended_.latest_time = std::max(extended_.latest_time, reading);
+    }
+    if constexpr (PlainOperation<Operation>) {
+      if (reading > extended_matters_until_) [[likely]] {
+        Account<A> account{rule_, state_, reading};
+        return operation.run(account);
       }
     }
-    return update_with_notes(reading, step);
+    return run_extended(operation, reading);
   }
 
-  template <class C, class Step>
-  SLUICE_INLINE auto inspect(C& clock, Step step) const {
+  void reconfigure(const A& rule) {
     const std::lock_guard guard{lock_};
-    const Moment moment = counters_.judge(read_clock(clock));
-    return step(algorithm_, state_, moment.now, moment.hindrance(notes_.blocked_until));
-  }
-
-  template <class C>
-  void reconfigure(C& clock, const A& algorithm) {
-    const std::lock_guard guard{lock_};
-    if (algorithm == algorithm_) return;
-    const Moment moment = counters_.for_new_rule(counters_.judge(read_clock(clock)));
-    Account<A>{algorithm, state_, notes_, counters_, moment}.adopt(algorithm_);
-    noted_until_ = std::max(noted_until_, moment.now);
-    algorithm_ = algorithm;
-    prepare(algorithm_, state_);
+    if (paired_with<C>(rule) == rule_) return;
+    change_rule(rule_, rule, state_, extended_, read_clock(clock_));
+    rule_ = rule;
+    review_extended();
+    prepare(rule_, state_);
   }
 
   void reset() {
     typename A::State fresh{};
     const std::lock_guard guard{lock_};
-    prepare(algorithm_, fresh);
+    prepare(rule_, fresh);
     state_ = std::move(fresh);
-    notes_ = {};
-    counters_.forget_times();
-    noted_until_ = Duration::min();
+    extended_ = {};
+    review_extended();
   }
 
-  [[nodiscard]] A rule() const {
+  [[nodiscard]] A rule() {
     const std::lock_guard guard{lock_};
-    return algorithm_;
+    return rule_;
   }
 
-  [[nodiscard]] std::size_t state_bytes() const {
+  [[nodiscard]] constexpr C& clock() noexcept { return clock_; }
+
+  [[nodiscard]] std::size_t state_bytes() {
     const std::lock_guard guard{lock_};
-    return sizeof(state_) + heap_bytes<A>(state_) + notes_.heap_bytes();
+    return sizeof(state_) + heap_bytes<A>(state_) + extended_.heap_bytes();
   }
 
  private:
-  template <class Step>
-  SLUICE_NOINLINE bool update_with_notes(Duration reading, Step step) {
-    const bool result =
-        Account<A>{algorithm_, state_, notes_, counters_, counters_.judge(reading)}.run(step);
-    noted_until_ =
-        notes_.has_permits() ? never : std::max(notes_.blocked_until, counters_.earliest_time);
-    return result;
+  template <class Operation>
+  SLUICE_NOINLINE typename Operation::Outcome run_extended(Operation operation, Duration reading) {
+    Account<A> account = open_account(rule_, state_, extended_, reading, ++last_permit_);
+    typename Operation::Outcome outcome = operation.run(account);
+    review_extended();
+    return outcome;
   }
 
-  SLUICE_NO_UNIQUE_ADDRESS mutable L lock_{};
+  void review_extended() noexcept {
+    extended_matters_until_ = extended_.has_permits()
+                                  ? never
+                                  : std::max(extended_.blocked_until, extended_.earliest_time);
+  }
+
+  SLUICE_NO_UNIQUE_ADDRESS L lock_{};
   typename A::State state_{};
-  Duration noted_until_ = Duration::min();  // a later reading can ignore the notes and the counters
-  Counters counters_;
-  A algorithm_;
-  Notes<A> notes_;
+  /// A later reading takes the fast path, so blocks and permits cost `allow()` one comparison.
+  Duration extended_matters_until_ = Duration::min();
+  ExtendedState<A> extended_;
+  A rule_;
+  std::uint64_t last_permit_ = 0;
+  SLUICE_NO_UNIQUE_ADDRESS C clock_;
 };
 
 }  // namespace sluice::detail

@@ -7,211 +7,139 @@
 #include <string>
 #include <utility>
 
-#include <sluice/algorithm/algorithm.hpp>
-#include <sluice/algorithm/detail/each_limit.hpp>
 #include <sluice/algorithm/detail/state_hooks.hpp>
 #include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/saturate.hpp>
-#include <sluice/detail/operation/account.hpp>
-#include <sluice/detail/store/table/earliest_tree.hpp>
-#include <sluice/detail/store/table/key_extras.hpp>
+#include <sluice/detail/base/scope_exit.hpp>
+#include <sluice/detail/store/table/key_accounts.hpp>
+#include <sluice/detail/store/table/min_tree.hpp>
 #include <sluice/detail/store/table/slot_table.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
 
-/// The keys of one shard, with no lock of its own. A key is *live* while its state differs from a
-/// fresh one, and only then does dropping it lose anything.
+/// Finds and drops the keys of one shard. It has no lock of its own. A key is *expired* once
+/// `KeyAccounts::time_to_drop` is 0, and only then can it be dropped without loss.
 ///
-/// While the whole table is nearly full, a shard keeps an *index* of when each block's first key
-/// stops being live. A charge only makes that later, and only if it is on that very key, so that
-/// key is marked. The index is thus always exact, and finding a key to drop never takes a sweep.
+/// While the whole table is nearly full, a shard keeps an *index* of when the first key of each
+/// block of slots expires. A charge makes that later only if it is on that very key, which is
+/// marked `drops_first`. So the index is always exact, and finding a key to drop never takes a
+/// search.
 template <class Key, class A>
 class KeyShard {
-  using State = typename A::State;
-
  public:
-  using Table = SlotTable<Key, State>;
+  using Table = SlotTable<Key, typename A::State>;
   using Entry = typename Table::Entry;
 
-  explicit KeyShard(const A& rule) : extras_{rule} {}
+  KeyShard(const A& rule, Duration keep_idle) : accounts_{rule, keep_idle} {}
 
-  /// The rule of calls that bring none.
-  [[nodiscard]] const A& rule() const noexcept { return extras_.default_rule(); }
-  [[nodiscard]] const Table& table() const noexcept { return table_; }
-  [[nodiscard]] std::size_t size() const noexcept { return table_.size(); }
-  [[nodiscard]] std::size_t block_count() const noexcept { return table_.block_count(); }
+  [[nodiscard]] Table& table() noexcept { return table_; }
+  [[nodiscard]] KeyAccounts<A>& accounts() noexcept { return accounts_; }
 
-  [[nodiscard]] Moment judge(Duration reading) const noexcept { return counters_.judge(reading); }
-
-  void see(Duration reading) noexcept { counters_.see(reading); }
-
-  [[nodiscard]] bool is_set_back(Duration reading) const noexcept {
-    return reading < counters_.earliest_time;
-  }
-
-  template <class View>
-  [[nodiscard]] SLUICE_INLINE Entry* find(std::uint32_t hash, const View& key) {
-    return table_.find(hash, key);
-  }
-
-  /// Whether a step under `rule()` may run straight on the entry's state.
-  [[nodiscard]] static bool is_plain(const Entry& entry) noexcept { return entry.marks == 0; }
-
-  /// Runs a step on any entry. Even a denial leaves the key under the call's rule, so that its
-  /// `retry_after` comes true; a cost that the rule can never admit changes nothing.
-  template <class Step>
-  bool update(Entry& entry, const A& rule, Moment moment, const Step& step) {
-    if constexpr (EditsNotes<Step>) {
-      if constexpr (Step::keeps_rule) return edit(entry, moment, step);
-    }
-    if constexpr (AdjustableAlgorithm<A> && requires { step.is_possible(rule); }) {
-      if (!(rule == extras_.rule_of(entry))) {
-        moment = counters_.for_new_rule(moment);
-        if (!change_rule(entry, rule, moment, without_notes(step))) return false;
+  /// Runs an operation that may change a key of the table, and keeps the index true.
+  template <class Operation>
+  typename Operation::Outcome update(Entry& entry, const Operation& operation, const A* own_rule,
+                                     Duration now) {
+    KeyState<A> key{entry.state, entry.marks};
+    const ScopeExit reindex{[&] {
+      if (!key.has_new_drop_time) {
+        if (key.is_charged && entry.marks.drops_first) refresh_index(block_of(entry), now);
+      } else if (time_to_drop(entry, now).count() == 0) {
+        erase(entry, now);
+      } else {
+        note_earlier_expiry(entry, now);
       }
-    }
-    if (EditsNotes<Step>) extras_.add_notes(entry);
-    Notes<A> blank;
-    const bool result = account(entry, rule, blank, moment).run(step);
-    shed_extra(entry, moment.now);
-    if (result) entry.marks &= ~postponed;
-    if (result && (entry.marks & expires_first) != 0) {
-      refresh_index(table_.block_of(entry.hash), moment.now);
-    }
-    return result;
+    }};
+    return accounts_.update(key, operation, own_rule, now);
   }
 
-  template <class Step>
-  bool inspect(Entry& entry, const A& rule, Moment moment, const Step& step) {
-    if constexpr (AdjustableAlgorithm<A>) {
-      if (!(rule == extras_.rule_of(entry))) {
-        moment = counters_.for_new_rule(moment);
-        State copy = adopted(entry, rule, moment.now);
-        return step(rule, copy, moment.now, moment.hindrance(extras_.blocked_until(entry)));
-      }
-    }
-    return step(rule, entry.state, moment.now, moment.hindrance(extras_.blocked_until(entry)));
+  /// After this, one `insert` cannot fail.
+  void reserve_one(Duration now) {
+    if (!table_.has_room()) resize(Table::capacity_for(table_.size() + 1), now);
   }
 
-  /// A key that is not in the table yet.
-  struct Newcomer {
-    State state{};
-    Notes<A> notes;
-  };
-
-  template <class Step>
-  bool update(Newcomer& newcomer, const A& rule, Moment moment, const Step& step) {
-    return Account<A>{rule, newcomer.state, newcomer.notes, counters_, moment}.run(step);
-  }
-
-  /// Makes sure that one `insert` cannot fail.
-  void reserve_for(const Newcomer& newcomer, const A& rule, Duration now) {
-    if (!extras_.is_default(rule) || !newcomer.notes.is_blank(now)) extras_.reserve_one();
-    if (!table_.has_room()) resize(Table::capacity_for(size() + 1), now);
-  }
-
-  void insert(std::uint32_t hash, Key&& key, Newcomer&& newcomer, const A& rule,
-              Duration now) noexcept {
-    Entry& entry = table_.insert(hash, std::move(key), std::move(newcomer.state));
-    extras_.set_rule(entry, rule);
-    if (!newcomer.notes.is_blank(now)) extras_.add_notes(entry) = std::move(newcomer.notes);
+  /// Takes the state and the marks out of `usage`.
+  void insert(std::uint32_t hash, Key&& key, const KeyState<A>& usage, Duration now) noexcept {
+    Entry& entry = table_.insert(hash, std::move(key), std::move(usage.state));
+    entry.marks = std::exchange(usage.marks, {});
     note_earlier_expiry(entry, now);
   }
 
-  /// Moves every key that has no rule of its own to this one.
-  void reconfigure(const A& rule, Duration now) {
-    if (extras_.is_default(rule)) return;
-    now = counters_.for_new_rule({now, {}}).now;
-    table_.for_each([&](Entry& entry) {
-      if (!extras_.has_own_rule(entry)) adopt(entry, this->rule(), rule, {now, {}});
-    });
-    extras_.set_default_rule(rule);
-    all_live_until_ = Duration::min();
-    refresh_whole_index(now);
-  }
-
   void erase(Entry& entry, Duration now) noexcept {
-    const std::size_t block = table_.block_of(entry.hash);
+    const std::size_t block = block_of(entry);
     remove(entry);
     refresh_index(block, now);
   }
 
-  /// Whether a sweep of all blocks could drop anything. If so, the caller makes one.
-  [[nodiscard]] bool begin_sweep(Duration now) noexcept {
-    if (std::max(first_expiry(), all_live_until_) > now) return false;
-    all_live_until_ = never;
-    return true;
+  void reconfigure(const A& rule, Duration now) {
+    if (accounts_.is_default(rule)) return;
+    accounts_.reconfigure(table_, rule, now);
+    forget_sweeps();
+    refresh_whole_index(now);
   }
 
-  /// Drops the keys of a block that are not live.
+  /// False where the index or the last pass of `sweep` proves that no key has expired.
+  [[nodiscard]] bool may_have_expired_keys(Duration now) const noexcept {
+    return std::max(first_expiry(), none_expire_before_) <= now;
+  }
+
+  /// Drops the expired keys of one block, as part of a pass over all blocks in order.
   void sweep(std::size_t block, Duration now) noexcept {
-    table_.for_block(block, [&](Entry& entry) {
-      const Duration left = time_to_live(entry, now);
-      if (left.count() != 0) {
-        all_live_until_ = std::min(all_live_until_, saturating_add(now, left));
-        return false;
-      }
-      remove(entry);
-      counters_.never_before(now);
-      return true;
-    });
-    refresh_index(block, now);
+    if (block == 0) pass_first_expiry_ = never;
+    pass_first_expiry_ = std::min(pass_first_expiry_, drop_expired(block, now));
+    if (block + 1 == table_.block_count()) none_expire_before_ = pass_first_expiry_;
   }
 
-  /// When the first key stops being live. Without an index that may have happened at any time.
+  void sweep_all(Duration now) noexcept {
+    if (!may_have_expired_keys(now)) return;
+    for (std::size_t block = 0; block < table_.block_count(); ++block) {
+      sweep(block, now);
+    }
+  }
+
+  /// When the first key expires. Without an index, that may have happened at any time.
   [[nodiscard]] Duration first_expiry() const noexcept {
-    if (size() == 0) return never;
+    if (table_.size() == 0) return never;
     return index_.empty() ? Duration::min() : index_.earliest();
   }
 
-  /// Drops a key that is not live, if there is one.
+  /// Drops at least one expired key, if there is one.
   void reclaim(Duration now) {
     build_index(now);
-    if (size() != 0 && first_expiry() <= now) sweep(index_.earliest_index(), now);
+    if (table_.size() != 0 && first_expiry() <= now) drop_expired(index_.earliest_index(), now);
   }
 
   void build_index(Duration now) {
-    if (!index_.empty() || block_count() == 0) return;
-    index_ = EarliestTree{block_count(), never};
+    if (!index_.empty() || table_.block_count() == 0) return;
+    index_ = MinTree{table_.block_count(), never};
     refresh_whole_index(now);
   }
 
   void drop_index() noexcept {
     if (index_.empty()) return;
     index_ = {};
-    table_.for_each([](Entry& entry) { entry.marks &= ~expires_first; });
+    table_.for_each([](Entry& entry) { entry.marks.drops_first = false; });
   }
 
   void clear() noexcept {
     table_ = {};
-    extras_.clear();
-    counters_.forget_times();
+    accounts_.records() = {};
     drop_index();
   }
 
-  /// Frees all but what the present keys need.
+  /// Drops the expired keys, and frees all but what the others need.
   void shrink(Duration now) {
+    sweep_all(now);
     table_.for_each([](Entry& entry) { shrink_state<A>(entry.state); });
-    resize(std::min(Table::capacity_for(size()), table_.capacity()), now);
-    extras_.compact(table_);
-  }
-
-  template <std::invocable<const Key&, Cost> Visit>
-  void for_each_live(Duration now, Visit visit) {
-    table_.for_each([&](Entry& entry) {
-      if (time_to_live(entry, now).count() != 0) {
-        visit(entry.key, extras_.rule_of(entry).used(entry.state, now));
-      }
-    });
+    resize(std::min(Table::capacity_for(table_.size()), table_.capacity()), now);
+    accounts_.records().shrink(table_);
   }
 
   [[nodiscard]] std::size_t heap_bytes() {
     std::size_t bytes =
-        table_.capacity() * sizeof(Entry) + index_.heap_bytes() + extras_.heap_bytes();
+        table_.capacity() * sizeof(Entry) + index_.heap_bytes() + accounts_.records().heap_bytes();
     table_.for_each([&](Entry& entry) {
       bytes += detail::heap_bytes<A>(entry.state);
-      if (const Notes<A>* notes = extras_.notes_of(entry)) bytes += notes->heap_bytes();
       if constexpr (std::same_as<Key, std::string>) {
         if (entry.key.capacity() > std::string{}.capacity()) bytes += entry.key.capacity() + 1;
       }
@@ -220,97 +148,54 @@ class KeyShard {
   }
 
  private:
-  // The bits of an entry's marks that `KeyExtras` leaves free.
-  static constexpr std::uint32_t expires_first = 1;
-  static constexpr std::uint32_t postponed = 2;
-
-  /// Puts a key back on the fast path once it has nothing special left.
-  void shed_extra(Entry& entry, Duration now) noexcept {
-    if (!extras_.is_needless(entry, now)) return;
-    counters_.never_before(extras_.blocked_until(entry));
-    extras_.release(entry);
+  [[nodiscard]] std::size_t block_of(const Entry& entry) const noexcept {
+    return table_.block_of(entry.hash);
   }
 
-  Account<A> account(Entry& entry, const A& rule, Notes<A>& blank, Moment moment) noexcept {
-    Notes<A>* notes = extras_.notes_of(entry);
-    return {rule, entry.state, notes != nullptr ? *notes : blank, counters_, moment};
-  }
-
-  void adopt(Entry& entry, const A& old, const A& rule, Moment moment) {
-    Notes<A> blank;
-    account(entry, rule, blank, moment).adopt(old);
-  }
-
-  [[nodiscard]] State adopted(const Entry& entry, const A& rule, Duration now) {
-    State copy = entry.state;
-    rule.adopt(copy, extras_.rule_of(entry), now);
-    return copy;
-  }
-
-  /// Moves a key to a call's rule; or returns false, having run the step to its denial on a copy.
-  ///
-  /// Adopting rounds usage up, so denials under two rules by turns could keep a key from ever
-  /// expiring. Hence they may put off its expiry only once between admissions.
-  template <class Step>
-  bool change_rule(Entry& entry, const A& rule, Moment moment, const Step& step) {
-    const Duration now = moment.now;
-    const Duration old_life = time_until_fresh(extras_.rule_of(entry), entry.state, now);
-    const bool stays_if_denied =
-        !step.is_possible(rule) ||
-        ((entry.marks & postponed) != 0 &&
-         time_until_fresh(rule, adopted(entry, rule, now), now) > old_life);
-    if (stays_if_denied && !inspect(entry, rule, moment, step)) return false;
-    extras_.reserve_one();
-    adopt(entry, extras_.rule_of(entry), rule, moment);
-    extras_.set_rule(entry, rule);
-    if (time_until_fresh(rule, entry.state, now) > old_life) entry.marks |= postponed;
-    note_earlier_expiry(entry, now);
-    return true;
-  }
-
-  /// Runs a step that leaves the key's rule as it is, and may end its life sooner.
-  template <class Step>
-  bool edit(Entry& entry, Moment moment, const Step& step) {
-    if (std::same_as<Step, Block>) extras_.add_notes(entry);
-    Notes<A> blank;
-    const bool result = account(entry, extras_.rule_of(entry), blank, moment).run(step);
-    if (time_to_live(entry, moment.now).count() == 0) {
-      counters_.never_before(moment.now);
-      erase(entry, moment.now);
-    } else {
-      shed_extra(entry, moment.now);
-      note_earlier_expiry(entry, moment.now);
-    }
-    return result;
+  [[nodiscard]] Duration time_to_drop(Entry& entry, Duration now) noexcept {
+    return accounts_.time_to_drop({entry.state, entry.marks}, now);
   }
 
   void remove(Entry& entry) noexcept {
-    extras_.release(entry);
+    accounts_.records().detach(entry.marks);
     table_.erase(entry);
   }
 
-  [[nodiscard]] Duration time_to_live(const Entry& entry, Duration now) noexcept {
-    return std::max(time_until_fresh(extras_.rule_of(entry), entry.state, now),
-                    Hindrance::block_left(extras_.blocked_until(entry), now));
+  /// Returns when the first of the block's other keys expires.
+  Duration drop_expired(std::size_t block, Duration now) noexcept {
+    Duration first = never;
+    table_.for_block(block, [&](Entry& entry) {
+      const Duration left = time_to_drop(entry, now);
+      if (left.count() == 0) {
+        remove(entry);
+        return true;
+      }
+      first = std::min(first, saturating_add(now, left));
+      return false;
+    });
+    refresh_index(block, now);
+    return first;
   }
 
   /// Allocates first, so that a failure changes nothing.
   void resize(std::size_t capacity, Duration now) {
     Table resized{capacity};
-    EarliestTree index{index_.empty() ? 0 : resized.block_count(), never};
+    MinTree index{index_.empty() ? 0 : resized.block_count(), never};
     table_.move_into(std::move(resized));
     index_ = std::move(index);
-    all_live_until_ = Duration::min();  // a sweep under way has lost its place
+    forget_sweeps();  // The keys have moved, so a pass that is under way may miss some.
     refresh_whole_index(now);
   }
 
+  void forget_sweeps() noexcept { none_expire_before_ = pass_first_expiry_ = Duration::min(); }
+
   void note_earlier_expiry(const Entry& entry, Duration now) noexcept {
-    all_live_until_ = Duration::min();
-    refresh_index(table_.block_of(entry.hash), now);
+    forget_sweeps();
+    refresh_index(block_of(entry), now);
   }
 
   void refresh_whole_index(Duration now) noexcept {
-    for (std::size_t block = 0; !index_.empty() && block < block_count(); ++block) {
+    for (std::size_t block = 0; !index_.empty() && block < table_.block_count(); ++block) {
       refresh_index(block, now);
     }
   }
@@ -320,24 +205,25 @@ class KeyShard {
     Entry* first = nullptr;
     Duration shortest = never;
     table_.for_block(block, [&](Entry& entry) {
-      entry.marks &= ~expires_first;
-      const Duration left = time_to_live(entry, now);
+      entry.marks.drops_first = false;
+      const Duration left = time_to_drop(entry, now);
       if (left < shortest) {
         shortest = left;
         first = &entry;
       }
       return false;
     });
-    if (first != nullptr) first->marks |= expires_first;
+    if (first != nullptr) first->marks.drops_first = true;
     const Duration expiry = first != nullptr ? saturating_add(now, shortest) : never;
-    index_.set(block, shortest.count() == 0 ? Duration::min() : expiry);  // 0: some time ago
+    // A key that has expired did so at some time before now, which is not known.
+    index_.set(block, shortest.count() == 0 ? Duration::min() : expiry);
   }
 
-  Counters counters_;
   Table table_;
-  KeyExtras<Entry, A> extras_;
-  Duration all_live_until_ = Duration::min();  // as the last sweep found
-  EarliestTree index_;
+  KeyAccounts<A> accounts_;
+  MinTree index_;
+  Duration none_expire_before_ = Duration::min();  // as the last whole pass found
+  Duration pass_first_expiry_ = Duration::min();   // as far as the present pass has come
 };
 
 }  // namespace sluice::detail

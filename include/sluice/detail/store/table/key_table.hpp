@@ -6,112 +6,93 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <new>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include <sluice/clock/clock.hpp>
 #include <sluice/detail/base/backoff.hpp>
 #include <sluice/detail/base/compiler.hpp>
+#include <sluice/detail/base/exceptions.hpp>
 #include <sluice/detail/base/saturate.hpp>
-#include <sluice/detail/operation/account.hpp>
-#include <sluice/detail/store/table/key_census.hpp>
+#include <sluice/detail/base/scope_exit.hpp>
+#include <sluice/detail/operation/operations.hpp>
 #include <sluice/detail/store/table/key_hash.hpp>
 #include <sluice/detail/store/table/key_shard.hpp>
 #include <sluice/detail/store/table/slot_hint.hpp>
 #include <sluice/detail/store/table/sweep_cursor.hpp>
+#include <sluice/detail/store/table/table_occupancy.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
 
-/// How a step on a key went.
-struct KeyAccess {
-  bool result = false;
-  /// If not 0, the step would have needed an entry, and there is no room for this long.
-  Duration wait_for_room{};
-
-  [[nodiscard]] bool has_room() const noexcept { return wait_for_room.count() == 0; }
-};
-
-/// Runs steps on one state a key. A thread holds one shard's lock at a time, and takes the census's
-/// lock only inside it or alone. No reference to an entry outlives its shard's lock.
+/// Spreads keys over shards, locks them, and keeps their number within `max_keys`. A thread holds
+/// one shard's lock at a time, and no reference to an entry outlives that lock.
 template <class Key, class A, class C, class L, class Hash>
 class KeyTable {
   using View = KeyView<Key, Hash>;
   using Keys = KeyShard<Key, A>;
 
  public:
-  KeyTable(const A& rule, std::size_t max_keys, C clock, Hash hash)
+  KeyTable(const A& rule, std::size_t max_keys, Duration keep_idle, C clock, Hash hash)
       : clock_{std::move(clock)},
         hasher_{std::move(hash)},
         shard_mask_{shard_count(max_keys) - 1},
-        census_{max_keys, shard_count(max_keys)},
+        occupancy_{max_keys, shard_count(max_keys)},
         cursor_{rule.window()} {
     shards_.reserve(shard_mask_ + 1);
     for (std::size_t index = 0; index <= shard_mask_; ++index) {
-      shards_.push_back(std::make_unique<Shard>(rule, index));
+      shards_.push_back(std::make_unique<Shard>(rule, keep_idle, index));
     }
   }
 
   [[nodiscard]] C& clock() noexcept { return clock_; }
   [[nodiscard]] const Hash& hash() const noexcept { return hasher_.hash(); }
-  [[nodiscard]] std::size_t size() const noexcept { return census_.size(); }
+  [[nodiscard]] std::size_t size() const noexcept { return occupancy_.size(); }
+  [[nodiscard]] std::size_t shard_count() const noexcept { return shards_.size(); }
 
-  /// A key that is absent gets an entry if the step returns true. `rule` may be null.
-  template <class Step>
-  SLUICE_INLINE KeyAccess update(View key, const A* rule, const Step& step) {
+  /// As `Store::run`. If the key would need a place and there is none, it returns
+  /// `when_full(operation, rule, wait)`, where `wait` is the time until there can be one.
+  template <class Operation, class WhenFull>
+  SLUICE_INLINE typename Operation::Outcome run(const Operation& operation, const A* own_rule,
+                                                View key, WhenFull when_full) {
     const Address address = address_of(key);
     Shard& shard = address.shard;
-    for (;;) {
-      std::unique_lock guard{shard.lock};
-      const Lookup found = look_up(address, key);
-      shard.keys.see(found.reading);
-      const Outcome outcome = run(address, found, key, rule, step);
-      const bool should_sweep = --shard.calls_until_sweep <= 0;
-      if (should_sweep) shard.calls_until_sweep = calls_per_sweep;
-      guard.unlock();
-
-      if (should_sweep) sweep_some(found.reading);
-      if (!outcome.lacks_room) [[likely]] {
-        return {outcome.result, {}};
-      }
-      const Duration wait = make_room(found.reading);
-      if (wait.count() != 0) return {false, wait};
-    }
-  }
-
-  /// Changes no key. A step that returns true on an absent key is taken to want an entry.
-  template <class Step>
-  KeyAccess inspect(View key, const A* rule, const Step& step, bool may_want_entry) {
-    const Address address = address_of(key);
-    Keys& keys = address.shard.keys;
-    std::unique_lock guard{address.shard.lock};
+    std::unique_lock guard{shard.lock};
     const Lookup found = look_up(address, key);
-    const A& wanted = rule != nullptr ? *rule : keys.rule();
-    const Moment moment = keys.judge(found.reading);
-    if (found.entry != nullptr) return {keys.inspect(*found.entry, wanted, moment, step), {}};
-    const bool result = step(wanted, fresh_, moment.now, {});
-    guard.unlock();
-    return {result, result && may_want_entry ? make_room(found.reading) : Duration{}};
+    if constexpr (PlainOperation<Operation>) {
+      if (found.entry != nullptr && found.entry->marks.is_plain() && own_rule == nullptr &&
+          --shard.calls_until_sweep > 0) [[likely]] {
+        Account<A> account{shard.keys.accounts().default_rule(), found.entry->state, found.reading};
+        return operation.run(account);
+      }
+    }
+    return run_slowly(std::move(guard), address, found, operation, own_rule, key, when_full);
   }
 
   void erase(View key) {
     const Address address = address_of(key);
-    const std::lock_guard guard{address.shard.lock};
-    const Report report{*this, address.shard};
-    const Lookup found = look_up(address, key);
-    Keys& keys = address.shard.keys;
-    if (found.entry != nullptr) keys.erase(*found.entry, keys.judge(found.reading).now);
+    with_shard(address.shard.index, [&](Keys& keys, Duration now) {
+      if (auto* entry = keys.table().find(address.hash, key)) keys.erase(*entry, now);
+    });
   }
 
-  [[nodiscard]] std::size_t shard_count() const noexcept { return shards_.size(); }
+  /// Every shard has the rule. A thread asks them by turns, so that no one lock is shared by all.
+  [[nodiscard]] A rule() {
+    thread_local std::size_t turn = 0;
+    Shard& shard = *shards_[turn++ & shard_mask_];
+    const std::lock_guard guard{shard.lock};
+    return shard.keys.accounts().default_rule();
+  }
 
   /// Calls `work(keys, now)` under the lock of one shard. It may drop keys, but not add any.
   template <class Work>
-  auto with_shard(std::size_t index, Work work) {
+  void with_shard(std::size_t index, Work work) {
     Shard& shard = *shards_[index];
     const std::lock_guard guard{shard.lock};
-    const Report report{*this, shard};
-    return work(shard.keys, shard.keys.judge(read_clock(clock_)).now);
+    const ScopeExit report{[&] { publish(shard); }};
+    work(shard.keys, read_clock(clock_));
   }
 
   template <class Work>
@@ -122,47 +103,31 @@ class KeyTable {
   }
 
   [[nodiscard]] std::size_t heap_bytes() {
-    std::size_t bytes = shard_count() * (sizeof(Shard) + sizeof(void*)) + census_.heap_bytes();
+    std::size_t bytes = shard_count() * (sizeof(Shard) + sizeof(void*)) + occupancy_.heap_bytes();
     for_each_shard([&](Keys& keys, Duration) { bytes += keys.heap_bytes(); });
     return bytes;
   }
 
  private:
-  // A sweep covers about three keys for each call, and twelve for each new key, so it outruns a
-  // flood.
+  // The sweep looks at about three keys for each call, and twelve for each new key, so it drops
+  // expired keys faster than a flood adds them.
   static constexpr int calls_per_sweep = 32;
   static constexpr int calls_per_new_key = 4;
-  static constexpr std::size_t blocks_per_sweep = 9;
+  static constexpr std::size_t blocks_per_sweep = 8;
 
   struct alignas(cache_line) Shard {
-    Shard(const A& rule, std::size_t number)
+    Shard(const A& rule, Duration keep_idle, std::size_t number)
         : calls_until_sweep{static_cast<int>(number % calls_per_sweep)},
-          keys{rule},
+          keys{rule, keep_idle},
           index{number} {}
 
     SLUICE_NO_UNIQUE_ADDRESS L lock{};
     int calls_until_sweep;
     Keys keys;
     std::size_t index;
-    std::size_t reported_size = 0;
-    Duration reported_expiry = never;
+    std::size_t published_size = 0;
+    Duration published_expiry = never;
     alignas(cache_line) SlotHint<typename Keys::Table> hint;
-  };
-
-  /// Publishes what has changed in a locked shard, however the scope ends.
-  struct Report {
-    KeyTable& table;
-    Shard& shard;
-
-    ~Report() {
-      shard.hint.follow(shard.keys.table());
-      table.census_.remove_keys(std::exchange(shard.reported_size, shard.keys.size()) -
-                                shard.keys.size());
-      const Duration expiry = shard.keys.first_expiry();
-      if (std::exchange(shard.reported_expiry, expiry) != expiry) {
-        table.census_.report_expiry(shard.index, expiry);
-      }
-    }
   };
 
   struct Address {
@@ -175,15 +140,9 @@ class KeyTable {
     Duration reading;
   };
 
-  struct Outcome {
-    bool result;
-    bool lacks_room;
-  };
-
   /// Enough that threads seldom meet, and that growing one shard is a short pause.
   static constexpr std::size_t shard_count(std::size_t max_keys) noexcept {
-    const std::size_t wanted = std::max<std::size_t>(max_keys / 16'384, 16);
-    return std::bit_ceil(std::min<std::size_t>(wanted, 1024));
+    return std::bit_ceil(std::clamp<std::size_t>(max_keys / 16'384, 16, 1024));
   }
 
   SLUICE_INLINE Address address_of(View key) {
@@ -195,87 +154,150 @@ class KeyTable {
   }
 
   SLUICE_INLINE Lookup look_up(const Address& address, View key) {
-    Keys& keys = address.shard.keys;
     const Duration reading = read_clock(clock_);
-    return {keys.find(address.hash, key), reading};
+    return {address.shard.keys.table().find(address.hash, key), reading};
   }
 
-  template <class Step>
-  SLUICE_INLINE Outcome run(const Address& address, const Lookup& found, View key, const A* rule,
-                            const Step& step) {
-    if constexpr (!EditsNotes<Step>) {
-      const Keys& keys = address.shard.keys;
-      if (found.entry != nullptr && Keys::is_plain(*found.entry) && rule == nullptr &&
-          !keys.is_set_back(found.reading)) [[likely]] {
-        return {step(keys.rule(), found.entry->state, found.reading, {}), false};
-      }
+  /// Tells other threads what has changed in a shard whose lock is still held.
+  void publish(Shard& shard) noexcept {
+    const auto& table = shard.keys.table();
+    shard.hint.follow(table);
+    occupancy_.remove_keys(std::exchange(shard.published_size, table.size()) - table.size());
+    const Duration expiry = shard.keys.first_expiry();
+    if (std::exchange(shard.published_expiry, expiry) != expiry) {
+      occupancy_.report_expiry(shard.index, expiry);
     }
-    return run_otherwise(address, found, key, rule, step);
   }
 
-  template <class Step>
-  SLUICE_NOINLINE Outcome run_otherwise(Address address, Lookup found, View key, const A* rule,
-                                        Step step) {
+  /// For a new key, a key with marks, a call's own rule, permits and blocks; and now and then for
+  /// any call, so that it takes its turn at the sweep.
+  template <class Operation, class WhenFull>
+  SLUICE_NOINLINE typename Operation::Outcome run_slowly(std::unique_lock<L> guard, Address address,
+                                                         Lookup found, Operation operation,
+                                                         const A* own_rule, View key,
+                                                         WhenFull when_full) {
+    Shard& shard = address.shard;
+    for (;; guard.lock(), found = look_up(address, key)) {
+      std::optional<typename Operation::Outcome> outcome;
+      std::optional<A> rule;
+      Duration wait{};
+      retry_after_freeing_memory(guard, [&] {
+        outcome = run_locked(address, found, operation, own_rule, key);
+        if (!outcome) rule = own_rule != nullptr ? *own_rule : shard.keys.accounts().default_rule();
+        const bool is_sweep_due = --shard.calls_until_sweep <= 0;
+        if (is_sweep_due) shard.calls_until_sweep = calls_per_sweep;
+        guard.unlock();
+        if (is_sweep_due) try_quietly([&] { sweep_some(found.reading); });
+        if (!outcome) wait = make_room(found.reading);
+      });
+      if (outcome) return *outcome;
+      if (wait.count() != 0) return when_full(operation, *rule, wait);
+    }
+  }
+
+  /// If `work` runs out of memory, drops every expired key. If there were any it returns, with the
+  /// lock released, so that the caller tries again. Otherwise the exception goes on.
+  template <class Work>
+  void retry_after_freeing_memory([[maybe_unused]] std::unique_lock<L>& guard, Work work) {
+#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
+    try {
+      work();
+    } catch (const std::bad_alloc&) {
+      if (guard.owns_lock()) guard.unlock();
+      const std::size_t size_before = size();
+      for_each_shard([](Keys& keys, Duration now) { keys.sweep_all(now); });
+      if (size() >= size_before) throw;
+    }
+#else
+    work();
+#endif
+  }
+
+  /// Returns nothing, and has changed nothing, if the key needs a place and there is none.
+  template <class Operation>
+  std::optional<typename Operation::Outcome> run_locked(const Address& address, const Lookup& found,
+                                                        const Operation& operation,
+                                                        const A* own_rule, View key) {
     Keys& keys = address.shard.keys;
-    const Report report{*this, address.shard};
-    const A& wanted = rule != nullptr ? *rule : keys.rule();
-    const Moment moment = keys.judge(found.reading);
-    const Duration now = moment.now;
-    if (found.entry != nullptr) return {keys.update(*found.entry, wanted, moment, step), false};
+    const Duration now = found.reading;
+    typename A::State fresh_state{};
+    KeyMarks fresh_marks;
+    KeyState<A> fresh{fresh_state, fresh_marks};
 
-    typename Keys::Newcomer newcomer;
-    if (!keys.update(newcomer, wanted, moment, step)) return {false, false};
-    if (census_.is_full()) return {false, true};
-    // All that can throw comes before the key is counted.
-    Key owned(key);
-    keys.reserve_for(newcomer, wanted, now);
-    if (census_.is_crowded()) keys.build_index(now);
-    if (!census_.try_add_key()) return {false, true};
-    ++address.shard.reported_size;
-    keys.insert(address.hash, std::move(owned), std::move(newcomer), wanted, now);
-    address.shard.calls_until_sweep -= calls_per_new_key - 1;
-    return {true, false};
-  }
-
-  /// Drops keys that are not live until there is room. Returns 0, or the wait until there can be.
-  SLUICE_NOINLINE Duration make_room(Duration reading) {
-    for (;;) {
-      const Duration expiry = census_.first_expiry();
-      if (!census_.is_full()) return {};
-      if (expiry == never) {
-        if (is_full_for_ever()) return never;
-        continue;
+    if constexpr (Operation::kind == OperationKind::read) {
+      if (auto* entry = found.entry) {
+        return keys.accounts().read({entry->state, entry->marks}, operation, own_rule, now);
       }
-      if (expiry > reading) return saturating_subtract(expiry, reading);
-      Shard& shard = *shards_[census_.first_shard_to_expire()];
-      const std::lock_guard guard{shard.lock};
-      const Report report{*this, shard};
-      shard.keys.reclaim(shard.keys.judge(reading).now);
+      const A& rule = own_rule != nullptr ? *own_rule : keys.accounts().default_rule();
+      const bool wants_place = sign_of(operation.amount) > 0 && has_valid_amount(operation, rule);
+      if (wants_place && occupancy_.is_full()) return std::nullopt;
+      return operation.run(Account<A>{rule, fresh_state, now});
+    } else {
+      const ScopeExit finish{[&] {
+        keys.accounts().records().detach(fresh_marks);
+        publish(address.shard);
+      }};
+      if (found.entry != nullptr) return keys.update(*found.entry, operation, own_rule, now);
+      const auto outcome = keys.accounts().update(fresh, operation, own_rule, now);
+      const bool needs_place = fresh.is_charged || fresh_marks.record != 0;
+      if (needs_place && !try_insert(address, key, fresh, now)) return std::nullopt;
+      return outcome;
     }
   }
 
-  /// When no expiry is reported, the keys may be so new that their shards are still locked.
-  bool is_full_for_ever() {
-    for_each_shard([](Keys&, Duration) {});
-    return census_.first_expiry() == never && census_.is_full();
+  bool try_insert(const Address& address, View key, const KeyState<A>& usage, Duration now) {
+    if (occupancy_.is_full()) return false;
+    // All that can throw comes before the key is counted.
+    Shard& shard = address.shard;
+    Key owned(key);
+    shard.keys.reserve_one(now);
+    if (occupancy_.is_crowded()) shard.keys.build_index(now);
+    if (!occupancy_.try_add_key()) return false;
+    ++shard.published_size;
+    shard.keys.insert(address.hash, std::move(owned), usage, now);
+    shard.calls_until_sweep -= calls_per_new_key - 1;
+    return true;
+  }
+
+  /// Drops expired keys until there is room. Returns 0, or the wait until there can be.
+  SLUICE_NOINLINE Duration make_room(Duration reading) {
+    for (bool has_seen_every_shard = false;;) {
+      const Duration expiry = occupancy_.first_expiry();
+      if (!occupancy_.is_full()) return {};
+      if (expiry == never) {
+        if (has_seen_every_shard) return never;
+        // The keys may be so new that their shards are still locked, and have published nothing.
+        for_each_shard([](Keys&, Duration) {});
+        has_seen_every_shard = true;
+      } else if (expiry > reading) {
+        return saturating_subtract(expiry, reading);
+      } else {
+        Shard& shard = *shards_[occupancy_.first_shard_to_expire()];
+        const std::lock_guard guard{shard.lock};
+        const ScopeExit report{[&] { publish(shard); }};
+        shard.keys.reclaim(reading);
+        has_seen_every_shard = false;
+      }
+    }
   }
 
   SLUICE_NOINLINE void sweep_some(Duration reading) {
     cursor_.step(reading, [&](SweepCursor::Position& at) {
-      for (std::size_t budget = blocks_per_sweep; budget > 1; --budget) {
+      for (std::size_t budget = blocks_per_sweep; budget > 0; --budget) {
         Shard& shard = *shards_[at.shard];
         const std::lock_guard guard{shard.lock};
-        const Report report{*this, shard};
-        if (at.block == 0 && !shard.keys.begin_sweep(reading)) at.block = shard.keys.block_count();
-        for (; budget > 1 && at.block < shard.keys.block_count(); --budget) {
-          shard.keys.sweep(at.block++, shard.keys.judge(reading).now);
+        const ScopeExit report{[&] { publish(shard); }};
+        const std::size_t blocks = shard.keys.table().block_count();
+        if (at.block == 0 && !shard.keys.may_have_expired_keys(reading)) at.block = blocks;
+        for (; at.block < blocks; --budget) {
+          if (budget == 0) return false;
+          shard.keys.sweep(at.block++, reading);
         }
-        if (at.block < shard.keys.block_count()) return false;
-        if (census_.is_roomy()) shard.keys.drop_index();
+        if (occupancy_.is_roomy()) shard.keys.drop_index();
         at = {at.shard + 1, 0};
-        if (at.shard == shard_count()) return true;
+        if (at.shard == shard_count() || budget == 0) break;
       }
-      return false;
+      return at.shard == shard_count();
     });
   }
 
@@ -283,10 +305,8 @@ class KeyTable {
   KeyHasher<Hash> hasher_;
   std::size_t shard_mask_;
   std::vector<std::unique_ptr<Shard>> shards_;
-  KeyCensus<L> census_;
+  TableOccupancy occupancy_;
   SweepCursor cursor_;
-  // Not a temporary, since GCC can warn that a variant's unused alternative is uninitialized.
-  const typename A::State fresh_{};
 };
 
 }  // namespace sluice::detail

@@ -10,14 +10,15 @@
 #include <sluice/detail/base/backoff.hpp>
 #include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/prefetch.hpp>
+#include <sluice/detail/store/table/key_records.hpp>
 
 namespace sluice::detail {
 
 /// A key with its state. Where both are small it is half a cache line, and straddles none.
 template <class Key, class State>
 struct alignas(Key) alignas(State) alignas(sizeof(Key) + sizeof(State) == 24 ? 32 : 8) Slot {
-  std::uint32_t hash = 0;   ///< 0 in an empty slot, whose key and state do not exist.
-  std::uint32_t marks = 0;  ///< For the table's owner.
+  std::uint32_t hash = 0;  ///< 0 in an empty slot, whose key and state do not exist.
+  KeyMarks marks;
   union {
     Key key;
   };
@@ -36,7 +37,7 @@ struct alignas(Key) alignas(State) alignas(sizeof(Key) + sizeof(State) == 24 ? 3
     std::construct_at(std::addressof(key), std::move(new_key));
     std::construct_at(std::addressof(state), std::move(new_state));
     hash = new_hash;
-    marks = 0;
+    marks = {};
   }
 
   void take(Slot& other) noexcept {

@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include <sluice/detail/base/backoff.hpp>
+#include <sluice/detail/base/scope_exit.hpp>
 #include <sluice/detail/base/timeline.hpp>
 #include <sluice/units.hpp>
 
@@ -33,7 +34,7 @@ class alignas(cache_line) SweepCursor {
     const bool is_resting = !is_in_pass_.load(std::memory_order_relaxed);
     if (is_resting && now >= start && !has_ended(start, rest_, now)) return;
     if (is_busy_.exchange(true, std::memory_order_acquire)) return;
-    const Release release{is_busy_};
+    const ScopeExit release{[&] { is_busy_.store(false, std::memory_order_release); }};
     if (is_resting) pass_start_.store(now, std::memory_order_relaxed);
     const bool is_done = advance(position_);
     if (is_done) position_ = {};
@@ -41,11 +42,6 @@ class alignas(cache_line) SweepCursor {
   }
 
  private:
-  struct Release {
-    std::atomic<bool>& flag;
-    ~Release() { flag.store(false, std::memory_order_release); }
-  };
-
   Duration rest_;
   std::atomic<Duration> pass_start_{Duration::min()};
   std::atomic<bool> is_in_pass_{false};

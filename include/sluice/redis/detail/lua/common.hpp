@@ -4,6 +4,16 @@
 
 namespace sluice::detail::lua {
 
+/// An algorithm in Lua: the body of a function of `call_rule`, so that a call pays only for making
+/// the functions of the algorithms that it uses. It returns, in this order:
+/// - `load(state, bytes, at)` and `encode(state)`, which read and write its part of a key's value.
+/// - `used`, `wait`, `charge`, `refund` and `adopt`, which take a rule, a state and a time, as in
+///   C++. `charge` returns the serial number by which a permit finds that charge again.
+/// - Optionally, whether the value can be too long to read whole, and whether the rule's option is
+///   its capacity.
+template <class A>
+inline constexpr std::string_view source{};
+
 inline constexpr std::string_view common = R"lua(
 -- Times are microseconds. Every number is a whole one below 2^53, so a double holds it exactly.
 local call, pack, unpack = redis.call, struct.pack, struct.unpack
@@ -14,10 +24,7 @@ local MOST = 2 ^ 51
 
 local CUT_SHORT = 'a value that is cut short'
 
--- Each entry makes one algorithm's functions, so a call pays only for those that it uses: load,
--- encode, used, wait, charge, refund and adopt. The last five take a rule, a state and a time, as in
--- C++. A charge returns the serial number by which a permit
--- finds it again.
+-- By their stored numbers.
 local algorithms = {nil, nil, nil, nil, nil}
 
 -- The quotient and remainder of (a * b + extra) / divisor. The quotient saturates.

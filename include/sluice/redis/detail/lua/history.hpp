@@ -11,7 +11,7 @@ inline constexpr std::string_view history = R"lua(
 -- Entries follow the state's header, oldest first, with running totals that wrap. Those from
 -- state.first up to state.stop are in use. They are read one by one as needed and written from the
 -- first that changed, so a decision's time does not grow with their number.
-local function history(lifetime, stamp_of, restamp)
+local function history(lifetime, stamp_of, restamp, can_be_long)
   local ENTRY, SIZE, WRAP = '<ddI4', 20, 2 * MOST
   local function load(state, bytes, at)
     state.first, state.stop, state.dropped = 0, 0, 0
@@ -145,7 +145,7 @@ local function history(lifetime, stamp_of, restamp)
     end
   end
 
-  return load, encode, used, wait, charge, refund, adopt
+  return load, encode, used, wait, charge, refund, adopt, can_be_long
 end
 )lua";
 

@@ -8,11 +8,12 @@
 
 namespace sluice::detail {
 
-/// A row of times that knows which is the earliest. Node i is the earlier of nodes 2i and 2i + 1.
-class EarliestTree {
+/// An array of times that knows which is the earliest. Node i is the earlier of nodes 2i and 2i
+/// + 1.
+class MinTree {
  public:
-  EarliestTree() = default;
-  EarliestTree(std::size_t count, Duration time) : nodes_(2 * count, time) {}
+  MinTree() = default;
+  MinTree(std::size_t count, Duration time) : nodes_(2 * count, time) {}
 
   [[nodiscard]] bool empty() const noexcept { return nodes_.empty(); }
   [[nodiscard]] Duration earliest() const noexcept { return nodes_[1]; }

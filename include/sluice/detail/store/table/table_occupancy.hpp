@@ -5,7 +5,8 @@
 #include <mutex>
 
 #include <sluice/detail/base/backoff.hpp>
-#include <sluice/detail/store/table/earliest_tree.hpp>
+#include <sluice/detail/store/table/min_tree.hpp>
+#include <sluice/lock/spin_lock.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
@@ -15,16 +16,16 @@ namespace sluice::detail {
 /// A shard that drops keys reports their number first and its new expiry second. A caller reads
 /// them the other way round, so it cannot miss both a key to drop and the room that its drop left.
 /// That takes the default, sequentially consistent order.
-template <class L>
-class alignas(cache_line) KeyCensus {
+class alignas(cache_line) TableOccupancy {
  public:
-  KeyCensus(std::size_t max_keys, std::size_t shards)
+  TableOccupancy(std::size_t max_keys, std::size_t shards)
       : max_keys_{max_keys}, expiries_{shards, never} {}
 
   [[nodiscard]] std::size_t size() const noexcept { return size_.load(); }
   [[nodiscard]] bool is_full() const noexcept { return size() >= max_keys_; }
 
-  // The gap between these two keeps an index from being built and dropped by turns.
+  // A shard builds its index when the table is crowded, and drops it when the table is roomy. The
+  // gap between the two keeps it from doing so again and again.
   [[nodiscard]] bool is_crowded() const noexcept { return size() >= max_keys_ - max_keys_ / 16; }
   [[nodiscard]] bool is_roomy() const noexcept { return size() < max_keys_ - max_keys_ / 4; }
 
@@ -40,7 +41,7 @@ class alignas(cache_line) KeyCensus {
   }
 
   /// Called under that shard's lock.
-  void report_expiry(std::size_t shard, Duration time) {
+  void report_expiry(std::size_t shard, Duration time) noexcept {
     const std::lock_guard guard{lock_};
     expiries_.set(shard, time);
     first_expiry_.store(expiries_.earliest());
@@ -59,8 +60,8 @@ class alignas(cache_line) KeyCensus {
   std::size_t max_keys_;
   std::atomic<std::size_t> size_{0};
   std::atomic<Duration> first_expiry_{never};
-  L lock_{};
-  EarliestTree expiries_;
+  SpinLock lock_;  // held briefly, inside a shard's lock or alone, and it cannot throw
+  MinTree expiries_;
 };
 
 }  // namespace sluice::detail

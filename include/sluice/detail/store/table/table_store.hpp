@@ -1,0 +1,98 @@
+#pragma once
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include <sluice/decision.hpp>
+#include <sluice/detail/base/compiler.hpp>
+#include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/operation/operations.hpp>
+#include <sluice/detail/store/clock_pairing.hpp>
+#include <sluice/detail/store/locked/locked_store.hpp>
+#include <sluice/detail/store/table/key_table.hpp>
+#include <sluice/keyed_limiter_options.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice::detail {
+
+/// The `Store` of a limit for each key, in memory: a `KeyTable`, and what becomes of a key for
+/// which that has no room.
+template <class Key, class A, class C, class L, class Hash>
+class TableStore {
+  using View = KeyView<Key, Hash>;
+
+ public:
+  using Algorithm = A;
+
+  static constexpr bool never_throws = false;
+  static constexpr Cost usage_ceiling = max_usage;
+
+  TableStore(const A& rule, const KeyedLimiterOptions<A>& options, C clock, Hash hash)
+      : table_{paired_with<C>(rule), checked_table(options).max_keys, options.keep_idle.get(),
+               std::move(clock), std::move(hash)},
+        when_full_{options.when_full},
+        has_overflow_rule_{options.overflow.has_value()},
+        overflow_{options.overflow ? *options.overflow : rule, table_.clock()} {}
+
+  template <class Operation>
+  SLUICE_INLINE typename Operation::Outcome run(const Operation& operation, const A* own_rule,
+                                                View key) {
+    if (own_rule != nullptr) paired_with<C>(*own_rule);
+    if constexpr (requires { operation.receipt; }) {
+      if (operation.receipt.is_from_fallback) return overflow_.run(operation, nullptr);
+    }
+    return table_.run(operation, own_rule, key,
+                      [this](const Operation& unplaced, const A& rule, Duration wait) {
+                        return run_without_place(unplaced, rule, wait);
+                      });
+  }
+
+  void reset(View key) { table_.erase(key); }
+
+  /// It visits every key. Other calls wait for one shard at a time.
+  void reconfigure(const A& rule) {
+    const std::lock_guard guard{reconfiguring_};
+    paired_with<C>(rule);
+    table_.for_each_shard([&](auto& keys, Duration now) { keys.reconfigure(rule, now); });
+    if (!has_overflow_rule_) overflow_.reconfigure(rule);
+  }
+
+  void clear() {
+    table_.for_each_shard([](auto& keys, Duration) { keys.clear(); });
+    overflow_.reset();
+  }
+
+  [[nodiscard]] A rule() { return table_.rule(); }
+  [[nodiscard]] KeyTable<Key, A, C, L, Hash>& table() noexcept { return table_; }
+
+ private:
+  /// `wait` is the time until the table can have room.
+  template <class Operation>
+  typename Operation::Outcome run_without_place(Operation operation, const A& rule, Duration wait) {
+    // The key has expired since its permit was made, and the overflow limit has never seen that.
+    if constexpr (requires { operation.receipt; }) operation.receipt = {};
+    // A block on the overflow limit would hit every key without a place.
+    const bool is_shared = when_full_ == WhenFull::share && Operation::kind != OperationKind::block;
+    typename Operation::Outcome outcome =
+        is_shared
+            ? overflow_.run(operation, nullptr)
+            : uncounted_outcome(operation, rule, when_full_ == WhenFull::deny ? wait : Duration{});
+    if constexpr (Operation::kind == OperationKind::reserve) {
+      outcome.receipt.is_from_fallback = is_shared;
+    }
+    for_each_decision(outcome, [&](Decision& decision) {
+      decision.reason = Reason::table_full;
+      decision.retry_after = std::min(decision.retry_after, wait);
+    });
+    return outcome;
+  }
+
+  KeyTable<Key, A, C, L, Hash> table_;
+  WhenFull when_full_;
+  bool has_overflow_rule_;
+  L reconfiguring_{};
+  LockedStore<A, C&, L> overflow_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <sluice/decision.hpp>
+#include <sluice/detail/base/refuse.hpp>
+#include <sluice/detail/operation/operations.hpp>
+#include <sluice/detail/store/table/table_store.hpp>
+#include <sluice/lock/mutex.hpp>
+#include <sluice/redis/redis_limiter_options.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice::detail {
+
+/// Answers the operations that Redis did not, as `WhenUnavailable` says.
+template <class A>
+class OutageFallback {
+ public:
+  OutageFallback(const A& rule, const RedisLimiterOptions<A>& options)
+      : policy_{options.when_unavailable}, local_rule_{options.local} {
+    if (policy_ == WhenUnavailable::local) {
+      local_.emplace(options.local.value_or(rule), KeyedLimiterOptions<A>{}, WallTime{options.now},
+                     SeededHash{});
+    } else if (options.local) {
+      refuse("a local rule needs WhenUnavailable::local");
+    }
+  }
+
+  /// `shared_rule` is the limiter's own. Whether an amount is invalid is not for the local rule to
+  /// say, since it may fit once Redis is back.
+  template <class Operation>
+  typename Operation::Outcome run(const Operation& operation, const A* own_rule,
+                                  const A& shared_rule, std::string_view key) {
+    const A& rule = own_rule != nullptr ? *own_rule : shared_rule;
+    if (!has_valid_amount(operation, rule)) return uncounted_outcome(operation, rule, {});
+    if (own_rule != nullptr && local_rule_ && rule == shared_rule) own_rule = &*local_rule_;
+    const Duration denied_for = policy_ == WhenUnavailable::deny ? retry_pause : Duration{};
+    typename Operation::Outcome outcome = local_ ? local_->run(operation, own_rule, key)
+                                                 : uncounted_outcome(operation, rule, denied_for);
+    if constexpr (Operation::kind == OperationKind::reserve) {
+      outcome.receipt.is_from_fallback = true;
+    }
+    for_each_decision(outcome, [](Decision& decision) {
+      decision.reason = Reason::store_unavailable;
+      if (decision.retry_after == never) decision.retry_after = retry_pause;
+    });
+    return outcome;
+  }
+
+  void reset(std::string_view key) {
+    if (local_) local_->reset(key);
+  }
+
+  void reconfigure(const A& shared_rule) {
+    if (local_ && !local_rule_) local_->reconfigure(shared_rule);
+  }
+
+ private:
+  static constexpr Duration retry_pause = std::chrono::seconds{1};
+
+  /// Wall time, as the server's clock is, so that aligned windows stay aligned.
+  struct WallTime {
+    std::function<Duration()> time;
+
+    [[nodiscard]] std::chrono::sys_time<Duration> now() const {
+      return time ? std::chrono::sys_time<Duration>{time()} : std::chrono::system_clock::now();
+    }
+  };
+
+  WhenUnavailable policy_;
+  std::optional<A> local_rule_;
+  std::optional<TableStore<std::string, A, WallTime, Mutex, SeededHash>> local_;
+};
+
+}  // namespace sluice::detail

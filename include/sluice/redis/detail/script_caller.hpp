@@ -1,0 +1,101 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <sluice/detail/base/refuse.hpp>
+#include <sluice/detail/store/table/key_hash.hpp>
+#include <sluice/redis/detail/lua/script.hpp>
+#include <sluice/redis/detail/script_request.hpp>
+#include <sluice/redis/redis_limiter_options.hpp>
+#include <sluice/redis/script_runner.hpp>
+
+namespace sluice::detail {
+
+/// Sends requests to the script through a client. Where it returns no summary, it has reported the
+/// error.
+template <class A, class Client>
+class ScriptCaller {
+  using Request = ScriptRequest<A>;
+
+ public:
+  using Result = std::optional<Summary<limit_count<A>>>;
+
+  ScriptCaller(Client client, const RedisLimiterOptions<A>& options)
+      : client_{std::move(client)}, options_{options} {
+    if (options.prefix.find_first_of("{}") != std::string::npos) {
+      refuse("the prefix \"" + options.prefix +
+             "\" holds a brace, which would pick the cluster slot");
+    }
+    Range<Duration>{"expiry_margin", Duration{}, Rate::max_window}.require(
+        options.expiry_margin.get());
+  }
+
+  Result call(const Request& request) {
+    return read(request, client_.run(script_, request.encode(context())));
+  }
+
+  /// Pipelined, if the client can do that.
+  std::vector<Result> call_each(std::span<const Request> requests) {
+    std::vector<Result> results;
+    results.reserve(requests.size());
+    if constexpr (BatchScriptRunner<Client>) {
+      if (requests.empty()) return results;
+      std::vector<ScriptCall> calls;
+      calls.reserve(requests.size());
+      for (const Request& request : requests) {
+        calls.push_back(request.encode(context()));
+      }
+      std::vector<ScriptReply> replies = client_.run_batch(script_, calls);
+      replies.resize(requests.size());
+      for (std::size_t index = 0; index < requests.size(); ++index) {
+        results.push_back(read(requests[index], std::move(replies[index])));
+      }
+    } else {
+      for (const Request& request : requests) {
+        results.push_back(call(request));
+      }
+    }
+    return results;
+  }
+
+ private:
+  ScriptContext context() {
+    // Relaxed: the number only has to differ from call to call.
+    const std::uint64_t random = scramble_(calls_.fetch_add(1, std::memory_order_relaxed));
+    return {options_.prefix, options_.now ? std::optional{options_.now()} : std::nullopt,
+            std::chrono::ceil<std::chrono::milliseconds>(options_.expiry_margin.get()),
+            static_cast<std::int64_t>(random >> 12)};  // 52 bits, which Lua holds exactly
+  }
+
+  Result read(const Request& request, ScriptReply reply) const {
+    if (!reply.error) {
+      if (request.command == ScriptCommand::reset) return Result{std::in_place};
+      if (reply.bytes.size() == Request::reply_size) return request.decode(reply.bytes);
+      reply.error = {RedisError::Kind::no_reply, "the reply is not the script's"};
+    }
+    const std::string& message = reply.error->message;
+    if (reply.error->kind == RedisError::Kind::refused &&
+        (message.find("SLUICE") != std::string::npos ||
+         message.find("WRONGTYPE") != std::string::npos)) {
+      reply.error->kind = RedisError::Kind::unreadable;
+    }
+    if (options_.on_error) options_.on_error(*reply.error);
+    return std::nullopt;
+  }
+
+  Client client_;
+  RedisLimiterOptions<A> options_;
+  RedisScript script_{lua::script()};
+  KeyHasher<SeededHash> scramble_{{}};
+  std::atomic<std::uint64_t> calls_{0};
+};
+
+}  // namespace sluice::detail
