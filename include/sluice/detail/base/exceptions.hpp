@@ -2,7 +2,7 @@
 
 namespace sluice::detail {
 
-/// Runs `work` where no exception may escape, as in a destructor. True if it returned normally.
+/// Runs `work` where an exception has nobody to go to, as in a destructor. False if it threw.
 template <class Work>
 bool try_quietly(Work work) noexcept {
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
