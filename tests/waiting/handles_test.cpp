@@ -197,6 +197,7 @@ TEST_F(Handles, ForKeyBringsItsRuleToEveryCall) {
   EXPECT_FALSE(key.peek(4));
   EXPECT_EQ(key.peek_each().at(0).limit, 6);
   EXPECT_EQ(key.remaining(), 3);
+  EXPECT_EQ(key.used(), 3);
   EXPECT_EQ(key.try_acquire_up_to(9), 3);
   EXPECT_EQ(try_acquire_all(1, ForKey{*log, "other", per_second(1)}, key).limit_index, 1);
   EXPECT_EQ(log->used("other"), 0);

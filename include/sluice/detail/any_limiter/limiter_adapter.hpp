@@ -10,8 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include <sluice/algorithm/algorithm.hpp>
-#include <sluice/algorithm/all_of.hpp>
 #include <sluice/algorithm/any_algorithm.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
@@ -19,6 +17,7 @@
 #include <sluice/detail/any_limiter/erased_limiter.hpp>
 #include <sluice/detail/base/refuse.hpp>
 #include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/operation/needs.hpp>
 #include <sluice/detail/waiting/any_clock.hpp>
 #include <sluice/permit.hpp>
 #include <sluice/units.hpp>
@@ -44,19 +43,11 @@ struct RuleTypeOf<L> {
   using type = typename L::Algorithm;
 };
 
-/// A limiter declares `charge` and `try_reserve` whatever its algorithm, and fails to compile them
-/// if the algorithm cannot do them. So the adapter has to ask the algorithm first.
-template <class... A>
-struct AlgorithmSupport {
-  static constexpr bool charge = (ChargeableAlgorithm<A> && ...);
-  static constexpr bool permits = (RefundableAlgorithm<A> && ...);
-};
-
-template <class... A>
-struct AlgorithmSupport<AllOf<A...>> : AlgorithmSupport<A...> {};
-
 /// Passes each call on to a limiter of type `L`. If `L` lacks the call, the adapter derives it from
 /// another where that is exact, and otherwise refuses it.
+///
+/// A limiter declares `charge` and `try_reserve` even if its algorithm cannot do them, and then
+/// fails to compile them. So for those two the adapter asks the algorithm as well.
 template <class L>
 class LimiterAdapter final : public ErasedLimiter {
   using A = typename RuleTypeOf<L>::type;
@@ -101,8 +92,7 @@ class LimiterAdapter final : public ErasedLimiter {
                    void* permit) override {
     call(key, cost, rule,
          [&]<class Amount>(L& limiter, const Key& name, const Amount& amount, const auto&... own) {
-           if constexpr (AlgorithmSupport<A>::permits &&
-                         requires { limiter.try_reserve(name, amount, own...); }) {
+           if constexpr (can_refund<A> && requires { limiter.try_reserve(name, amount, own...); }) {
              *static_cast<Permit<Amount>*>(permit) = limiter.try_reserve(name, amount, own...);
            } else {
              refuse_call("try_reserve", rule);
@@ -112,7 +102,7 @@ class LimiterAdapter final : public ErasedLimiter {
 
   bool charge(KeyView key, const CostArgument& cost, RuleArgument rule) override {
     return call(key, cost, rule, [&](L& limiter, const auto&... given) -> bool {
-      if constexpr (AlgorithmSupport<A>::charge && requires { limiter.charge(given...); }) {
+      if constexpr (can_charge<A> && requires { limiter.charge(given...); }) {
         return is_done([&] { return limiter.charge(given...); });
       }
       refuse_call("charge", rule);
