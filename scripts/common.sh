@@ -91,6 +91,20 @@ provide_test_programs() {
     say "going on without nginx"
 }
 
+# Debian starts a server that it installs unless policy-rc.d forbids it, so one does for that time.
+provide_haproxy() {
+  if has haproxy || [[ -x /usr/sbin/haproxy ]]; then return; fi
+  local policy=/usr/sbin/policy-rc.d as_root=() is_ours=false status=0
+  (($(id -u) == 0)) || as_root=(sudo)
+  if has apt-get && [[ ! -e $policy ]]; then
+    printf '#!/bin/sh\nexit 101\n' | "${as_root[@]}" install -m 755 /dev/stdin "$policy"
+    is_ours=true
+  fi
+  install_packages haproxy || status=$?
+  if $is_ours; then "${as_root[@]}" rm "$policy"; fi
+  ((status == 0)) || fail "install haproxy, then run this again"
+}
+
 # Points SLUICE_VALKEY_PREFIX at Valkey and hiredis 1.x, unless it is set. With micromamba, installs
 # them under build/.
 provide_valkey() {

@@ -18,6 +18,7 @@
 namespace gateway {
 
 inline constexpr const char* host = "127.0.0.1";
+inline constexpr std::size_t largest_body = std::size_t{1} << 20U;
 
 inline void tune(httplib::Server& server) {
   // Headers and body are two writes, and the second would wait 40 ms for an acknowledgement.
@@ -27,21 +28,64 @@ inline void tune(httplib::Server& server) {
   server.new_task_queue = [] { return new httplib::ThreadPool{128}; };
   server.set_keep_alive_max_count(1000);
   server.set_keep_alive_timeout(2);
-  server.set_payload_max_length(std::size_t{1} << 20U);
+  server.set_payload_max_length(largest_body);
+}
+
+/// The server's own request object is not const, though handlers get it as such.
+inline httplib::Request& writable(const httplib::Request& request) {
+  return const_cast<httplib::Request&>(request);
+}
+
+/// Answers and hangs up, so that the rest of the body is never read. A handler can end a connection
+/// only through a content provider that fails, which this one does once it has written the text.
+inline void refuse_body(const httplib::Request& request, httplib::Response& response, int status,
+                        const std::string& text) {
+  writable(request).ranges.clear();
+  response.status = status;
+  response.body.clear();
+  response.headers.erase("Content-Type");
+  response.set_header("Connection", "close");
+  response.set_content_provider(text.size(), "text/plain",
+                                [text](std::size_t, std::size_t, httplib::DataSink& sink) {
+                                  sink.write(text.data(), text.size());
+                                  return false;
+                                });
+}
+
+/// Reads the body and keeps none of it. False if it is malformed or over the cap, which older
+/// versions of cpp-httplib do not apply to a chunked body.
+inline bool drop_body(const httplib::Request& request, const httplib::ContentReader& read) {
+  // Without these the server hands over the bytes as they come, and buffers no form's parts.
+  writable(request).headers.erase("Content-Type");
+  writable(request).headers.erase("Content-Encoding");
+  std::size_t total = 0;
+  return read([&](const char*, std::size_t size) { return (total += size) <= largest_body; });
 }
 
 inline void route(httplib::Server& server, const httplib::Server::Handler& handler) {
   server.Get("/", handler);
-  server.Post("/", handler);
-  // A POST that states no length has no body, but cpp-httplib would wait for one.
+  server.Post("/", [handler](const httplib::Request& request, httplib::Response& response,
+                             const httplib::ContentReader& read) {
+    handler(request, response);
+    if (!drop_body(request, read)) refuse_body(request, response, 413, "Content Too Large\n");
+  });
   server.set_pre_routing_handler(
       [handler](const httplib::Request& request, httplib::Response& response) {
-        if (request.method != "POST" || request.path != "/" ||
-            request.has_header("Content-Length") || request.has_header("Transfer-Encoding")) {
-          return httplib::Server::HandlerResponse::Unhandled;
+        using Outcome = httplib::Server::HandlerResponse;
+        const bool is_chunked = request.has_header("Transfer-Encoding");
+        if (request.method == "POST" && request.path == "/") {
+          if (is_chunked || request.has_header("Content-Length")) return Outcome::Unhandled;
+          // A POST that states no length has no body, but cpp-httplib would wait for one.
+          handler(request, response);
+        } else if (request.method != "GET" && request.method != "HEAD") {
+          // cpp-httplib would read the whole body into memory before it found no route.
+          refuse_body(request, response, 404, "Not Found\n");
+        } else if (is_chunked) {
+          refuse_body(request, response, 400, "Bad Request\n");
+        } else {
+          return Outcome::Unhandled;
         }
-        handler(request, response);
-        return httplib::Server::HandlerResponse::Handled;
+        return Outcome::Handled;
       });
 }
 

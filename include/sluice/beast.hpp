@@ -8,10 +8,58 @@
 #include <utility>
 
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
 #include <boost/beast/http/message.hpp>
+#include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
 
 #include <sluice/http.hpp>
+#include <sluice/http/detail/header_section.hpp>
+
+namespace sluice::detail {
+
+#ifdef BOOST_ASIO_HAS_LOCAL_SOCKETS
+template <class E>
+concept UnixEndpoint = std::same_as<E, boost::asio::local::stream_protocol::endpoint>;
+#else
+template <class E>
+concept UnixEndpoint = false;
+#endif
+
+template <class E>
+concept StreamEndpoint = UnixEndpoint<E> || std::convertible_to<E, boost::asio::ip::tcp::endpoint>;
+
+/// The `HeaderSection` of a request of Beast.
+struct BeastHeader {
+  [[nodiscard]] Peer peer() const {
+    namespace ip = boost::asio::ip;
+    if (is_unix_socket) return {.is_unix_socket = true};
+    const ip::address address = endpoint.address();
+    const ip::address_v6 ipv6 =
+        address.is_v6() ? address.to_v6() : ip::make_address_v6(ip::v4_mapped, address.to_v4());
+    return {.address = Address::from_bytes(ipv6.to_bytes())};
+  }
+
+  /// Before Boost 1.90, Beast adds a chunked body's trailers to the header fields. A message does
+  /// not say how it was parsed, so later versions are given the same care.
+  [[nodiscard]] bool is_last_line_known() const {
+    return is_body_unread || fields.count(boost::beast::http::field::transfer_encoding) == 0;
+  }
+
+  template <class Visit>
+  void for_each_line(const std::string& name, Visit visit) const {
+    for (auto [line, last] = fields.equal_range(name); line != last; ++line) {
+      visit(std::string_view{line->value().data(), line->value().size()});
+    }
+  }
+
+  const boost::beast::http::fields& fields;
+  boost::asio::ip::tcp::endpoint endpoint{};
+  bool is_unix_socket = false;
+  bool is_body_unread = false;
+};
+
+}  // namespace sluice::detail
 
 namespace sluice::http {
 
@@ -19,7 +67,7 @@ namespace sluice::http {
 template <class Body = boost::beast::http::string_body>
 struct BeastRequest {
   const boost::beast::http::request<Body>& message;
-  boost::asio::ip::tcp::endpoint peer;
+  boost::asio::ip::tcp::endpoint peer;  ///< 0.0.0.0:0 on a Unix socket.
 };
 
 /// Beast as a `Framework`. A denial's body is a string; a handler's response may have any.
@@ -30,13 +78,20 @@ struct Beast {
 
   static std::string peer(const Request& request) { return request.peer.address().to_string(); }
 
+  /// The field's lines joined by commas. It is empty if a chunked request has several, since a
+  /// proxy's line then cannot be told from a client's trailer.
+  static std::string request_field(const Request& request, std::string_view name) {
+    return detail::joined_lines(detail::BeastHeader{request.message}, std::string{name});
+  }
+
   static std::string forwarded_for(const Request& request) {
-    const auto [first, last] = request.message.equal_range("X-Forwarded-For");
-    std::string joined;
-    for (auto line = first; line != last; ++line) {
-      joined.append(line == first ? "" : ",").append(line->value().data(), line->value().size());
-    }
-    return joined;
+    return request_field(request, "X-Forwarded-For");
+  }
+
+  static std::string_view response_field(const boost::beast::http::response_header<>& response,
+                                         std::string_view name) {
+    const auto value = response[boost::beast::string_view{name.data(), name.size()}];
+    return {value.data(), value.size()};
   }
 
   static int status(const boost::beast::http::response_header<>& response) {
@@ -51,12 +106,14 @@ struct Beast {
   static void set_denial(Response& response, int status, std::string_view content_type,
                          const std::string& body) {
     response.result(static_cast<unsigned>(status));
-    set_field(response, "Content-Type", std::string{content_type});
+    response.set(boost::beast::http::field::content_type,
+                 boost::beast::string_view{content_type.data(), content_type.size()});
     response.body() = body;
   }
 };
 
-/// Guards the handlers of a Beast server whose requests have this `Body`.
+/// Guards the handlers of a Beast server whose requests have this `Body`. A `peer` is the
+/// remote endpoint of a TCP socket or of a Unix socket.
 template <RequestLimiter L, class Body = boost::beast::http::string_body>
 class BeastMiddleware {
  public:
@@ -68,10 +125,10 @@ class BeastMiddleware {
       : middleware_{limiter, std::move(options)} {}
 
   /// Writes a denial to `response`, or calls `handler()` to fill it and prepare its payload.
-  template <std::invocable Handler>
-  void handle(const boost::beast::http::request<Body>& request,
-              const boost::asio::ip::tcp::endpoint& peer, Response& response,
-              Handler&& handler) const {
+  template <std::invocable Handler,
+            detail::StreamEndpoint Endpoint = boost::asio::ip::tcp::endpoint>
+  void handle(const boost::beast::http::request<Body>& request, const Endpoint& peer,
+              Response& response, Handler&& handler) const {
     if (Admission admission = admit(request, peer, response)) {
       std::forward<Handler>(handler)();
       admission.finish(response);
@@ -81,11 +138,37 @@ class BeastMiddleware {
   /// The first half of `handle`, for a handler that is asynchronous: keep the admission, and call
   /// its `finish` on a response with any body before writing. `response` gets the request's version
   /// and keep-alive, and if the admission is false it is a denial, ready to write.
-  Admission admit(const boost::beast::http::request<Body>& request,
-                  const boost::asio::ip::tcp::endpoint& peer, Response& response) const {
+  template <detail::StreamEndpoint Endpoint = boost::asio::ip::tcp::endpoint>
+  Admission admit(const boost::beast::http::request<Body>& request, const Endpoint& peer,
+                  Response& response) const {
+    return judge(request, peer, response, false);
+  }
+
+  /// The same between `read_header` and reading the body, when no trailer is among the fields yet.
+  /// After a denial, read the body or close the connection.
+  template <detail::StreamEndpoint Endpoint = boost::asio::ip::tcp::endpoint>
+  Admission admit(const boost::beast::http::request_parser<Body>& parser, const Endpoint& peer,
+                  Response& response) const {
+    return judge(parser.get(), peer, response, !parser.is_done());
+  }
+
+ private:
+  template <class Endpoint>
+  Admission judge(const boost::beast::http::request<Body>& request, const Endpoint& peer,
+                  Response& response, bool is_body_unread) const {
+    detail::BeastHeader header{.fields = request, .is_body_unread = is_body_unread};
+    if constexpr (detail::UnixEndpoint<Endpoint>) {
+      header.is_unix_socket = true;
+    } else {
+      header.endpoint = peer;
+    }
     response.version(request.version());
     response.keep_alive(request.keep_alive());
-    Admission admission = middleware_.admit({request, peer}, response);
+    // A response that is used again still has the last request's quota, which `finish` would take
+    // for that of a nested middleware.
+    response.erase("RateLimit");
+    response.erase("X-RateLimit-Remaining");
+    Admission admission = middleware_.admit({request, header.endpoint}, response, header);
     if (!admission) {
       response.prepare_payload();  // only now, since `on_denial` may have changed the body
       if (request.method() == boost::beast::http::verb::head) response.body().clear();
@@ -93,7 +176,6 @@ class BeastMiddleware {
     return admission;
   }
 
- private:
   Middleware<Beast<Body>, L> middleware_;
 };
 

@@ -31,19 +31,52 @@ std::string complaint(const Words& flags) {
   return run.process.output();
 }
 
-/// The start of the response to these bytes.
-std::string send_bytes(int port, std::string_view request) {
+int open_connection(int port) {
   const int socket = bind_loopback().descriptor;
   sockaddr_in address{};
   address.sin_family = AF_INET;
   address.sin_port = htons(static_cast<std::uint16_t>(port));
   ::inet_pton(AF_INET, "127.0.0.1", &address.sin_addr);
   EXPECT_EQ(::connect(socket, reinterpret_cast<sockaddr*>(&address), sizeof address), 0);
+  return socket;
+}
+
+/// The start of the response to these bytes.
+std::string send_bytes(int port, std::string_view request) {
+  const int socket = open_connection(port);
   EXPECT_EQ(::send(socket, request.data(), request.size(), 0), std::ssize(request));
   std::array<char, 64> response{};
   EXPECT_GT(::recv(socket, response.data(), response.size() - 1, 0), 0);
   ::close(socket);
   return response.data();
+}
+
+/// How many megabytes of a chunked body, of 200, were sent before the server hung up.
+int megabytes_taken(int port, const std::string& head) {
+  const int socket = open_connection(port);
+  const auto send_all = [&](const std::string& bytes) {
+    return ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL) == std::ssize(bytes);
+  };
+  EXPECT_TRUE(send_all(head + "\r\nTransfer-Encoding: chunked\r\n\r\n"));
+  const std::string megabyte = "100000\r\n" + std::string(std::size_t{1} << 20U, 'x') + "\r\n";
+  int sent = 0;
+  while (sent < 200 && send_all(megabyte)) {
+    ++sent;
+  }
+  ::close(socket);
+  return sent;
+}
+
+TEST(GatewayProgram, HangsUpOnAChunkedBodyAtTheCapWhoeverSendsItAndWherever) {
+  const Gateway gateway{{"--limit", "1/h"}};
+  for (const std::string& head : Words{
+           "POST / HTTP/1.1", "POST / HTTP/1.1", "POST /other HTTP/1.1", "PUT / HTTP/1.1",
+           "GET / HTTP/1.1", "POST / HTTP/1.1\r\nContent-Type: multipart/form-data; boundary=b"}) {
+    // The sockets' buffers take some megabytes more than the server reads.
+    EXPECT_LT(megabytes_taken(gateway.port(), head), 50) << head;
+  }
+  EXPECT_EQ(gateway.from("127.0.0.2").post(std::string(1 << 20, 'x')).status, 200);
+  EXPECT_EQ(gateway.from("127.0.0.3").post(std::string((1 << 20) + 1, 'x')).status, 413);
 }
 
 TEST(GatewayProgram, AdmitsAHundredAMinuteByDefault) {

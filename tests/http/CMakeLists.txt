@@ -9,18 +9,58 @@ if(NOT sluice_has_nlohmann_json)
 endif()
 
 # Each framework is slow to compile, so it is read once, apart from the limiters and GoogleTest.
-add_library(sluice-test-http-servers STATIC EXCLUDE_FROM_ALL beast_server.cpp httplib_server.cpp)
-target_include_directories(sluice-test-http-servers PUBLIC "${sluice_SOURCE_DIR}/tests")
-target_link_libraries(sluice-test-http-servers PRIVATE sluice::beast sluice::httplib)
-target_compile_options(sluice-test-http-servers PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O0>)
-sluice_strict_warnings(sluice-test-http-servers)
+function(add_server name source library)
+  add_library(${name} STATIC EXCLUDE_FROM_ALL ${source})
+  target_include_directories(${name} PUBLIC "${sluice_SOURCE_DIR}/tests")
+  target_link_libraries(${name} PRIVATE ${library})
+  target_compile_options(${name} PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O0>)
+  sluice_strict_warnings(${name})
+endfunction()
+add_server(sluice-test-beast-server beast_server.cpp sluice::beast)
+add_server(sluice-test-httplib-server httplib_server.cpp sluice::httplib)
+set(libraries sluice-test-beast-server sluice-test-redis-server nlohmann_json::nlohmann_json)
+
+# The adapters called directly, with no server. It is a program of its own, because it replaces
+# operator new.
+sluice_add_test(sluice-http-adapter-test
+  SOURCES adapter_test.cpp allocation_test.cpp ../support/watched_heap.cpp
+  LIBRARIES sluice::beast sluice::httplib)
 
 sluice_add_test(sluice-http-test
   SOURCES
     client_identifier_test.cpp
     connection_test.cpp
     fields_test.cpp
+    limiter_types_test.cpp
+    more_quota_test.cpp
+    nesting_test.cpp
     options_test.cpp
     store_test.cpp
     toy_framework_test.cpp
-  LIBRARIES sluice-test-http-servers sluice-test-redis-server nlohmann_json::nlohmann_json)
+    trailer_test.cpp
+  LIBRARIES sluice-test-httplib-server ${libraries})
+
+# use_program(PROGRAM) adds the tests that run it, if it is installed.
+function(use_program program)
+  string(TOUPPER "SLUICE_${program}" variable)
+  find_program(${variable} ${program} PATHS /usr/sbin)
+  if(${variable})
+    target_sources(sluice-http-test PRIVATE ${program}_test.cpp)
+    target_compile_definitions(sluice-http-test PRIVATE ${variable}="${${variable}}")
+  else()
+    message(STATUS "sluice: skipping the HTTP tests that need ${program}")
+  endif()
+endfunction()
+use_program(curl)
+use_program(haproxy)
+
+# scripts/httplib-versions links the same tests with other versions of cpp-httplib.
+set(SLUICE_HTTPLIB_PREFIXES "" CACHE STRING "Folders that each hold an include/httplib.h to test")
+foreach(prefix IN LISTS SLUICE_HTTPLIB_PREFIXES)
+  get_filename_component(version "${prefix}" NAME)
+  add_server(sluice-test-httplib-server-${version} httplib_server.cpp sluice::sluice)
+  target_include_directories(sluice-test-httplib-server-${version} SYSTEM PRIVATE "${prefix}/include")
+  add_executable(sluice-http-test-${version} EXCLUDE_FROM_ALL $<TARGET_OBJECTS:sluice-http-test>)
+  target_link_libraries(sluice-http-test-${version}
+    PRIVATE sluice-test-httplib-server-${version} ${libraries} sluice::sluice GTest::gmock_main)
+endforeach()

@@ -4,14 +4,18 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 #include <memory>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/write.hpp>
@@ -23,8 +27,18 @@ namespace {
 
 namespace wire = boost::beast::http;
 using Tcp = boost::asio::ip::tcp;
+using Unix = boost::asio::local::stream_protocol;
+using Either = boost::asio::generic::stream_protocol;
 using WireRequest = wire::request<wire::string_body>;
 using WireResponse = wire::response<wire::string_body>;
+
+template <class Protocol>
+typename Protocol::endpoint endpoint_of(const Either::endpoint& generic) {
+  typename Protocol::endpoint endpoint;
+  std::memcpy(endpoint.data(), generic.data(), generic.size());
+  endpoint.resize(generic.size());
+  return endpoint;
+}
 
 FieldLines lines_of(const wire::fields& fields) {
   FieldLines lines;
@@ -41,9 +55,14 @@ Toy::Request from_beast(const http::BeastRequest<>& request) {
 
 class BeastConnection final : public HttpConnection {
  public:
+  explicit BeastConnection(const Either::endpoint& server) : socket_{context_} {
+    socket_.connect(server);
+  }
+
   BeastConnection(int port, const std::string& from)
-      : socket_{context_, Tcp::endpoint{boost::asio::ip::make_address(from), 0}} {
-    socket_.connect({boost::asio::ip::address_v4::loopback(), static_cast<std::uint16_t>(port)});
+      : socket_{context_, Either::endpoint{Tcp::endpoint{boost::asio::ip::make_address(from), 0}}} {
+    socket_.connect(
+        Tcp::endpoint{boost::asio::ip::address_v4::loopback(), static_cast<std::uint16_t>(port)});
     socket_.set_option(Tcp::no_delay{true});
   }
 
@@ -54,7 +73,11 @@ class BeastConnection final : public HttpConnection {
       message.insert(name, value);
     }
     if (!message.chunked()) message.prepare_payload();
-    wire::write(socket_, message);
+    std::string bytes = (std::ostringstream{} << message).str();
+    for (const auto& [name, value] : request.trailers) {
+      bytes.insert(bytes.size() - 2, name + ": " + value + "\r\n");  // before the last, empty line
+    }
+    boost::asio::write(socket_, boost::asio::buffer(bytes));
 
     wire::response_parser<wire::string_body> parser;
     parser.skip(request.method == "HEAD");
@@ -65,28 +88,32 @@ class BeastConnection final : public HttpConnection {
 
  private:
   boost::asio::io_context context_;
-  Tcp::socket socket_;
+  Either::socket socket_;
   boost::beast::flat_buffer buffer_;
 };
 
 template <class A>
 class BeastServer final : public HttpServer {
  public:
-  BeastServer(AnyLimiter<A>& limiter, const http::Options<Toy, A>& options)
-      : limit_{limiter, options_for<http::Beast<>>(options, from_beast)} {}
+  BeastServer(ErasedLimiter<A>& limiter, const http::Options<Toy, A>& options,
+              const std::string& socket_path)
+      : limit_{limiter, options_for<http::Beast<>>(options, from_beast)},
+        acceptor_{context_, socket_path.empty() ? Either::endpoint{Tcp::endpoint{
+                                                      boost::asio::ip::address_v4::loopback(), 0}}
+                                                : Either::endpoint{Unix::endpoint{socket_path}}} {}
 
   ~BeastServer() override {
     is_stopping_ = true;
-    const BeastConnection wakes_the_acceptor{port_, "127.0.0.1"};
+    const BeastConnection wakes_the_acceptor{address_};
     accepting_.join();
   }
 
-  [[nodiscard]] int port() const override { return port_; }
+  [[nodiscard]] int port() const override { return endpoint_of<Tcp>(address_).port(); }
 
  private:
   void accept() {
     std::vector<std::thread> sessions;
-    for (Tcp::socket next = acceptor_.accept(); !is_stopping_; next = acceptor_.accept()) {
+    for (Either::socket next = acceptor_.accept(); !is_stopping_; next = acceptor_.accept()) {
       sessions.emplace_back([this, socket = std::move(next)]() mutable { converse(socket); });
     }
     for (std::thread& session : sessions) {
@@ -94,23 +121,40 @@ class BeastServer final : public HttpServer {
     }
   }
 
-  void converse(Tcp::socket& socket) {
+  void converse(Either::socket& socket) {
     boost::beast::flat_buffer buffer;
     boost::beast::error_code error;
     while (!error) {
-      WireRequest request;
-      wire::read(socket, buffer, request, error);
+      wire::request_parser<wire::string_body> parser;
+      wire::read_header(socket, buffer, parser, error);
       if (error) return;
       WireResponse response;
-      respond(request, socket.remote_endpoint(), response);
+      const Either::endpoint peer = socket.remote_endpoint();
+      if (parser.get().target() == "/early") {
+        auto admission = limit_.admit(parser, endpoint_of<Tcp>(peer), response);
+        wire::read(socket, buffer, parser, error);
+        if (admission) {
+          response.prepare_payload();
+          admission.finish(response);
+        }
+      } else {
+        wire::read(socket, buffer, parser, error);
+        if (error) return;
+        if (peer.protocol().family() == AF_UNIX) {
+          respond(parser.get(), endpoint_of<Unix>(peer), response);
+        } else {
+          respond(parser.get(), endpoint_of<Tcp>(peer), response);
+        }
+      }
       wire::write(socket, response, error);
       if (response.need_eof()) return;
     }
   }
 
-  void respond(const WireRequest& request, const Tcp::endpoint& peer, WireResponse& response) {
+  template <class Endpoint>
+  void respond(const WireRequest& request, const Endpoint& peer, WireResponse& response) {
     const auto fill = [&] {
-      const Toy::Response reply = answer(from_beast({request, peer}));
+      const Toy::Response reply = answer(from_beast({request, {}}));
       response.result(static_cast<unsigned>(reply.status));
       response.body() = reply.body;
       response.prepare_payload();
@@ -135,10 +179,10 @@ class BeastServer final : public HttpServer {
     }
   }
 
-  http::BeastMiddleware<AnyLimiter<A>> limit_;
+  http::BeastMiddleware<ErasedLimiter<A>> limit_;
   boost::asio::io_context context_;
-  Tcp::acceptor acceptor_{context_, Tcp::endpoint{boost::asio::ip::address_v4::loopback(), 0}};
-  int port_ = acceptor_.local_endpoint().port();
+  boost::asio::basic_socket_acceptor<Either> acceptor_;
+  Either::endpoint address_ = acceptor_.local_endpoint();
   std::atomic<bool> is_stopping_ = false;
   std::thread accepting_{[this] { accept(); }};
 };
@@ -146,18 +190,25 @@ class BeastServer final : public HttpServer {
 }  // namespace
 
 template <class A>
-std::unique_ptr<HttpServer> serve_with_beast(AnyLimiter<A>& limiter,
-                                             const http::Options<Toy, A>& options) {
-  return std::make_unique<BeastServer<A>>(limiter, options);
+std::unique_ptr<HttpServer> serve_with_beast(ErasedLimiter<A>& limiter,
+                                             const http::Options<Toy, A>& options,
+                                             const std::string& socket_path) {
+  return std::make_unique<BeastServer<A>>(limiter, options, socket_path);
 }
 
-template std::unique_ptr<HttpServer> serve_with_beast(AnyLimiter<AnyAlgorithm>&,
-                                                      const http::Options<Toy, AnyAlgorithm>&);
-template std::unique_ptr<HttpServer> serve_with_beast(AnyLimiter<TwoLimits>&,
-                                                      const http::Options<Toy, TwoLimits>&);
+template std::unique_ptr<HttpServer> serve_with_beast(ErasedLimiter<AnyAlgorithm>&,
+                                                      const http::Options<Toy, AnyAlgorithm>&,
+                                                      const std::string&);
+template std::unique_ptr<HttpServer> serve_with_beast(ErasedLimiter<TwoLimits>&,
+                                                      const http::Options<Toy, TwoLimits>&,
+                                                      const std::string&);
 
-std::unique_ptr<HttpConnection> connect_to(const HttpServer& server, const std::string& from) {
-  return std::make_unique<BeastConnection>(server.port(), from);
+std::unique_ptr<HttpConnection> connect_to(int port, const std::string& from) {
+  return std::make_unique<BeastConnection>(port, from);
+}
+
+std::unique_ptr<HttpConnection> connect_to_socket(const std::string& path) {
+  return std::make_unique<BeastConnection>(Unix::endpoint{path});
 }
 
 }  // namespace sluice::testing

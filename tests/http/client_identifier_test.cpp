@@ -6,7 +6,9 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
+#include <sluice/http/address_ranges.hpp>
 #include <sluice/http/client_identifier.hpp>
 
 #include "support/refusal.hpp"
@@ -53,12 +55,27 @@ TEST(ClientIdentifier, TheClientIsTheFirstUntrustedAddressFromTheRight) {
 
 TEST(ClientIdentifier, AMalformedEntryCountsAgainstTheProxyThatWroteIt) {
   for (const std::string_view entry :
-       {""sv, " "sv, "unknown"sv, "1.2.3"sv, "1.2.3.256"sv, "0x7f.0.0.1"sv, "1.2.3.4:"sv,
-        "1.2.3.4:http"sv, "1.2.3.4:123456"sv, "1.2.3.4 5.6.7.8"sv, "1.2.3.4\0x"sv, "1.2.3.4%1"sv,
-        "[::1"sv, "["sv, ":"sv, ":::"sv}) {
+       {"unknown"sv, "1.2.3"sv, "1.2.3.256"sv, "0x7f.0.0.1"sv, "1.2.3.4:"sv, "1.2.3.4:http"sv,
+        "1.2.3.4:123456"sv, "1.2.3.4 5.6.7.8"sv, "1.2.3.4\0x"sv, "1.2.3.4%1"sv, "[::1"sv, "["sv,
+        ":"sv, ":::"sv}) {
     EXPECT_EQ(key_of("10.0.0.1", "192.0.2.1," + std::string{entry} + ",10.0.0.2"), "10.0.0.2")
         << entry;
   }
+}
+
+TEST(ClientIdentifier, EmptyElementsOfTheListAreIgnored) {
+  for (const std::string_view list : {"192.0.2.1,", "192.0.2.1, \t,, 10.0.0.2 ,", ",192.0.2.1"}) {
+    EXPECT_EQ(key_of("10.0.0.1", list), "192.0.2.1") << list;
+  }
+  EXPECT_EQ(key_of("10.0.0.1", "192.0.2.1" + std::string(1000, ',')), "192.0.2.1");
+  EXPECT_EQ(key_of("10.0.0.1", " , ,"), "10.0.0.1");
+}
+
+TEST(ClientIdentifier, AClientBehindNat64IsItsIpv4AddressButIsNotTrustedAsIt) {
+  EXPECT_EQ(key_of("64:ff9b::192.0.2.1"), "192.0.2.1");
+  EXPECT_EQ(key_of("10.0.0.1", "[64:ff9b::c000:202]:80"), "192.0.2.2");
+  EXPECT_EQ(key_of("64:ff9b::1:c000:201"), "64:ff9b::/64");
+  EXPECT_EQ(key_of("64:ff9b::10.0.0.1", "192.0.2.1"), "10.0.0.1");
 }
 
 TEST(ClientIdentifier, AnOversizedValueNeverBecomesTheKey) {
@@ -93,6 +110,48 @@ TEST(ClientIdentifier, NothingLeftOfTheProxysEntryChangesTheKey) {
     ASSERT_EQ(key_of("10.0.0.1", header.append(written)), key) << header;
     ASSERT_EQ(key_of("198.51.100.1", header), "198.51.100.1") << header;
   }
+}
+
+TEST(ClientIdentifier, APeerWithNoAddressIsNotTakenForAUnixSocket) {
+  const ClientIdentifier clients{{"unix:"}};
+  EXPECT_EQ(key_of("unix:/run/site.sock", "192.0.2.1", clients), "192.0.2.1");
+  EXPECT_EQ(key_of("", "192.0.2.1", clients), "unknown");
+}
+
+TEST(ClientIdentifier, ForwardedIsReadByItsOwnSyntaxWhateverTheClientPutBeforeIt) {
+  const ClientIdentifier clients{{"10.0.0.0/8"}, 64, "forwarded"};
+  const std::vector<std::pair<std::string, std::string>> keys{
+      {"for=192.0.2.1", "192.0.2.1"},
+      {R"(proto=http;For="192.0.2.1:80";by=203.0.113.1, for=10.0.0.2,)", "192.0.2.1"},
+      {R"(for="[2001:db8::1]:_port")", "2001:db8::/64"},
+      {R"(for=192.0.2.1;host="a,for=203.0.113.9")", "192.0.2.1"},
+      {R"(for=192.0.2.1;host="\";for=203.0.113.9,\"\\")", "192.0.2.1"},
+      {"for=203.0.113.9;for=192.0.2.1", "10.0.0.1"},
+      {"for=unknown, for=10.0.0.2", "10.0.0.2"},
+      {"for=_hidden", "10.0.0.1"},
+      {"by=192.0.2.1", "10.0.0.1"},
+      {"192.0.2.1", "10.0.0.1"}};
+  for (const auto& [written, key] : keys) {
+    for (const std::string own :
+         {"", "for=203.0.113.9, ", R"(for=203.0.113.9;a=", )", R"(a="\,)"}) {
+      EXPECT_EQ(key_of("10.0.0.1", own + written, clients), key) << own << written;
+    }
+  }
+  EXPECT_EQ(key_of("198.51.100.1", "for=192.0.2.1", clients), "198.51.100.1");
+  EXPECT_TRUE(is_refused([] { return ClientIdentifier{{}, 64, "X-Real-IP:"}; }, {"client_field"}));
+}
+
+TEST(AddressRanges, HoldAddressesInAnySpellingAndWholePrefixes) {
+  const http::AddressRanges ranges{"192.0.2.0/25", "2001:db8::/48"};
+  for (const char* inside :
+       {"192.0.2.127", "[::ffff:192.0.2.1]:80", "2001:db8::1", "2001:db8::/64"}) {
+    EXPECT_TRUE(ranges.contains(inside)) << inside;
+  }
+  for (const char* outside : {"192.0.2.128", "2001:db8:1::1", "2001:db8::/32", "unknown", ""}) {
+    EXPECT_FALSE(ranges.contains(outside)) << outside;
+  }
+  EXPECT_FALSE(http::AddressRanges{}.contains("192.0.2.1"));
+  EXPECT_TRUE(is_refused([] { return http::AddressRanges{"10.0.0.0/33"}; }, {"10.0.0.0/33"}));
 }
 
 TEST(ClientIdentifier, ABadProxyOrPrefixIsRefusedByName) {

@@ -4,9 +4,11 @@
 #include <string>
 #include <string_view>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "http/fixture.hpp"
+#include "support/process.hpp"
 
 namespace sluice::testing {
 
@@ -44,6 +46,37 @@ TEST_P(Http, MalformedEntriesAllCountAgainstTheProxy) {
   EXPECT_EQ(site.get_each(forwarded, {"unknown", "192.0.2.1, 1.2.3", std::string(6000, '1')}),
             (Statuses{200, 200, 429}));
   EXPECT_EQ(site.limiter.used("127.0.0.1"), 2);
+}
+
+TEST_P(Http, AnotherFieldNamesTheClientOnlyFromATrustedProxyAndInPlaceOfForwardedFor) {
+  const std::string field = "CF-Connecting-IP";
+  const auto site = serve(per_minute(1), {.trusted_proxies = {"127.0.0.1"}, .client_field = field});
+  EXPECT_EQ(site.get_each("cf-connecting-ip", {"192.0.2.1", "192.0.2.2", "192.0.2.1"}),
+            (Statuses{200, 200, 429}));
+  EXPECT_EQ(site.get_each(forwarded, {"192.0.2.3", "192.0.2.4"}), (Statuses{200, 429}));
+  EXPECT_EQ(
+      serve(per_minute(1), {.client_field = field}).get_each(field, {"192.0.2.1", "192.0.2.2"}),
+      (Statuses{200, 429}));
+}
+
+TEST_P(Http, AProxyOnAUnixSocketIsBelievedOnlyIfSuchPeersAreTrusted) {
+  const auto keys_trusting = [&](const std::string& proxy) {
+    const TemporaryFolder folder;
+    const std::string path = folder.path() / "socket";
+    MemoryLimiter<AnyAlgorithm> limiter{per_minute(9), clock};
+    RealLimiter erased{limiter};
+    const MemorySite::Options options{.trusted_proxies = {proxy}};
+    const auto server = GetParam() == "beast" ? serve_with_beast(erased, options, path)
+                                              : serve_with_httplib(erased, options, path);
+    connect_to_socket(path)->send({.fields = {{forwarded, "192.0.2.1"}}});
+    connect_to_socket(path)->send({});
+    return std::pair{limiter.used("192.0.2.1"), limiter.used("unknown")};
+  };
+  EXPECT_EQ(keys_trusting("unix:"), (std::pair<Cost, Cost>{1, 1}));
+  EXPECT_EQ(keys_trusting("0.0.0.0/0"), (std::pair<Cost, Cost>{0, 2}));
+  EXPECT_EQ(serve(per_minute(1), {.trusted_proxies = {"unix:"}})
+                .get_each(forwarded, {"192.0.2.1", "192.0.2.2"}),
+            (Statuses{200, 429}));
 }
 
 TEST_P(Http, OneAddressWithManySourcePortsIsOneKey) {
@@ -89,6 +122,27 @@ TEST_P(Http, TheRequestAfterADeniedPostIsReadCorrectly) {
     clock.advance(1min);
     EXPECT_EQ(site.send({"POST", path, {}, "next"}).body, "got next");
     EXPECT_EQ(site.server->handled(), 2);
+  }
+}
+
+TEST_P(Http, ADeniedBodyIsDroppedUnparsedSoItCannotChangeTheStatus) {
+  const auto site = serve(per_minute(1));
+  EXPECT_EQ(site.get().status, 200);
+  for (const FieldLines& fields : {FieldLines{{"Content-Type", "multipart/form-data; boundary=x"}},
+                                   FieldLines{{"Content-Encoding", "gzip"}}}) {
+    EXPECT_EQ(site.send({"POST", "/other", fields, "neither a form nor compressed"}).status, 429);
+  }
+}
+
+TEST_P(Http, ADenialIsSentWholeWhateverRangeWasAskedFor) {
+  const auto site = serve(per_minute(1));
+  EXPECT_EQ(site.get().status, 200);
+  for (const std::string range : {"bytes=1000-", "bytes=2-5", "bytes=0-1,4-5"}) {
+    for (const auto& [method, path] : {std::pair{"GET", "/"}, std::pair{"POST", "/other"}}) {
+      const Toy::Response denial = site.send({method, path, {{"Range", range}}});
+      EXPECT_EQ(denial.status, 429) << range;
+      EXPECT_EQ(denial.body, "Too Many Requests\n") << range;
+    }
   }
 }
 

@@ -2,11 +2,12 @@
 
 #include <chrono>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <nlohmann/json.hpp>
 
-#include <sluice/http/detail/wording.hpp>
+#include <sluice/http/field_writer.hpp>
 
 #include "http/fixture.hpp"
 #include "support/refusal.hpp"
@@ -63,6 +64,13 @@ TEST_P(Http, ThePolicyIsTheRateAsItIsNowAndNotTheBurst) {
   EXPECT_EQ(site.get()["RateLimit-Policy"], R"("default";q=999999999999999;w=1)");
 }
 
+TEST_P(Http, AWindowOfNoWholeSecondsIsRestatedWithoutOverstatingTheRate) {
+  const auto policy = [&](Rate rate) { return serve(FixedWindow{rate}).get()["RateLimit-Policy"]; };
+  EXPECT_EQ(policy({10, 100ms}), R"("default";q=100;w=1)");
+  EXPECT_EQ(policy({10, 300ms}), R"("default";q=33;w=1)");
+  EXPECT_EQ(policy({30, 1500ms}), R"("default";q=40;w=2)");
+}
+
 TEST_P(Http, AClientBlockedForGoodIsToldNoWait) {
   auto site = serve(per_minute(1));
   site.limiter.block_for("127.0.0.1", never);
@@ -105,14 +113,41 @@ TEST_P(Http, ABlockLongerThanEveryWindowIsNotReportedToResetBeforeItEnds) {
   EXPECT_EQ(denial["X-RateLimit-Reset"], "7200");
 }
 
-TEST(Wording, ADenialWithNoWaitStillAsksForASecond) {
-  const detail::Wording wording{{}, 1, http::Fields::ietf};
+template <class... Rule>
+Toy::Response written(const http::FieldWriter& writer, const Decision& decision,
+                      const Rule&... rule) {
   Toy::Response response;
-  wording.write_fields(
-      Decision{.reason = Reason::over_limit, .limit = 1, .window = 1min}, per_minute(1),
-      [&](const char* name, const std::string& value) { Toy::set_field(response, name, value); });
-  EXPECT_EQ(response["Retry-After"], "1");
-  EXPECT_EQ(response["RateLimit"], R"("default";r=0;t=1)");
+  writer.write(decision, rule..., [&](std::string_view name, const std::string& value) {
+    Toy::set_field(response, name, value);
+  });
+  return response;
+}
+
+TEST(FieldWriter, ADenialWithNoWaitStillAsksForASecond) {
+  EXPECT_EQ(written(http::FieldWriter{http::Fields::ietf}, {.limit = 1, .window = 1min}).fields,
+            (FieldLines{{"Retry-After", "1"},
+                        {"RateLimit-Policy", R"("default";q=1;w=60)"},
+                        {"RateLimit", R"("default";r=0;t=1)"}}));
+}
+
+TEST(FieldWriter, WritesWhatTheMiddlewareWouldFromADecisionAndItsRule) {
+  const TokenBucket rule{Rate{10, 1min}, {.burst = 3}};
+  MemoryLimiter<TokenBucket> limiter{rule};
+  EXPECT_EQ(
+      written(http::FieldWriter{http::Fields::all, {"api"}}, limiter.try_acquire("a", 2), rule)
+          .fields,
+      (FieldLines{{"X-RateLimit-Limit", "3"},
+                  {"X-RateLimit-Remaining", "1"},
+                  {"X-RateLimit-Reset", "12"},
+                  {"RateLimit-Policy", R"("api";q=10;w=60)"},
+                  {"RateLimit", R"("api";r=1;t=6)"}}));
+}
+
+TEST(FieldWriter, DrawsNoWaitFromARuleThatDidNotMakeTheDecision) {
+  MemoryLimiter<FixedWindow> limiter{FixedWindow{Rate{5, 1min}}};
+  const TokenBucket other{Rate{10, 1min}};
+  EXPECT_EQ(written(http::FieldWriter{}, limiter.try_acquire("a", 5), other)["RateLimit"],
+            R"("default";r=0;t=60)");
 }
 
 TEST_P(Http, EachOfSeveralLimitsHasItsOwnCostAndANameByDefault) {

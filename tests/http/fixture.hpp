@@ -20,7 +20,7 @@ namespace sluice::testing {
 using namespace std::chrono_literals;
 
 template <class L>
-class RealLimiter final : public AnyLimiter<typename L::Algorithm> {
+class RealLimiter final : public ErasedLimiter<typename L::Algorithm> {
   using A = typename L::Algorithm;
   using Amount = CostOf<A>;
 

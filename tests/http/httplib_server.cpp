@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <stdexcept>
+#include <string>
 #include <thread>
 
 #include "http/server.hpp"
@@ -23,14 +24,15 @@ void fill(httplib::Response& response, const Toy::Response& answer) {
 template <class A>
 class HttplibServer final : public HttpServer {
  public:
-  HttplibServer(AnyLimiter<A>& limiter, const http::Options<Toy, A>& options)
+  HttplibServer(ErasedLimiter<A>& limiter, const http::Options<Toy, A>& options,
+                const std::string& socket_path)
       : limit_{limiter, options_for<http::Httplib>(options, from_httplib)} {
     const auto plain = [this](const httplib::Request& request, httplib::Response& response) {
       fill(response, answer(from_httplib(request)));
     };
     server_.Get("/", limit_(plain));
     server_.Post("/", limit_(plain));
-    server_.Post("/other",
+    server_.Post("/(other|early)",
                  limit_([this](const httplib::Request& request, httplib::Response& response,
                                const httplib::ContentReader& read) {
                    Toy::Request whole = from_httplib(request);
@@ -42,7 +44,11 @@ class HttplibServer final : public HttpServer {
                  }));
     server_.set_keep_alive_max_count(1000);
     server_.set_tcp_nodelay(true);
-    port_ = server_.bind_to_any_port("127.0.0.1");
+    if (socket_path.empty()) {
+      port_ = server_.bind_to_any_port("127.0.0.1");
+    } else if (!server_.set_address_family(AF_UNIX).bind_to_port(socket_path, 1)) {
+      port_ = -1;
+    }
     if (port_ < 0) throw std::runtime_error{"cpp-httplib found no port"};
     thread_ = std::thread{[this] { server_.listen_after_bind(); }};
     while (!server_.is_running()) {  // until then, `stop` does nothing
@@ -58,7 +64,7 @@ class HttplibServer final : public HttpServer {
   [[nodiscard]] int port() const override { return port_; }
 
  private:
-  http::HttplibMiddleware<AnyLimiter<A>> limit_;
+  http::HttplibMiddleware<ErasedLimiter<A>> limit_;
   httplib::Server server_;
   int port_ = 0;
   std::thread thread_;
@@ -67,14 +73,21 @@ class HttplibServer final : public HttpServer {
 }  // namespace
 
 template <class A>
-std::unique_ptr<HttpServer> serve_with_httplib(AnyLimiter<A>& limiter,
-                                               const http::Options<Toy, A>& options) {
-  return std::make_unique<HttplibServer<A>>(limiter, options);
+std::unique_ptr<HttpServer> serve_with_httplib(ErasedLimiter<A>& limiter,
+                                               const http::Options<Toy, A>& options,
+                                               const std::string& socket_path) {
+  return std::make_unique<HttplibServer<A>>(limiter, options, socket_path);
 }
 
-template std::unique_ptr<HttpServer> serve_with_httplib(AnyLimiter<AnyAlgorithm>&,
-                                                        const http::Options<Toy, AnyAlgorithm>&);
-template std::unique_ptr<HttpServer> serve_with_httplib(AnyLimiter<TwoLimits>&,
-                                                        const http::Options<Toy, TwoLimits>&);
+template std::unique_ptr<HttpServer> serve_with_httplib(ErasedLimiter<AnyAlgorithm>&,
+                                                        const http::Options<Toy, AnyAlgorithm>&,
+                                                        const std::string&);
+template std::unique_ptr<HttpServer> serve_with_httplib(ErasedLimiter<TwoLimits>&,
+                                                        const http::Options<Toy, TwoLimits>&,
+                                                        const std::string&);
+
+bool httplib_keeps_order() {
+  return !detail::HttplibHeader::loses_order;
+}
 
 }  // namespace sluice::testing

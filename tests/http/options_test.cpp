@@ -47,6 +47,16 @@ TEST_P(Http, ASkippedRequestIsNeitherCountedNorDeniedNorToldOfTheLimit) {
   EXPECT_EQ(limit_fields(site.get({{"Probe", "yes"}})), FieldLines{});
 }
 
+TEST_P(Http, SkipCanSeeTheClientsWholeAddress) {
+  const auto is_exempt = [](const Toy::Request&, std::string_view address) {
+    return address == "2001:db8::1";
+  };
+  const auto site = serve(per_minute(1), {.trusted_proxies = {"127.0.0.1"}, .skip = is_exempt});
+  EXPECT_EQ(site.get_each("X-Forwarded-For", {"2001:db8::1", "2001:db8::2",
+                                              "2001:db8::1, 2001:db8::2", "2001:db8::1"}),
+            (Statuses{200, 200, 429, 200}));
+}
+
 TEST_P(Http, ADenialCanBeRewrittenAndKeepsItsFields) {
   const auto site =
       serve(per_minute(1), {.on_denial = [](const Toy::Request& request, Toy::Response& response,

@@ -19,12 +19,12 @@ using TwoLimits = AllOf<FixedWindow, FixedWindow>;
 
 /// Stands before a real limiter, so that a server is compiled once for all of them.
 template <class A>
-class AnyLimiter {
+class ErasedLimiter {
  public:
   using Algorithm = A;
   using Amount = CostOf<A>;
 
-  virtual ~AnyLimiter() = default;
+  virtual ~ErasedLimiter() = default;
 
   virtual bool allow(std::string_view key) = 0;
   virtual bool allow_n(std::string_view key, Cost cost) = 0;
@@ -50,10 +50,12 @@ class AnyLimiter {
   virtual Permit<Amount> reserve(std::string_view key, Amount cost, const A* rule) = 0;
 };
 
-/// A real server on a free port of 127.0.0.1. Close its connections before destroying it.
+/// A real server on a free port of 127.0.0.1, or on a Unix socket. Close its connections before
+/// destroying it.
 ///
 /// `/` has a plain handler. `/other` has the framework's other kind: with cpp-httplib one that
-/// reads a POST's body itself, and with Beast one that finishes on another thread.
+/// reads a POST's body itself, and with Beast one that finishes on another thread. At `/early`
+/// both judge a POST before they read its body.
 class HttpServer {
  public:
   virtual ~HttpServer() = default;
@@ -74,13 +76,15 @@ class HttpServer {
   std::atomic<int> handled_ = 0;
 };
 
-// Both are instantiated for AnyAlgorithm and TwoLimits.
+// Both are instantiated for AnyAlgorithm and TwoLimits. With a `socket_path` they listen there.
 template <class A>
-std::unique_ptr<HttpServer> serve_with_httplib(AnyLimiter<A>& limiter,
-                                               const http::Options<Toy, A>& options);
+std::unique_ptr<HttpServer> serve_with_httplib(ErasedLimiter<A>& limiter,
+                                               const http::Options<Toy, A>& options,
+                                               const std::string& socket_path = {});
 template <class A>
-std::unique_ptr<HttpServer> serve_with_beast(AnyLimiter<A>& limiter,
-                                             const http::Options<Toy, A>& options);
+std::unique_ptr<HttpServer> serve_with_beast(ErasedLimiter<A>& limiter,
+                                             const http::Options<Toy, A>& options,
+                                             const std::string& socket_path = {});
 
 /// One TCP connection. It never reconnects, and throws if a reply is malformed or missing.
 class HttpConnection {
@@ -89,8 +93,16 @@ class HttpConnection {
   virtual Toy::Response send(const Toy::Request& request) = 0;
 };
 
-std::unique_ptr<HttpConnection> connect_to(const HttpServer& server,
-                                           const std::string& from = "127.0.0.1");
+std::unique_ptr<HttpConnection> connect_to(int port, const std::string& from);
+std::unique_ptr<HttpConnection> connect_to_socket(const std::string& path);
+
+/// Whether the cpp-httplib under test keeps repeated lines in their order.
+bool httplib_keeps_order();
+
+inline std::unique_ptr<HttpConnection> connect_to(const HttpServer& server,
+                                                  const std::string& from = "127.0.0.1") {
+  return connect_to(server.port(), from);
+}
 
 /// The same options for framework `F`, whose requests `to_toy` reads.
 template <class F, class A>
@@ -109,8 +121,14 @@ http::Options<F, A> options_for(const http::Options<Toy, A>& toy,
                               .fields = toy.fields,
                               .policy_names = toy.policy_names,
                               .problem_json = toy.problem_json,
-                              .shadow = toy.shadow};
-  translate(options.skip, toy.skip);
+                              .shadow = toy.shadow,
+                              .client_field = toy.client_field};
+  if (toy.skip) {
+    options.skip = [to_toy, skip = toy.skip](const typename F::Request& request,
+                                             std::string_view address) {
+      return skip(to_toy(request), address);
+    };
+  }
   translate(options.key, toy.key);
   translate(options.rule, toy.rule);
   translate(options.cost, toy.cost);

@@ -26,6 +26,7 @@ struct Toy {
     std::string body{};
     std::string peer{};
     unsigned version = 11;
+    FieldLines trailers{};  // sent only after a chunked body
   };
 
   struct Response {

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -47,6 +49,44 @@ TEST(ToyFramework, AnAdmissionHoldsItsCostUntilItIsFinishedOrDropped) {
   pending.reset();
   EXPECT_EQ(response["X-RateLimit-Remaining"], "0");
   EXPECT_EQ(limiter.used("unknown"), 1);
+}
+
+/// Notes which lock was taken how often. It is for one thread.
+struct CountingLock {
+  static inline std::map<const CountingLock*, int> uses;
+
+  void lock() const { ++uses[this]; }
+  void unlock() const {}
+};
+
+/// The most requests, of 10,000 from as many clients, that took any one lock.
+template <class A>
+int uses_of_the_busiest_lock(const A& rule, http::Fields fields) {
+  KeyedLimiter<std::string, A, ManualClock, CountingLock> limiter{rule};
+  const http::Middleware<Toy, decltype(limiter)> limit{limiter, {.fields = fields}};
+  std::map<const CountingLock*, int> requests;
+  int most = 0;
+  for (int client = 0; client < 10'000; ++client) {
+    CountingLock::uses.clear();
+    Toy::Response response;
+    limit.handle(
+        {.peer = "10.0." + std::to_string(client / 256) + "." + std::to_string(client % 256)},
+        response, [] {});
+    for (const auto& use : CountingLock::uses) {
+      most = std::max(most, ++requests[use.first]);
+    }
+  }
+  return most;
+}
+
+TEST(ToyFramework, RequestsShareNoLockWhereTheFieldsNeedNoRule) {
+  const Rate rate{100, 1min};
+  EXPECT_LT(uses_of_the_busiest_lock(RingWindow{rate}, http::Fields::all), 5000);
+  EXPECT_LT(uses_of_the_busiest_lock(TokenBucket{rate}, http::Fields::x_ratelimit), 5000);
+}
+
+TEST(ToyFramework, RequestsShareNoLockWhereThePolicyIsReadFromTheRule) {
+  EXPECT_LT(uses_of_the_busiest_lock(TokenBucket{Rate{100, 1min}}, http::Fields::all), 5000);
 }
 
 /// A user's algorithm, with neither refunds nor a changing rule.

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <concepts>
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +15,12 @@
 #include <sluice/detail/base/refuse.hpp>
 #include <sluice/detail/operation/needs.hpp>
 #include <sluice/http/client_identifier.hpp>
+#include <sluice/http/detail/client_resolver.hpp>
+#include <sluice/http/detail/forwarding_list.hpp>
+#include <sluice/http/detail/header_section.hpp>
+#include <sluice/http/detail/more_quota.hpp>
+#include <sluice/http/detail/reported_quota.hpp>
+#include <sluice/http/detail/scratch_string.hpp>
 #include <sluice/http/detail/wording.hpp>
 #include <sluice/http/framework.hpp>
 #include <sluice/http/options.hpp>
@@ -21,10 +30,11 @@ namespace sluice::http {
 
 /// All that the middleware needs of a limiter. `KeyedLimiter<std::string>` and `RedisLimiter` have
 /// it. The options `rule` and `refund_*` also need their forms of `try_acquire` and `try_reserve`.
+/// `rule()` may return a `std::optional`; with no rule, the fields come from the decision alone.
 template <class L>
 concept RequestLimiter = requires(L& limiter, const std::string& key,
                                   CostOf<typename L::Algorithm> cost) {
-  { limiter.rule() } -> std::convertible_to<typename L::Algorithm>;
+  { limiter.rule() } -> std::convertible_to<std::optional<typename L::Algorithm>>;
   { limiter.try_acquire(key, cost) } -> std::same_as<Decision>;
 };
 
@@ -39,9 +49,16 @@ class Middleware {
       requires(L & limiter, const std::string& key, Amount cost, const A& rule) {
     limiter.try_acquire(key, cost, rule);
   };
-  static constexpr bool has_permits =
-      detail::can_refund<A> && requires(L & limiter, const std::string& key, Amount cost) {
-    limiter.try_reserve(key, cost);
+  template <class... Rule>
+  static constexpr bool has_permits = detail::can_refund<A>&& requires(L& limiter,
+                                                                       const std::string& key,
+                                                                       Amount cost,
+                                                                       const Rule&... rule) {
+    { limiter.try_reserve(key, cost, rule...) } -> std::convertible_to<Permit<Amount>>;
+  };
+  /// A limiter that may have no rule may also have more limits than its algorithm shows.
+  static constexpr bool always_has_rule = requires(L & limiter) {
+    { limiter.rule() } -> std::convertible_to<A>;
   };
 
  public:
@@ -69,22 +86,14 @@ class Middleware {
 
     /// Whether to run the handler. If not, the response is the denial, ready to send.
     explicit operator bool() const noexcept {
-      return !rule_ || decision_.allowed;
+      return !is_enforced_ || decision_.allowed;
     }
 
-    /// Gives the cost back if the handler's status says so, and adds the fields. A 429 gets none:
-    /// it speaks of another limit, such as an inner middleware's.
+    /// Gives the cost back if the handler's status says so, and adds the fields. It adds none to a
+    /// 429, which speaks of another limit, or where a nested middleware has reported less left.
     template <ResponseOf<F> AnyResponse>
     void finish(AnyResponse& response) {
-      if (!decision_.allowed) return;
-      const Options& options = owner_->options_;
-      const int status = F::status(response);
-      Permit<Amount> permit = std::move(permit_);
-      if ((status >= 400 ? options.refund_failed : options.refund_successful) && permit.refund()) {
-        decision_.remaining +=
-            detail::cost_at(cost_, static_cast<std::size_t>(decision_.limit_index));
-      }
-      if (status != 429) write_fields(response);
+      finish(response, detail::read_reported_quota<F>(response));
     }
 
    private:
@@ -93,16 +102,39 @@ class Middleware {
     explicit Admission(const Middleware& owner) noexcept : owner_{&owner} {}
 
     template <class AnyResponse>
+    void finish(AnyResponse& response, const std::optional<detail::ReportedQuota>& inner) {
+      if (!decision_.allowed) return;
+      const Options& options = owner_->options_;
+      const int status = F::status(response);
+      Permit<Amount> permit = std::move(permit_);
+      if ((status >= 400 ? options.refund_failed : options.refund_successful) && permit.refund()) {
+        decision_.remaining +=
+            detail::cost_at(cost_, static_cast<std::size_t>(decision_.limit_index));
+      }
+      const bool inner_binds = inner && !quota().binds_more_than(*inner);
+      if (status != 429 && !inner_binds) write_fields(response);
+    }
+
+    [[nodiscard]] detail::ReportedQuota quota() const noexcept {
+      return {decision_.remaining, detail::whole_seconds(until_more_)};
+    }
+
+    template <class AnyResponse>
     void write_fields(AnyResponse& response) const {
-      if (!rule_) return;
-      owner_->wording_.write_fields(decision_, *rule_,
-                                    [&](std::string_view name, const std::string& value) {
-                                      F::set_field(response, name, value);
-                                    });
+      if (!is_enforced_) return;
+      const auto set = [&](std::string_view name, const std::string& value) {
+        F::set_field(response, name, value);
+      };
+      owner_->wording_.write_fields(decision_, rule_ ? &*rule_ : nullptr, until_more_, set);
+      if (!detail::ReadsResponseFields<F, AnyResponse> && owner_->wording_.tells_quota(decision_)) {
+        detail::last_report() = {std::addressof(response), quota()};
+      }
     }
 
     const Middleware* owner_;
-    std::optional<A> rule_;  // none where the client is not to notice the limiter
+    bool is_enforced_ = false;  // false where the client is not to notice the limiter
+    std::optional<A> rule_;     // the request's own, or the limiter's if the fields need it
+    Duration until_more_{};
     Amount cost_{};
     Decision decision_;
     Permit<Amount> permit_;
@@ -111,10 +143,18 @@ class Middleware {
   explicit Middleware(L& limiter, Options options = {})
       : limiter_{&limiter},
         options_{std::move(options)},
-        clients_{options_.trusted_proxies, options_.ipv6_prefix},
-        wording_{options_.policy_names, limit_count<A>, options_.fields} {
+        clients_{options_.trusted_proxies, options_.ipv6_prefix, options_.client_field},
+        wording_{options_.policy_names,
+                 always_has_rule ? std::optional{limit_count<A>} : std::nullopt, options_.fields} {
     if (options_.rule && !takes_rules) detail::refuse("this limiter takes no rule from a request");
-    if (refunds() && !has_permits) detail::refuse("this limiter has no permits to refund");
+    if (refunds() && !has_permits<>) detail::refuse("this limiter has no permits to refund");
+    if (refunds() && options_.rule && !has_permits<A>) {
+      detail::refuse("this limiter has no permits under a rule from a request");
+    }
+    if (!detail::ReadsRequestFields<F> &&
+        !detail::equals_ignoring_case(options_.client_field, "x-forwarded-for")) {
+      detail::refuse("client_field needs a framework with request_field(request, name)");
+    }
   }
 
   Middleware(const Middleware&) = delete;
@@ -125,27 +165,35 @@ class Middleware {
   template <std::invocable Handler>
   void handle(const Request& request, Response& response, Handler&& handler) const {
     if (Admission admission = admit(request, response)) {
+      detail::last_report() = {};
       std::forward<Handler>(handler)();
-      admission.finish(response);
+      if (const detail::LastReport inner = detail::last_report();
+          inner.response == std::addressof(response)) {
+        admission.finish(response, inner.quota);
+      } else {
+        admission.finish(response);
+      }
     }
   }
 
   /// The first half of `handle`, for a handler that is asynchronous.
   Admission admit(const Request& request, Response& response) const {
+    return admit(request, response, detail::FrameworkHeader<F>{request});
+  }
+
+  /// For sluice's own adapters, which know more of a request's lines than a `Framework` can say.
+  template <detail::HeaderSection Header>
+  Admission admit(const Request& request, Response& response, const Header& header) const {
     Admission admission{*this};
-    if (options_.skip && options_.skip(request)) return admission;
-    std::optional<A> rule = options_.rule ? options_.rule(request) : limiter_->rule();
-    if (!rule) return admission;
-
-    std::string key =
-        clients_.identify(F::peer(request), [&] { return F::forwarded_for(request); });
-    if (options_.key) key = options_.key(request, key);
-    admission.cost_ = cost_of(request);
-    decide(admission, key, *rule);
-    if (options_.on_decision) options_.on_decision(request, key, admission.decision_);
-    if (options_.shadow) return admission;
-
-    admission.rule_ = std::move(rule);
+    if (options_.skip(request)) return admission;
+    const std::optional<detail::Address> client = clients_.resolve(header);
+    if (skips_client(request, client)) return admission;
+    if (options_.rule) {
+      admission.rule_ = options_.rule(request);
+      if (!admission.rule_) return admission;
+    }
+    charge(request, client, admission);
+    admission.is_enforced_ = !options_.shadow;
     if (!admission) deny(request, response, admission);
     return admission;
   }
@@ -168,38 +216,74 @@ class Middleware {
     }
   }
 
-  void decide(Admission& admission, const std::string& key, const A& rule) const {
-    const auto ask = [&](const auto&... own_rule) {
-      if constexpr (has_permits) {
-        if (refunds()) {
-          admission.permit_ = limiter_->try_reserve(key, admission.cost_, own_rule...);
-          admission.decision_ = admission.permit_.decision();
-          return;
-        }
-      }
-      admission.decision_ = limiter_->try_acquire(key, admission.cost_, own_rule...);
-    };
-    if constexpr (takes_rules) {
-      if (options_.rule) return ask(rule);
+  [[nodiscard]] bool skips_client(const Request& request,
+                                  const std::optional<detail::Address>& client) const {
+    if (!options_.skip.needs_address()) return false;
+    if (!client) return options_.skip(request, detail::ClientResolver::unknown);
+    detail::ScratchString address;
+    client->append_to(*address);
+    return options_.skip(request, *address);
+  }
+
+  void charge(const Request& request, const std::optional<detail::Address>& client,
+              Admission& admission) const {
+    detail::ScratchString key;
+    clients_.append_key(*key, client);
+    if (options_.key) key->assign(std::string_view{options_.key(request, *key)});
+    admission.cost_ = cost_of(request);
+    if (!options_.rule) {
+      decide(admission, *key);
+    } else if constexpr (takes_rules) {
+      decide(admission, *key, *admission.rule_);
     }
-    ask();
+    if (options_.on_decision) options_.on_decision(request, *key, admission.decision_);
+  }
+
+  template <class... Rule>
+  void decide(Admission& admission, const std::string& key, const Rule&... own_rule) const {
+    Decision& decision = admission.decision_;
+    if (!refunds()) {
+      decision = limiter_->try_acquire(key, admission.cost_, own_rule...);
+    } else if constexpr (has_permits<Rule...>) {
+      admission.permit_ = limiter_->try_reserve(key, admission.cost_, own_rule...);
+      decision = admission.permit_.decision();
+    }
+    admission.until_more_ = decision.reset_after;
+    if (options_.shadow || !wording_.tells_policy(decision)) return;
+
+    // Reading the limiter's rule can take a lock, so it is not read if the decision says as much.
+    const bool says_rate = detail::WindowAlgorithm<A> && decision.window > Duration{};
+    if (!admission.rule_ && !says_rate) admission.rule_ = limiter_->rule();
+    if (!decision.allowed) return;
+    Duration& wait = admission.until_more_;
+    wait = detail::bound_until_more(decision, admission.rule_ ? &*admission.rule_ : nullptr);
+    if (wait > std::chrono::seconds{1}) {  // a shorter one is sent as a second anyway
+      wait = std::min(wait, detail::peek_until_more(*limiter_, key, decision, own_rule...));
+    }
+  }
+
+  void set_denial(Response& response, const Decision& denial) const {
+    detail::ScratchString body;
+    if (options_.problem_json) {
+      wording_.append_problem_body(*body, denial);
+    } else {
+      body->append(detail::Wording::plain_body(denial));
+    }
+    const std::string_view type = options_.problem_json ? "application/problem+json" : "text/plain";
+    F::set_denial(response, detail::Wording::status(denial), type, *body);
   }
 
   void deny(const Request& request, Response& response, const Admission& admission) const {
     const Decision& denial = admission.decision_;
-    const int status = detail::Wording::status(denial);
-    if (options_.problem_json) {
-      F::set_denial(response, status, "application/problem+json", wording_.problem_body(denial));
-    } else {
-      F::set_denial(response, status, "text/plain", detail::Wording::plain_body(denial));
-    }
+    if constexpr (requires { F::prepare_denial(request); }) F::prepare_denial(request);
+    set_denial(response, denial);
     admission.write_fields(response);
     if (options_.on_denial) options_.on_denial(request, response, denial);
   }
 
   L* limiter_;
   Options options_;
-  ClientIdentifier clients_;
+  detail::ClientResolver clients_;
   detail::Wording wording_;
 };
 

@@ -10,6 +10,7 @@
 #include <sluice/algorithm/algorithm.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
+#include <sluice/http/detail/skip_function.hpp>
 #include <sluice/http/framework.hpp>
 
 namespace sluice::http {
@@ -30,16 +31,19 @@ struct Options {
   using Request = typename F::Request;
   using Response = typename F::Response;
 
-  /// Addresses or CIDR ranges. `X-Forwarded-For` counts only behind these.
+  /// Addresses, CIDR ranges, or `unix:` for any peer on a Unix socket. `client_field` counts only
+  /// behind these.
   std::vector<std::string> trusted_proxies{};
   /// The IPv6 addresses that share this many bits are one client.
   int ipv6_prefix = 64;
 
-  /// True lets a request pass, uncounted and with no fields.
-  std::function<bool(const Request&)> skip = nullptr;
+  /// True lets a request pass, uncounted and with no fields. It is a function of `(request)`, or of
+  /// `(request, std::string_view address)`, which gets the client's whole address or `unknown`.
+  detail::SkipFunction<Request> skip = nullptr;
   /// By default the client's address, which it is given.
   std::function<std::string(const Request&, std::string_view address)> key = nullptr;
-  /// This request's rule. With none it has no limit, and passes as if skipped.
+  /// This request's rule. With none it has no limit, and passes as if skipped. A key has one
+  /// count whatever its rule, so routes with different rules need different keys.
   std::function<std::optional<A>(const Request&)> rule = nullptr;
   /// By default 1.
   std::function<CostOf<A>(const Request&)> cost = nullptr;
@@ -61,6 +65,10 @@ struct Options {
   bool shadow = false;
   /// Sees every decision, for logs and metrics.
   std::function<void(const Request&, std::string_view key, const Decision&)> on_decision = nullptr;
+
+  /// The field in which trusted proxies name the client. `Forwarded` is read by RFC 7239, and any
+  /// other as a list of addresses.
+  std::string client_field = "X-Forwarded-For";
 };
 
 }  // namespace sluice::http

@@ -30,6 +30,13 @@ class Address {
   static constexpr int bits = 128;
   static constexpr int mapped_bits = 96;
 
+  /// From the bytes in network order.
+  static Address from_bytes(const std::array<std::uint8_t, 16>& bytes) noexcept {
+    Address address;
+    address.bytes_ = bytes;
+    return address;
+  }
+
   /// A bare address: no port, brackets or zone.
   static std::optional<Address> parse(std::string_view text) noexcept {
     std::array<char, INET6_ADDRSTRLEN> terminated{};
@@ -67,6 +74,16 @@ class Address {
     return std::equal(mapped.begin(), mapped.end(), bytes_.begin());
   }
 
+  /// The IPv4 address inside one of 64:ff9b::/96, where NAT64 puts IPv4 clients (RFC 6052). Any
+  /// other address is returned as it is.
+  [[nodiscard]] Address without_nat64() const noexcept {
+    Address result = *this;
+    if (std::equal(nat64.begin(), nat64.end(), bytes_.begin())) {
+      std::ranges::copy(mapped, result.bytes_.begin());
+    }
+    return result;
+  }
+
   /// With all but the first `length` of the 128 bits cleared.
   [[nodiscard]] Address masked(int length) const noexcept {
     Address result = *this;
@@ -77,17 +94,18 @@ class Address {
     return result;
   }
 
-  [[nodiscard]] std::string text() const {
+  void append_to(std::string& text) const {
     std::array<char, INET6_ADDRSTRLEN> buffer{};
     inet_ntop(is_ipv4() ? AF_INET : AF_INET6, &bytes_[is_ipv4() ? mapped.size() : 0], buffer.data(),
               INET6_ADDRSTRLEN);
-    return buffer.data();
+    text.append(buffer.data());
   }
 
   friend bool operator==(const Address&, const Address&) noexcept = default;
 
  private:
   static constexpr std::array<std::uint8_t, 12> mapped{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+  static constexpr std::array<std::uint8_t, 12> nat64{0, 0x64, 0xff, 0x9b, 0, 0, 0, 0, 0, 0, 0, 0};
 
   std::array<std::uint8_t, 16> bytes_{};
 };

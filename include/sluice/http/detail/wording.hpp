@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,23 +13,33 @@
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/detail/base/refuse.hpp>
+#include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/base/wide.hpp>
+#include <sluice/http/detail/scratch_string.hpp>
 #include <sluice/http/options.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
 
+/// Rounded up, so that a client which waits this long is not early.
+constexpr std::int64_t whole_seconds(Duration length) noexcept {
+  constexpr std::chrono::seconds unit{1};
+  return length / unit + ((length % unit).count() != 0 ? 1 : 0);
+}
+
 /// Puts a decision into HTTP. The IETF fields follow draft-ietf-httpapi-ratelimit-headers-10.
 class Wording {
  public:
-  Wording(const std::vector<std::string>& names, std::size_t limits, http::Fields fields)
-      : fields_{fields} {
-    if (!names.empty() && names.size() != limits) {
-      refuse("policy_names needs one name for each limit: " + std::to_string(limits) + ", not " +
+  /// `limits` is how many the limiter has, where that is known.
+  Wording(const std::vector<std::string>& names, std::optional<std::size_t> limits,
+          http::Fields fields)
+      : limits_{limits}, fields_{fields} {
+    if (limits && !names.empty() && names.size() != *limits) {
+      refuse("policy_names needs one name for each limit: " + std::to_string(*limits) + ", not " +
              std::to_string(names.size()));
     }
-    for (std::size_t index = 0; index < limits; ++index) {
-      const std::string fallback = limits == 1 ? "default" : "limit-" + std::to_string(index + 1);
-      const std::string name = quoted(names.empty() ? fallback : names[index]);
+    for (const std::string& given : names) {
+      const std::string name = quoted(given);
       if (std::ranges::find(names_, name) != names_.end()) {
         refuse("policy_names has " + name + " twice");
       }
@@ -44,35 +56,66 @@ class Wording {
     return is_our_fault(denial) ? 503 : 429;
   }
 
-  static std::string plain_body(const Decision& denial) {
+  static std::string_view plain_body(const Decision& denial) noexcept {
     return is_our_fault(denial) ? "Service Unavailable\n" : "Too Many Requests\n";
   }
 
-  [[nodiscard]] std::string problem_body(const Decision& denial) const {
-    if (is_our_fault(denial))
-      return R"({"type":"about:blank","title":"Service Unavailable","status":503})";
-    return R"({"type":"https://iana.org/assignments/http-problem-types#quota-exceeded",)"
-           R"("title":"Too Many Requests","status":429,"violated-policies":[)" +
-           name_of(denial) + "]}";
+  void append_problem_body(std::string& body, const Decision& denial) const {
+    if (is_our_fault(denial)) {
+      body.append(R"({"type":"about:blank","title":"Service Unavailable","status":503})");
+      return;
+    }
+    body.append(R"({"type":"https://iana.org/assignments/http-problem-types#quota-exceeded",)"
+                R"("title":"Too Many Requests","status":429,"violated-policies":[)");
+    append_name(body, binding_index(denial), limits_.value_or(1)).append("]}");
   }
 
-  /// Calls `set(name, value)` for each field.
+  /// Whether the fields of this decision say what is left.
+  [[nodiscard]] bool tells_quota(const Decision& decision) const noexcept {
+    return !is_our_fault(decision) && fields_ != http::Fields::none &&
+           fields_ != http::Fields::retry_after;
+  }
+
+  /// Whether they include the two IETF fields, which alone need the rule and `until_more`.
+  [[nodiscard]] bool tells_policy(const Decision& decision) const noexcept {
+    return tells_quota(decision) && fields_ != http::Fields::x_ratelimit;
+  }
+
+  /// Calls `set(name, value)` for each field. With a null `rule`, the policy is the decision's own
+  /// limit and window. `until_more` is the time from an admission until more quota is there.
   template <class A, class Set>
-  void write_fields(const Decision& decision, const A& rule, Set set) const {
-    using http::Fields;
-    if (fields_ == Fields::none) return;
-    if (decision.can_retry()) set("Retry-After", seconds(retry_after(decision)));
-    if (is_our_fault(decision)) return;
-    const Duration reset = reset_after(decision);
-    if (fields_ == Fields::all || fields_ == Fields::x_ratelimit) {
-      set("X-RateLimit-Limit", std::to_string(decision.limit));
-      set("X-RateLimit-Remaining", std::to_string(decision.remaining));
-      if (reset != never) set("X-RateLimit-Reset", seconds(reset));
+  void write_fields(const Decision& decision, const A* rule, Duration until_more, Set& set) const {
+    if (fields_ == http::Fields::none) return;
+    ScratchString value;
+    const auto send = [&](std::string_view name, const std::string& text) {
+      set(name, text);
+      value->clear();
+    };
+    if (decision.can_retry()) {
+      send("Retry-After", append_number(*value, whole_seconds(retry_after(decision))));
     }
-    if (fields_ == Fields::all || fields_ == Fields::ietf) write_ietf(decision, rule, set);
+    if (!tells_quota(decision)) return;
+    if (fields_ != http::Fields::ietf) {
+      const Duration reset = limit_count<A> > 1 ? binding_reset(decision) : decision.reset_after;
+      send("X-RateLimit-Limit", append_number(*value, decision.limit));
+      send("X-RateLimit-Remaining", append_number(*value, decision.remaining));
+      if (reset != never) send("X-RateLimit-Reset", append_number(*value, whole_seconds(reset)));
+    }
+    if (!tells_policy(decision)) return;
+    append_policies(*value, decision, rule);
+    if (!value->empty()) send("RateLimit-Policy", *value);
+
+    append_name(*value, binding_index(decision), limit_count<A>);
+    append_number(value->append(";r="), std::min(decision.remaining, largest_integer));
+    const Duration wait = decision.allowed ? until_more : retry_after(decision);
+    if (wait != never) append_number(value->append(";t="), whole_seconds(wait));
+    send("RateLimit", *value);
   }
 
  private:
+  /// A structured field's integer has at most 15 digits.
+  static constexpr Cost largest_integer = 999'999'999'999'999;
+
   /// The same escapes make a structured field's string and a JSON string.
   static std::string quoted(std::string_view name) {
     std::string text{"\""};
@@ -84,53 +127,60 @@ class Wording {
     return text.append("\"");
   }
 
-  /// Rounded up, so that a client which waits this long is not early.
-  static std::string seconds(Duration length) {
-    constexpr std::chrono::seconds unit{1};
-    return std::to_string(length / unit + ((length % unit).count() != 0 ? 1 : 0));
-  }
-
   static Duration retry_after(const Decision& denial) noexcept {
     return std::max<Duration>(denial.retry_after, std::chrono::seconds{1});
   }
 
   /// Of several limits a decision has the slowest one's reset, but the binding one's remainder.
   /// Side by side they would say "none left for a day" of a limit that lasts a second.
-  [[nodiscard]] Duration reset_after(const Decision& decision) const noexcept {
-    if (names_.size() == 1) return decision.reset_after;
+  static Duration binding_reset(const Decision& decision) noexcept {
     const Duration wait = decision.can_retry() ? decision.retry_after : Duration{};
     return std::min(decision.reset_after, std::max(decision.window, wait));
   }
 
-  [[nodiscard]] const std::string& name_of(const Decision& decision) const noexcept {
-    return names_[std::min(static_cast<std::size_t>(decision.limit_index), names_.size() - 1)];
+  [[nodiscard]] std::size_t binding_index(const Decision& decision) const noexcept {
+    const auto index = static_cast<std::size_t>(decision.limit_index);
+    return limits_ ? std::min(index, *limits_ - 1) : index;
   }
 
-  /// Every policy is listed, and the state is that of the one that binds.
-  template <class A, class Set>
-  void write_ietf(const Decision& decision, const A& rule, Set& set) const {
-    std::string policies;
-    for_each_rule(rule, [&](const auto& limit, std::size_t index) {
+  std::string& append_name(std::string& text, std::size_t index, std::size_t limits) const {
+    if (index < names_.size()) return text.append(names_[index]);
+    if (index == 0 && limits == 1) return text.append(R"("default")");
+    return append_number(text.append("\"limit-"), static_cast<std::int64_t>(index + 1))
+        .append("\"");
+  }
+
+  /// The field's window is in whole seconds, so the quota is restated for the rounded window: 10
+  /// in 100 ms is 100 in a second. It is rounded down, so that the rate is never overstated.
+  static void append_rate(std::string& text, Cost quota, Duration window) {
+    const std::int64_t seconds = whole_seconds(window);
+    const std::uint64_t rounded =
+        as_unsigned(seconds) * as_unsigned(Duration{std::chrono::seconds{1}});
+    const Cost restated = divide_down(multiply(as_unsigned(quota), rounded), as_unsigned(window));
+    append_number(text.append(";q="), std::min(restated, largest_integer));
+    append_number(text.append(";w="), seconds);
+  }
+
+  /// Every limit of the rule. Without one only the binding limit is known, if it has a window.
+  template <class A>
+  void append_policies(std::string& text, const Decision& decision, const A* rule) const {
+    const auto append = [&](std::size_t index, Cost quota, Duration window) {
+      if (window <= Duration{}) return;
+      append_name(text.append(text.empty() ? "" : ", "), index, limit_count<A>);
+      append_rate(text, quota, window);
+    };
+    if (rule == nullptr) return append(binding_index(decision), decision.limit, decision.window);
+    for_each_rule(*rule, [&](const auto& limit, std::size_t index) {
       Cost quota = limit.capacity();
       if constexpr (requires { limit.rate(); }) {
         quota = limit.rate().limit();  // not a bucket's burst
       }
-      policies.append(index == 0 ? "" : ", ").append(names_[index]);
-      policies.append(";q=")
-          .append(std::to_string(quota))
-          .append(";w=")
-          .append(seconds(limit.window()));
+      append(index, quota, limit.window());
     });
-    set("RateLimit-Policy", policies);
-
-    std::string state = name_of(decision);
-    state.append(";r=").append(std::to_string(decision.remaining));
-    const Duration wait = decision.allowed ? reset_after(decision) : retry_after(decision);
-    if (wait != never) state.append(";t=").append(seconds(wait));
-    set("RateLimit", state);
   }
 
   std::vector<std::string> names_;  // quoted
+  std::optional<std::size_t> limits_;
   http::Fields fields_;
 };
 

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <sluice/http/detail/address.hpp>
+#include <sluice/http/detail/network.hpp>
+
+namespace sluice::http {
+
+/// A set of IP addresses, such as those that `skip` exempts. Any thread may ask it.
+class AddressRanges {
+ public:
+  /// Each is an address or a CIDR range. Anything else is refused.
+  explicit AddressRanges(const std::vector<std::string>& ranges = {}) {
+    for (const std::string& range : ranges) {
+      networks_.push_back(detail::Network::require(range, "the range"));
+    }
+  }
+
+  AddressRanges(std::initializer_list<std::string_view> ranges)
+      : AddressRanges(std::vector<std::string>(ranges.begin(), ranges.end())) {}
+
+  /// The address may have a port. A prefix, such as the key `2001:db8::/64`, is contained if one
+  /// range holds all of it. Text that is neither is not contained.
+  [[nodiscard]] bool contains(std::string_view address) const noexcept {
+    const std::optional<detail::Address> endpoint = detail::Address::parse_endpoint(address);
+    const std::optional<detail::Network> asked =
+        endpoint ? detail::Network{*endpoint} : detail::Network::parse(address);
+    return asked && std::ranges::any_of(networks_, [&](const detail::Network& network) {
+             return network.contains(*asked);
+           });
+  }
+
+ private:
+  std::vector<detail::Network> networks_;
+};
+
+}  // namespace sluice::http

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+namespace sluice::detail {
+
+/// The type of the option `skip`: a `std::function` of the request, which can instead hold a
+/// function of the request and the client's address. One that accepts both gets the request alone.
+template <class Request>
+class SkipFunction {
+  template <class Function, class... Arguments>
+  static constexpr bool takes =
+      std::is_invocable_r_v<bool, Function&, const Request&, Arguments...>;
+
+ public:
+  SkipFunction() = default;
+  SkipFunction(std::nullptr_t) noexcept {}
+
+  template <class Function>
+  requires(!std::same_as<Function, SkipFunction>) &&
+      (takes<Function> || takes<Function, std::string_view>)SkipFunction(Function function) {
+    if constexpr (takes<Function>) {
+      by_request_ = std::move(function);
+    } else {
+      by_address_ = std::move(function);
+    }
+  }
+
+  explicit operator bool() const noexcept { return by_request_ || by_address_; }
+  bool operator==(std::nullptr_t) const noexcept { return !*this; }
+
+  [[nodiscard]] bool needs_address() const noexcept { return by_address_ != nullptr; }
+
+  /// False unless it holds a function of the request alone.
+  bool operator()(const Request& request) const { return by_request_ && by_request_(request); }
+
+  bool operator()(const Request& request, std::string_view address) const {
+    return by_address_ ? by_address_(request, address) : (*this)(request);
+  }
+
+ private:
+  std::function<bool(const Request&)> by_request_ = nullptr;
+  std::function<bool(const Request&, std::string_view)> by_address_ = nullptr;
+};
+
+}  // namespace sluice::detail
