@@ -50,10 +50,9 @@ class Middleware {
     limiter.try_acquire(key, cost, rule);
   };
   template <class... Rule>
-  static constexpr bool has_permits = detail::can_refund<A>&& requires(L& limiter,
-                                                                       const std::string& key,
-                                                                       Amount cost,
-                                                                       const Rule&... rule) {
+  static constexpr bool has_permits = requires(L& limiter, const std::string& key, Amount cost,
+                                               const Rule&... rule) {
+    requires detail::can_refund<A>;
     { limiter.try_reserve(key, cost, rule...) } -> std::convertible_to<Permit<Amount>>;
   };
   /// A limiter that may have no rule may also have more limits than its algorithm shows.

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <string>
 
+#include <sluice/algorithm/any_algorithm.hpp>
 #include <sluice/algorithm/detail/each_limit.hpp>
 #include <sluice/algorithm/fixed_window.hpp>
 #include <sluice/algorithm/ring_window.hpp>
@@ -32,13 +33,7 @@ template <class A>
 Duration bound_for_limit(const A& limit, const Decision& decision, bool is_one_of_several) {
   Duration bound = decision.reset_after;
   Duration longest = never;
-  if constexpr (requires {
-                  A::names;
-                  limit.visit([](const auto&) {});
-                }) {
-    return limit.visit(
-        [&](const auto& chosen) { return bound_for_limit(chosen, decision, is_one_of_several); });
-  } else if constexpr (std::same_as<A, TokenBucket>) {
+  if constexpr (std::same_as<A, TokenBucket>) {
     // Tokens come back evenly, so the next one is there before all the others that are missing.
     const auto rate = as_unsigned(limit.rate().limit());
     const Cost others = std::max<Cost>(decision.limit - decision.remaining - 1, 0);
@@ -52,6 +47,13 @@ Duration bound_for_limit(const A& limit, const Decision& decision, bool is_one_o
     longest = limit.window() * (std::same_as<A, WeightedWindow> ? 2 : 1);
   }
   return is_one_of_several ? std::min(bound, longest) : bound;
+}
+
+template <class... A>
+Duration bound_for_limit(const BasicAnyAlgorithm<A...>& limit, const Decision& decision,
+                         bool is_one_of_several) {
+  return limit.visit(
+      [&](const auto& chosen) { return bound_for_limit(chosen, decision, is_one_of_several); });
 }
 
 /// An upper bound from the decision and its rule, which may be null. It is exact for a fixed window

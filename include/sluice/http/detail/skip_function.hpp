@@ -9,22 +9,21 @@
 
 namespace sluice::detail {
 
+template <class Function, class Request>
+concept SkipCallable = std::is_invocable_r_v<bool, Function&, const Request&> ||
+    std::is_invocable_r_v<bool, Function&, const Request&, std::string_view>;
+
 /// The type of the option `skip`: a `std::function` of the request, which can instead hold a
 /// function of the request and the client's address. One that accepts both gets the request alone.
 template <class Request>
 class SkipFunction {
-  template <class Function, class... Arguments>
-  static constexpr bool takes =
-      std::is_invocable_r_v<bool, Function&, const Request&, Arguments...>;
-
  public:
   SkipFunction() = default;
   SkipFunction(std::nullptr_t) noexcept {}
 
-  template <class Function>
-  requires(!std::same_as<Function, SkipFunction>) &&
-      (takes<Function> || takes<Function, std::string_view>)SkipFunction(Function function) {
-    if constexpr (takes<Function>) {
+  template <SkipCallable<Request> Function>
+  SkipFunction(Function function) requires(!std::same_as<Function, SkipFunction>) {
+    if constexpr (std::is_invocable_r_v<bool, Function&, const Request&>) {
       by_request_ = std::move(function);
     } else {
       by_address_ = std::move(function);
