@@ -82,6 +82,14 @@ static_assert(calls_never_throw<RateLimiter<TokenBucket, SteadyClock, Atomic>>);
 static_assert(calls_never_throw<RateLimiter<TokenBucket, CoarseClock, Atomic>>);
 static_assert(!calls_never_throw<RateLimiter<TokenBucket, SteadyClock, Mutex>>);
 
+TEST(RateLimiter, ACallThatIsNotOverloadedHasAnAddress) {
+  RateLimiter<> limiter{Rate{2, 24h}};
+  const auto allow = &RateLimiter<>::allow;
+  const auto remaining = &RateLimiter<>::remaining;
+  EXPECT_TRUE((limiter.*allow)());
+  EXPECT_EQ((limiter.*remaining)(), 1);
+}
+
 constinit RateLimiter<FixedWindow, SteadyClock, Atomic> static_window{FixedWindow{Rate{2, 24h}}};
 constinit RateLimiter<TokenBucket, SteadyClock, Atomic> static_bucket{TokenBucket{Rate{2, 24h}}};
 

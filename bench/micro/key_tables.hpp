@@ -16,7 +16,7 @@
 
 #include <sluice/sluice.hpp>
 
-// A token bucket for each key, three ways, all on std::chrono::steady_clock.
+// A limit for each key, four ways, all on std::chrono::steady_clock.
 namespace sluice::bench {
 
 /// Never reached, and so slow to refill that a key stays live after its first, large charge.
@@ -36,6 +36,26 @@ class Ours {
 
  private:
   KeyedLimiter<Key, TokenBucket> limiter_;
+};
+
+/// `KeyedLimiter` with no further template argument. Its limit is never reached, and its keys move
+/// on to a new bucket every 3 s.
+template <class Key>
+class OursByDefault {
+ public:
+  explicit OursByDefault(std::size_t keys)
+      : limiter_{Rate{key_rate.limit(), std::chrono::minutes{1}},
+                 {.max_keys = std::max<std::size_t>(keys, 1'000'000),
+                  .keep_idle = std::chrono::hours{1}}} {}
+
+  /// A key's first call counts 1 like the others, as a client's would.
+  template <class View>
+  bool allow_n(View key, Cost /*cost*/) {
+    return limiter_.allow(key);
+  }
+
+ private:
+  KeyedLimiter<Key> limiter_;
 };
 
 class FollyBucket {

@@ -116,11 +116,28 @@ std::vector<double> race(const std::vector<Contender>& contenders, unsigned thre
   return medians;
 }
 
+/// The memory of the default limiter at 100/min, where every key has calls in all 20 buckets.
+template <class K>
+void print_bytes_of_busy_keys(std::size_t keys) {
+  const std::size_t heap_before = heap_in_use();
+  KeyedLimiter<typename K::Stored> limiter{Rate{100, 1min}, {.max_keys = keys}};
+  for (SteadyClock::time_point time{}; time.time_since_epoch() < 1min; time += 3s) {
+    for (std::size_t client = 0; client < keys; ++client) {
+      if (!limiter.allow_n_at(K{client}.view(), 5, time))
+        throw std::logic_error{"a key was denied"};
+    }
+  }
+  std::printf("  %-12s %6.1f bytes a key with calls in all 20 buckets\n", "default",
+              static_cast<double>(heap_in_use() - heap_before) / static_cast<double>(keys));
+}
+
 template <class K>
 void compare(const char* kind, std::size_t keys) {
   using Key = typename K::Stored;
   std::printf("%zu %s keys\n", keys, kind);
-  const auto ours = grown<Ours<Key>, K>("sluice", keys);
+  if (keys <= 1'000'000) print_bytes_of_busy_keys<K>(keys);
+  const auto by_default = grown<OursByDefault<Key>, K>("default", keys);
+  const auto ours = grown<Ours<Key>, K>("bucket", keys);
   const auto one_mutex = grown<OneMutex<Key>, K>("one mutex", keys);
   const auto shards = grown<AbslShards<Key>, K>("absl shards", keys);
   const auto floor = std::make_shared<OneAccess>(keys);
@@ -133,16 +150,22 @@ void compare(const char* kind, std::size_t keys) {
     std::vector<Contender> contenders{{replaying(ours, traffic)},
                                       {replaying(one_mutex, traffic)},
                                       {replaying(shards, traffic)},
-                                      {replaying(floor, traffic)}};
-    if (is_full && spread == Spread::uniform) contenders.push_back({replaying(ours, flood), false});
+                                      {replaying(floor, traffic)},
+                                      {replaying(by_default, traffic)}};
+    if (is_full && spread == Spread::uniform)
+      contenders.push_back({replaying(by_default, flood), false});
     for (const unsigned threads : {1U, 2U}) {
       const std::vector<double> times = race(contenders, threads);
-      std::printf(
-          "  %-7s %u thread(s): %6.1f ns a call, %5.2fx the rate of one mutex, %5.2fx of absl "
-          "shards, %4.2fx of the floor",
-          spread == Spread::zipf ? "zipf" : "uniform", threads, times[0], times[1] / times[0],
-          times[2] / times[0], times[3] / times[0]);
-      if (times.size() > 4) std::printf("; a flood's call costs %.2fx", times[4] / times[0]);
+      std::printf("  %-7s %u thread(s), ns a call (x absl shards):",
+                  spread == Spread::zipf ? "zipf" : "uniform", threads);
+      const auto print = [&](const char* name, std::size_t index) {
+        std::printf("  %s %.1f (%.2f)", name, times[index], times[index] / times[2]);
+      };
+      print("default", 4);
+      print("bucket", 0);
+      print("one mutex", 1);
+      print("floor", 3);
+      if (times.size() > 5) print("flood", 5);
       std::printf("\n");
     }
   }

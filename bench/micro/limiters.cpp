@@ -2,6 +2,7 @@
 #include <concepts>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 
@@ -9,6 +10,7 @@
 
 #include <sluice/sluice.hpp>
 
+#include "own_times.hpp"
 #include "subject.hpp"
 
 namespace sluice::bench {
@@ -97,6 +99,9 @@ void add_algorithm(Cases& cases, const Rules<A>& rules) {
                      return admitting<RateLimiter<A, FastClock, Atomic>>(rules.with(generous<A>),
                                                                          allow);
                    }});
+  cases.push_back({"deny", "allow/Atomic/FastClock/" + rules.name, [=] {
+                     return denying<RateLimiter<A, FastClock, Atomic>>(rules.with(scarce), allow);
+                   }});
   cases.push_back({"admit", "allow/Leased/CoarseClock/" + rules.name, [=] {
                      return admitting<LeasedLimiter<A, CoarseClock>>(rules.with(generous_by_ticks),
                                                                      allow);
@@ -108,6 +113,21 @@ void add_algorithm(Cases& cases, const Rules<A>& rules) {
                    [=] { return denying_late(rules.with(scarce)); }});
 }
 
+/// A clock of the user's, which a locked limiter reads only under its lock.
+struct OwnClock : SteadyClock {};
+
+/// The limiter that a user gets who names no type, and the same with every call on a `std::mutex`.
+void add_defaults(Cases& cases) {
+  const auto add = [&]<class Target>(const std::string& name, Target* /*type*/) {
+    cases.push_back(
+        {"admit", name, [] { return admitting<Target>(generous<RingWindow>, allow); }, true, true});
+    cases.push_back({"deny", name, [] { return denying<Target>(scarce, allow); }, true, true});
+  };
+  add("default", static_cast<RateLimiter<>*>(nullptr));
+  add("allow/std::mutex/ring_window",
+      static_cast<RateLimiter<RingWindow, OwnClock, std::mutex>*>(nullptr));
+}
+
 template <class A>
 Rules<A> plain(std::string name) {
   return {std::move(name), [](Rate rate) { return A{rate}; }};
@@ -117,6 +137,11 @@ Rules<A> plain(std::string name) {
 
 void add_limiters(Cases& cases) {
   benchmark::AddCustomContext("FastClock", std::string{FastClock{}.source()});
+  add_defaults(cases);
+  add_own_times(cases, "allow_at/NoLock/sliding_log", [](Rate rate) {
+    using Target = RateLimiter<SlidingLog, SteadyClock, NoLock>;
+    return std::make_shared<Target>(SlidingLog{rate, {.preallocate = true}});
+  });
   add_algorithm(cases, plain<FixedWindow>("fixed_window"));
   add_algorithm(cases, plain<SlidingLog>("sliding_log"));
   add_algorithm(cases, plain<RingWindow>("ring_window"));

@@ -21,6 +21,8 @@ using namespace std::chrono_literals;
 // Alone, runs are short so that some are undisturbed. Together they are long enough to overlap.
 constexpr auto solo_run = 2ms;
 constexpr auto crowd_run = 8ms;
+// With more threads than cores, long enough that each has several of the scheduler's time slices.
+constexpr auto oversubscribed_run = 100ms;
 
 /// Each figure includes one reading of the stopwatch.
 Tally time_each_call(const Subject& subject, Stopwatch::duration length) {
@@ -47,10 +49,12 @@ void measure(benchmark::State& state, const Subject& subject, bool admits, unsig
     const std::int64_t wrong = admits ? tally.calls - tally.admitted : tally.admitted;
     state.counters["wrong"].value += static_cast<double>(wrong);
   };
+  const bool is_oversubscribed = threads > std::thread::hardware_concurrency();
+  const auto length = threads == 1 ? solo_run : is_oversubscribed ? oversubscribed_run : crowd_run;
   for ([[maybe_unused]] const auto iteration : state) {
     subject(batch);  // into the caches
-    const std::vector<Tally> tallies = on_threads(
-        threads, [&] { return count_calls(subject, threads == 1 ? solo_run : crowd_run); });
+    const std::vector<Tally> tallies =
+        on_threads(threads, [&] { return count_calls(subject, length); });
     const Tally all = combined(tallies);
     const auto calls = static_cast<double>(all.calls);
     const double each = nanoseconds(all.end - all.start) / calls;
@@ -61,7 +65,8 @@ void measure(benchmark::State& state, const Subject& subject, bool admits, unsig
 
     const Tally& slowest = *std::ranges::min_element(tallies, {}, &Tally::calls);
     state.counters["share"] = static_cast<double>(slowest.calls) / calls;
-    Tally timed = combined(on_threads(threads, [&] { return time_each_call(subject, solo_run); }));
+    Tally timed =
+        combined(on_threads(threads, [&] { return time_each_call(subject, length / 4); }));
     state.counters["p99"] = quantile(timed.latencies, 0.99);
     state.counters["p99.9"] = quantile(timed.latencies, 0.999);
     verify(timed);
@@ -73,17 +78,22 @@ void measure(benchmark::State& state, const Subject& subject, bool admits, unsig
 void register_case(const Case& timed) {
   const auto subject = std::make_shared<Subject>();  // made by the first run that needs it
   const unsigned cores = timed.is_thread_safe ? std::thread::hardware_concurrency() : 1;
-  for (unsigned threads = 1;; threads = std::min(2 * threads, cores)) {
+  std::vector<unsigned> thread_counts{1};
+  while (thread_counts.back() < cores) {
+    thread_counts.push_back(std::min(2 * thread_counts.back(), cores));
+  }
+  if (timed.is_crowded_too) thread_counts.push_back(4 * cores);
+  for (const unsigned threads : thread_counts) {
     const std::string name =
         timed.verdict + "/" + timed.name + "/threads:" + std::to_string(threads);
     benchmark::RegisterBenchmark(name.c_str(),
                                  [=](benchmark::State& state) {
                                    if (!*subject) *subject = timed.make();
-                                   measure(state, *subject, timed.verdict == "admit", threads);
+                                   measure(state, *subject, timed.verdict.starts_with("admit"),
+                                           threads);
                                  })
         ->Iterations(1)
         ->UseManualTime();
-    if (threads >= cores) return;
   }
 }
 

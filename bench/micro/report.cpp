@@ -17,6 +17,16 @@ void print_cell(std::optional<double> value, int decimals) {
   }
 }
 
+bool has(const std::string& name, const char* part) {
+  return name.find(part) != std::string::npos;
+}
+
+/// Each case is compared with a floor that gets its time in the same way.
+std::string floor_of(const std::string& name) {
+  if (has(name, "FastClock")) return "floor/FastClock";
+  return has(name, "_at/") ? "floor_at/ring_of_timestamps" : "floor";
+}
+
 }  // namespace
 
 bool RatioReport::ReportContext(const Context& context) {
@@ -49,8 +59,12 @@ std::optional<double> RatioReport::figure(const std::string& name,
 void RatioReport::Finalize() {
   std::printf("%-62s %8s %8s %8s %8s %8s %8s\n", "case", "ns/call", "x floor", "x folly", "share",
               "p99", "p99.9");
+  std::vector<std::string> names;
   for (const auto& entry : cases_) {
-    const std::string& name = entry.first;
+    names.push_back(entry.first);
+  }
+  std::ranges::stable_partition(names, [](const auto& name) { return has(name, "/default/"); });
+  for (const std::string& name : names) {
     const double time = *figure(name, "ns");
     const auto ratio_to = [&](const std::string& peer) -> std::optional<double> {
       const std::string verdict = name.starts_with("admit") ? "admit/" : "deny/";
@@ -60,7 +74,7 @@ void RatioReport::Finalize() {
     };
     std::printf("%-62s", name.c_str());
     print_cell(time, 1);
-    print_cell(ratio_to("floor"), 2);
+    print_cell(ratio_to(floor_of(name)), 2);
     print_cell(ratio_to("folly"), 2);
     print_cell(figure(name, "share"), 2);
     print_cell(figure(name, "p99"), 0);
@@ -68,7 +82,7 @@ void RatioReport::Finalize() {
     std::printf("\n");
   }
   std::printf(
-      "The floor, folly and every case that names no clock read std::chrono::steady_clock.\n");
+      "Every case that names no clock reads std::chrono::steady_clock, and those with _at none.\n");
 }
 
 }  // namespace sluice::bench

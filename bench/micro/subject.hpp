@@ -18,6 +18,8 @@ struct Case {
   std::string name;
   std::function<Subject()> make;
   bool is_thread_safe = true;
+  /// Also run it with four threads for each core.
+  bool is_crowded_too = false;
 };
 
 using Cases = std::vector<Case>;
@@ -35,7 +37,7 @@ Subject subject_of(std::shared_ptr<Target> target, Call call) {
   };
 }
 
-/// The floor, and folly where it is installed.
+/// The floors, and folly where it is installed.
 void add_peers(Cases& cases);
 void add_limiters(Cases& cases);
 

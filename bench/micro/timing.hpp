@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <thread>
 #include <vector>
+
+#if defined(__linux__)
+#include <sched.h>
+#endif
 
 #include "subject.hpp"
 
@@ -38,6 +43,23 @@ inline Tally count_calls(const Subject& subject, Stopwatch::duration length) {
   return tally;
 }
 
+/// Deals the threads out over the cores. A scheduler may else leave two short-lived ones on one
+/// core, where they never meet.
+inline void pin_to_core([[maybe_unused]] unsigned index) {
+#if defined(__linux__)
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return;
+  unsigned to_skip = index % static_cast<unsigned>(CPU_COUNT(&cores));
+  std::size_t core = 0;
+  while (!CPU_ISSET(core, &cores) || to_skip-- > 0) {
+    ++core;
+  }
+  CPU_ZERO(&cores);
+  CPU_SET(core, &cores);
+  sched_setaffinity(0, sizeof cores, &cores);
+#endif
+}
+
 /// Every thread runs for the same time, not the same number of calls: a starved thread would
 /// otherwise finish alone, and look fast.
 template <class Work>
@@ -45,16 +67,18 @@ std::vector<Tally> on_threads(unsigned threads, Work work) {
   std::vector<Tally> tallies(threads);
   std::atomic<unsigned> ready{0};
   const auto run = [&](unsigned index) {
+    if (threads > 1) pin_to_core(index);
     for (++ready; ready < threads;) {
+      if (threads > std::thread::hardware_concurrency()) std::this_thread::yield();
     }
     tallies[index] = work();
   };
   {
     std::vector<std::jthread> others;
-    for (unsigned index = 1; index < threads; ++index) {
+    for (unsigned index = 0; index < threads && threads > 1; ++index) {
       others.emplace_back(run, index);
     }
-    run(0);
+    if (threads == 1) run(0);
   }
   return tallies;
 }

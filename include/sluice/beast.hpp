@@ -124,6 +124,9 @@ class BeastMiddleware {
   explicit BeastMiddleware(L& limiter, Options options = {})
       : middleware_{limiter, std::move(options)} {}
 
+  /// Only a compile error that says what to do.
+  explicit BeastMiddleware(detail::UnkeyedMistake mistake, Options options = {});
+
   /// Writes a denial to `response`, or calls `handler()` to fill it and prepare its payload.
   template <std::invocable Handler,
             detail::StreamEndpoint Endpoint = boost::asio::ip::tcp::endpoint>
@@ -181,5 +184,9 @@ class BeastMiddleware {
 
 template <RequestLimiter L>
 BeastMiddleware(L&, Options<Beast<>, typename L::Algorithm> = {}) -> BeastMiddleware<L>;
+
+template <detail::UnkeyedLimiter L>
+BeastMiddleware(L&, Options<Beast<>, typename L::Algorithm> = {})
+    -> BeastMiddleware<detail::AsIfKeyed<L>>;
 
 }  // namespace sluice::http

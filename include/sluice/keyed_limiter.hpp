@@ -13,7 +13,7 @@
 #include <sluice/clock/clock.hpp>
 #include <sluice/clock/steady_clock.hpp>
 #include <sluice/costs.hpp>
-#include <sluice/detail/limiter_calls.hpp>
+#include <sluice/detail/keyed_calls.hpp>
 #include <sluice/detail/store/clock_pairing.hpp>
 #include <sluice/detail/store/constinit_check.hpp>
 #include <sluice/detail/store/table/key_hash.hpp>
@@ -41,7 +41,7 @@ namespace detail {
 
 /// The base of a `KeyedLimiter`. Its arguments are checked here, before any of them is used.
 template <class K, class A, class C, class L, class Hash>
-struct KeyedCalls {
+struct KeyedLimiterBase {
   static_assert(Lockable<L>,
                 "sluice: a table of keys cannot be lock-free. Use SpinLock, Mutex or NoLock.");
   static_assert(HashFor<Hash, K>,
@@ -54,7 +54,7 @@ struct KeyedCalls {
 
   // The first assertion is the only error then, and no further ones bury it.
   using Lock = std::conditional_t<Lockable<L>, L, Mutex>;
-  using type = LimiterCalls<TableStore<K, A, C, Lock, Hash>, KeyView<K, Hash>>;
+  using type = KeyedCalls<TableStore<K, A, C, Lock, Hash>, A, KeyView<K, Hash>>;
 };
 
 }  // namespace detail
@@ -63,19 +63,17 @@ struct KeyedCalls {
 /// so nobody is ever forgiven; ordinary calls do that, a little at a time. Unless the lock is
 /// `NoLock`, any thread may make any call.
 ///
-/// `allow`, `try_acquire` and the other calls that all limiters share are in `LimiterCalls`.
+/// `allow`, `try_acquire` and the other calls that all limiters share are in `LimiterCalls`,
+/// and their forms with a rule in `KeyedCalls`.
 /// `charge` and `block_for` return false where a full table has no place for the key.
 template <class K, LimitAlgorithm A = RingWindow, TimeSource C = SteadyClock, LockPolicy L = Mutex,
           class Hash = SeededHash>
-class KeyedLimiter : public detail::KeyedCalls<K, A, C, L, Hash>::type {
-  using Calls = typename detail::KeyedCalls<K, A, C, L, Hash>::type;
-
+class KeyedLimiter : public detail::KeyedLimiterBase<K, A, C, L, Hash>::type {
  public:
   using Key = K;
   using Clock = C;
   using Lock = L;
   using Options = KeyedLimiterOptions<A>;
-  using Usage = KeyUsage<limit_count<A>>;
   /// How calls take a key: a `std::string_view` for a string, else a `const Key&`.
   using KeyView = detail::KeyView<Key, Hash>;
 
@@ -87,8 +85,8 @@ class KeyedLimiter : public detail::KeyedCalls<K, A, C, L, Hash>::type {
   KeyedLimiter(const A& rule, SameClock clock) : KeyedLimiter{rule, {}, std::move(clock)} {}
 
   constexpr KeyedLimiter(const A& rule, const Options& options, C clock, Hash hash = {})
-      : Calls{std::in_place, detail::refuse_constinit(rule), options, std::move(clock),
-              std::move(hash)} {}
+      : KeyedLimiter::KeyedCalls{std::in_place, detail::refuse_constinit(rule), options,
+                                 std::move(clock), std::move(hash)} {}
 
   /// Only compile errors that say what to do.
   KeyedLimiter(const A& rule, detail::OtherClock<C> mistake);
@@ -119,10 +117,10 @@ class KeyedLimiter : public detail::KeyedCalls<K, A, C, L, Hash>::type {
   }
 
   /// As `for_each`, with what counts under each limit of an `AllOf`, and the key's block.
-  template <std::invocable<const Key&, const Usage&> Visit>
+  template <std::invocable<const Key&, const KeyUsage<limit_count<A>>&> Visit>
   void for_each_usage(Visit visit) const {
-    visit_live_keys<Usage>(visit, [](const detail::Account<A>& account) {
-      Usage usage{.blocked_for = account.delay.block};
+    visit_live_keys<KeyUsage<limit_count<A>>>(visit, [](const detail::Account<A>& account) {
+      KeyUsage<limit_count<A>> usage{.blocked_for = account.delay.block};
       detail::for_each_limit(account.rule, account.state,
                              [&](const auto& limit, const auto& part, std::size_t index) {
                                usage.used[index] = limit.used(part, account.now);
@@ -148,7 +146,7 @@ class KeyedLimiter : public detail::KeyedCalls<K, A, C, L, Hash>::type {
         keys.table().for_each([&](auto& entry) {
           const detail::KeyState<A> key{entry.state, entry.marks};
           if (keys.accounts().time_to_live(key, now).count() == 0) return;
-          live.emplace_back(entry.key, read(keys.accounts().view(key, now)));
+          live.emplace_back(static_cast<Key>(entry.key), read(keys.accounts().view(key, now)));
         });
       });
       for (const auto& [key, value] : live) {

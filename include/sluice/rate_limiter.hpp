@@ -25,14 +25,17 @@ namespace sluice {
 namespace detail {
 
 template <class A, class C, class L>
-struct SingleStore {
+struct SingleStoreOf {
   using type = LockedStore<A, C, L>;
 };
 
 template <class A, class C, LockFree L>
-struct SingleStore<A, C, L> {
+struct SingleStoreOf<A, C, L> {
   using type = AtomicStore<A, C, typename L::Word>;
 };
+
+template <class A, class C, class L>
+using SingleStore = typename SingleStoreOf<A, C, L>::type;
 
 /// The operation behind `RateLimiter::entries`.
 template <class Log>
@@ -52,13 +55,16 @@ struct ListEntries {
 ///
 /// `allow`, `try_acquire` and the other calls that all limiters share are in `LimiterCalls`.
 template <LimitAlgorithm A = RingWindow, TimeSource C = SteadyClock, LockPolicy L = Mutex>
-class RateLimiter : public detail::LimiterCalls<typename detail::SingleStore<A, C, L>::type> {
-  using Store = typename detail::SingleStore<A, C, L>::type;
-
-  static constexpr bool allocates = requires(const A& rule, typename A::State& state) {
-    rule.prepare(state);
+class RateLimiter : public detail::LimiterCalls<detail::SingleStore<A, C, L>, A> {
+  static constexpr bool allocates(const A& rule) noexcept {
+    if constexpr (std::same_as<A, SlidingLog>) {
+      return detail::LockFree<L> || rule.options().preallocate;
+    } else {
+      return requires(typename A::State & state) {
+        rule.prepare(state);
+      };
+    }
   }
-  || (detail::LockFree<L> && detail::KeepsHistory<A>);
 
  public:
   using Clock = C;
@@ -68,14 +74,15 @@ class RateLimiter : public detail::LimiterCalls<typename detail::SingleStore<A, 
       : RateLimiter{rule, C{}} {}
 
   constexpr RateLimiter(const A& rule, C clock)
-      : detail::LimiterCalls<Store>{
-            std::in_place, allocates ? detail::refuse_constinit(rule) : rule, std::move(clock)} {}
+      : RateLimiter::LimiterCalls{std::in_place,
+                                  allocates(rule) ? detail::refuse_constinit(rule) : rule,
+                                  std::move(clock)} {}
 
   /// Only a compile error that says what to do.
   RateLimiter(const A& rule, detail::OtherClock<C> mistake);
 
   /// Back to fresh. A block ends, and open permits have nothing left to give back.
-  void reset() noexcept(Store::never_throws) { this->store_.reset(); }
+  void reset() noexcept(detail::SingleStore<A, C, L>::never_throws) { this->store_.reset(); }
 
   /// The admissions that count now, oldest first: an audit trail.
   [[nodiscard]] std::vector<SlidingLog::Entry> entries()

@@ -17,7 +17,7 @@ TEST(BusyRing, HasOneEntryMoreThanEverCounts) {
   for (const bool strict : {false, true}) {
     for (const std::int64_t buckets : {1, 7, 20}) {
       const RingWindow ring{Rate{10'000, 1s}, {.buckets = buckets, .strict = strict}};
-      RingWindow::State history;
+      detail::History history;
       std::size_t most_counting = 0;
       for (Duration now{}; now < 3s; now += 3ms) {
         ASSERT_TRUE(ring.try_charge(history, now, 1));

@@ -84,7 +84,7 @@ TEST(SlidingLog, OrdinaryCallsGiveBackTheMemoryOfABurst) {
         ASSERT_TRUE(limiter.allow());
       }
       ASSERT_GT(limiter.state_bytes(), 300'000U);
-      while (clock.now().time_since_epoch() < 2h) {
+      while (clock.now().time_since_epoch() < 3h) {
         clock.advance(pause);
         ASSERT_TRUE(wants_decision ? limiter.try_acquire().allowed : limiter.allow());
       }

@@ -151,6 +151,39 @@ TEST(AllocationFailure, InReconfigureLeavesEveryKeyItsUsage) {
   }
 }
 
+TEST(AllocationFailure, InReconfigureLeavesAllShardsUnderOneRule) {
+  const FixedWindow old{Rate{5, 1s}};
+  KeyedLimiter<int, FixedWindow, ManualClock> limiter{old};
+  for (int key = 0; key < 200; ++key) {
+    ASSERT_TRUE(limiter.allow(key, old));
+  }
+  const auto expect_one_rule = [&] {
+    for (int key = 200; key < 400; ++key) {
+      ASSERT_EQ(limiter.remaining(key), 5);
+    }
+  };
+  EXPECT_GT(fail_each_allocation([&] { limiter.reconfigure(Rate{9, 1s}); }, expect_one_rule), 5U);
+  EXPECT_EQ(limiter.remaining(200), 9);
+}
+
+TEST(AKnownKey, OfTheDefaultLimiterIsChargedInEveryBucketWithoutAllocating) {
+  ManualClock clock;
+  KeyedLimiter<std::string, RingWindow, ManualClock> limiter{
+      Rate{255, 1min}, {.keep_idle = 1h}, clock};
+  const std::size_t when_new = limiter.state_bytes();
+  constexpr const char* longest_prefix = "2001:db8a:1234:5678::/64";
+  ASSERT_TRUE(limiter.allow(longest_prefix));
+  EXPECT_LE(limiter.state_bytes() - when_new, 6U * 64);  // a few slots, and nothing else
+  const std::size_t before = allocation_count();
+  for (int bucket = 0; bucket < 100; ++bucket) {
+    clock.advance(3s);
+    const Cost cost = bucket == 19 ? 27 : 12;
+    ASSERT_TRUE(limiter.allow_n(longest_prefix, cost)) << bucket;
+  }
+  EXPECT_EQ(limiter.used(longest_prefix), 240);
+  EXPECT_EQ(allocation_count(), before);
+}
+
 TEST(LongLog, IsNotCopiedByALookUnderAnotherRule) {
   constexpr Cost entries = 20'000;
   ManualClock clock;

@@ -178,12 +178,12 @@ TEST_F(ShardSweep, ThatAResizeInterruptedDoesNotPutOffTheNext) {
     shard.reserve_one(0s);
     shard.insert(0xffff'ffff, Id{key}, {later, marks}, 0s);
   };
-  for (Id key = 2; shard.table().block_count() < 2 || shard.table().has_room(); ++key) {
+  for (Id key = 2; shard.table().group_count() < 2 || shard.table().has_room(); ++key) {
     add_last(key);
   }
   shard.sweep(0, 0s);
   shard.reserve_one(0s);
-  shard.sweep(shard.table().block_count() - 1, 0s);
+  shard.sweep(shard.table().group_count() - 1, 0s);
   EXPECT_TRUE(shard.may_have_expired_keys(0s));
 }
 

@@ -71,12 +71,12 @@ TEST_F(SeveralLimits, ABlockCoversThemAll) {
 }
 
 TEST(SeveralLimitsOutOfMemory, ChargeAllOrNone) {
-  const Rate rate{100, 1s};
+  const Rate rate{1000, 1s};
   for (const AnyAlgorithm& second :
        {AnyAlgorithm{SlidingLog{rate}}, AnyAlgorithm{RingWindow{rate}}}) {
     ManualClock clock;
     KeyedLimiter<int, TwoLimits, ManualClock> limiter{TwoLimits{FixedWindow{rate}, second}, clock};
-    ASSERT_TRUE(limiter.allow(1));
+    ASSERT_TRUE(limiter.allow_n(1, 901));  // more than a ring keeps in a byte
     clock.advance(100ms);
     fail_allocation(allocation_count() + 1);
     EXPECT_THROW(static_cast<void>(limiter.allow(1)), std::bad_alloc);
@@ -213,12 +213,11 @@ TEST(KeysUnderSeveralLimits, ShowEachLimitsUsageAndTheirBlock) {
   ASSERT_TRUE(limiter.block_for(2, 1h));
   clock.advance(1min);
   ASSERT_TRUE(limiter.allow_n(1, {2, 0}));
-  std::array<Limiter::Usage, 3> seen{};
-  limiter.for_each_usage([&](int key, const Limiter::Usage& usage) {
-    seen.at(static_cast<std::size_t>(key)) = usage;
-  });
-  EXPECT_EQ(seen[1], (Limiter::Usage{.used = {2, 5000}}));
-  EXPECT_EQ(seen[2], (Limiter::Usage{.blocked_for = 59min}));
+  std::array<KeyUsage<2>, 3> seen{};
+  limiter.for_each_usage(
+      [&](int key, const KeyUsage<2>& usage) { seen.at(static_cast<std::size_t>(key)) = usage; });
+  EXPECT_EQ(seen[1], (KeyUsage<2>{.used = {2, 5000}}));
+  EXPECT_EQ(seen[2], (KeyUsage<2>{.blocked_for = 59min}));
 }
 
 TEST(EveryPairOfLimits, DecidesAsOneModelForEachDoes) {

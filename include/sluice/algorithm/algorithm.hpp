@@ -23,14 +23,16 @@ namespace sluice {
 /// - `wait` is the shortest time from `now` until the cost fits; 0 if it does. Where `used` exceeds
 ///   the capacity it may also be asked about a cost of 0.
 ///
-/// `now` may be earlier than that of a previous call. Only the functions that charge may throw, and
-/// then they leave the state as it is. A state of 8 or 16 bytes that is trivially copyable and has
-/// no padding also runs on `Atomic`, where nothing may throw.
+/// `now` may be earlier than that of a previous call, and no less counts at an earlier time. Only
+/// the functions that charge may throw, and then they leave the state as it is. A state of 8 or 16
+/// bytes that is trivially copyable and has no padding also runs on `Atomic`, where nothing may
+/// throw.
 ///
 /// Optional hooks:
 /// - `prepare(state)` allocates up front, for a limiter of one limit.
-/// - `reserve_one(state, now)` allocates so that one charge cannot fail. An `AllOf` is then never
-///   charged halfway.
+/// - `clear(state)` makes a state fresh, and keeps what `prepare` allocated.
+/// - `reserve_one(state, now)`, or with a `cost` after those, allocates so that one charge cannot
+///   fail. An `AllOf` is then never charged halfway.
 /// - `tidy(state, now)` drops what has expired, after an admission whose usage is about to be read.
 /// - `static heap_bytes(state)` is the memory that a state owns, for `state_bytes`.
 /// - `is_aligned_to_clock()` says that windows begin at fixed times. Such a rule is refused on a

@@ -97,6 +97,10 @@ class AllOf {
     });
   }
 
+  void clear(State& state) const {
+    for_each(state, [](const auto& limit, auto& part, std::size_t) { detail::clear(limit, part); });
+  }
+
   void prepare(State& state) const {
     for_each(state,
              [](const auto& limit, auto& part, std::size_t) { detail::prepare(limit, part); });

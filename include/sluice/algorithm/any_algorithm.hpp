@@ -155,8 +155,12 @@ class BasicAnyAlgorithm {
     visit([&](const auto& chosen) { detail::tidy(chosen, own(chosen, state), now); });
   }
 
-  void reserve_one(State& state, Duration now) const {
-    visit([&](const auto& chosen) { detail::reserve_one(chosen, own(chosen, state), now); });
+  void reserve_one(State& state, Duration now, Cost cost) const {
+    visit([&](const auto& chosen) { detail::reserve_one(chosen, own(chosen, state), now, cost); });
+  }
+
+  void clear(State& state) const {
+    visit([&](const auto& chosen) { detail::clear(chosen, own(chosen, state)); });
   }
 
   void prepare(State& state) const {

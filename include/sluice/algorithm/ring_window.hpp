@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <type_traits>
 
 #include <sluice/algorithm/detail/history.hpp>
 #include <sluice/algorithm/detail/identity.hpp>
+#include <sluice/algorithm/detail/ring_state.hpp>
 #include <sluice/algorithm/detail/sliding_sum.hpp>
 #include <sluice/algorithm/refund.hpp>
 #include <sluice/detail/base/compiler.hpp>
@@ -38,7 +41,7 @@ struct RingWindowOptions {
 class RingWindow {
  public:
   using Options = RingWindowOptions;
-  using State = detail::History;
+  using State = detail::RingState;
 
   static constexpr std::int64_t max_buckets = 1000;
 
@@ -62,6 +65,7 @@ class RingWindow {
     detail::Range<Cost>{"the number of buckets", 1, max_buckets}.require(options.buckets);
     lifetime_ = window() + Duration{options.strict ? 1 : 0};
     surely_same_bucket_ = options.strict ? Duration{1} : window() / options.buckets;
+    if (window().count() % options.buckets == 0) spacing_ = window() / options.buckets;
   }
 
   [[nodiscard]] constexpr Rate rate() const noexcept { return rate_; }
@@ -76,70 +80,80 @@ class RingWindow {
     return static_cast<std::size_t>(entries < capacity() ? entries : capacity());
   }
 
-  template <detail::HistoryLike H>
-  SLUICE_INLINE bool try_charge(H& history, Duration now, Cost cost) const {
+  // `S` is `State`, or the state that `Atomic` keeps in its place.
+  template <class S>
+  SLUICE_INLINE bool try_charge(S& state, Duration now, Cost cost) const {
+    auto&& history = entries(state);
     if (!sum().make_room(history, now, cost)) return false;
     record(history, now, cost);
     return true;
   }
 
-  void charge(State& history, Duration now, Cost cost) const {
-    tidy(history, now);
+  void charge(State& state, Duration now, Cost cost) const {
+    tidy(state, now);
+    auto history = entries(state);
     record(history, now, cost);
   }
 
-  /// After this, one charge at `now` cannot fail.
-  void reserve_one(State& history, Duration now) const {
-    if (!history.is_full() ||
-        !detail::has_ended(history.newest_stamp(), surely_same_bucket_, now)) {
-      return;
-    }
-    tidy(history, now);
-    history.reserve_one();
+  void reserve_one(State& state, Duration now, Cost cost) const {
+    tidy(state, now);
+    entries(state).reserve(stamp_of(detail::SlidingSum::judged_at(entries(state), now)), cost);
   }
 
-  bool refund(State& history, Duration now, const Refund& refund) const noexcept {
+  bool refund(State& state, Duration now, const Refund& refund) const noexcept {
+    auto history = entries(state);
     return sum().refund(history, now, refund);
   }
 
-  template <detail::HistoryLike H>
-  [[nodiscard]] SLUICE_INLINE Cost used(const H& history, Duration now) const noexcept {
-    return sum().used(history, now);
+  template <class S>
+  [[nodiscard]] SLUICE_INLINE Cost used(const S& state, Duration now) const noexcept {
+    return sum().used(entries(state), now);
   }
 
-  template <detail::HistoryLike H>
-  [[nodiscard]] SLUICE_INLINE Duration wait(const H& history, Duration now,
+  template <class S>
+  [[nodiscard]] SLUICE_INLINE Duration wait(const S& state, Duration now,
                                             Cost cost) const noexcept {
-    return sum().wait(history, now, cost);
+    return sum().wait(entries(state), now, cost);
   }
 
   /// Drops what has expired by an admission at `now`, so that `used` need not search past it.
-  template <detail::HistoryLike H>
-  SLUICE_INLINE void tidy(H& history, Duration now) const noexcept {
-    history.drop_oldest(sum().count_expired(history, now));
+  template <class S>
+  SLUICE_INLINE void tidy(S& state, Duration now) const noexcept {
+    entries(state).drop_oldest(sum().count_expired(entries(state), now));
   }
 
   /// On other buckets, an entry is taken to be as late as it can have been, so none is freed early.
-  void adopt(State& history, const RingWindow& old, Duration now) const noexcept {
-    old.tidy(history, now);
+  template <std::same_as<State> S>  // a template, so that only its callers compile it
+  void adopt(S& state, const RingWindow& old, Duration now) const noexcept {
+    old.tidy(state, now);
     if (window() == old.window() && options_ == old.options_) return;
-    const Duration present = std::max(now, old.bucket_of(history.newest_stamp()).first);
+    const Duration present = std::max(now, old.bucket_of(entries(state).newest_stamp()).first);
     const Duration oldest = detail::earliest_open_start(lifetime_, bucket_of(present).last);
-    history.restamp([&](Duration stamp) {
+    old.entries(state).restamp(spacing_, [&](Duration stamp) {
       return std::max(stamp_of(std::min(old.bucket_of(stamp).last, present)), oldest);
     });
   }
 
   /// Allocates now all that a state can need, so that no call has to.
-  void prepare(State& history) const { history.reserve(history.size() + max_entries()); }
+  void prepare(State& state) const { entries(state).widen(entries(state).size() + max_entries()); }
 
-  static std::size_t heap_bytes(const State& history) noexcept { return history.heap_bytes(); }
+  static std::size_t heap_bytes(const State& state) noexcept { return state.heap_bytes(); }
 
   friend constexpr bool operator==(const RingWindow&, const RingWindow&) noexcept = default;
 
  private:
   [[nodiscard]] constexpr detail::SlidingSum sum() const noexcept {
     return {capacity(), lifetime_};
+  }
+
+  template <class S>
+  [[nodiscard]] SLUICE_INLINE auto entries(S& state) const noexcept
+      -> std::conditional_t<std::same_as<const S, const State>, detail::RingEntries<S>, S&> {
+    if constexpr (std::same_as<const S, const State>) {
+      return {state, spacing_};
+    } else {
+      return state;
+    }
   }
 
   template <detail::HistoryLike H>
@@ -159,6 +173,11 @@ class RingWindow {
   };
 
   [[nodiscard]] SLUICE_INLINE constexpr Bucket bucket_of(Duration time) const noexcept {
+    if (spacing_.count() != 0) [[likely]] {  // one division in the place of four
+      const Duration into = detail::phase(time, spacing_);
+      return {detail::saturating_subtract(time, into),
+              detail::saturating_add(time, spacing_ - into - Duration{1})};
+    }
     const std::uint64_t length = detail::as_unsigned(window());
     const std::uint64_t buckets = detail::as_unsigned(options_.buckets);
     const Duration into = detail::phase(time, window());
@@ -179,7 +198,8 @@ class RingWindow {
   Rate rate_;
   Options options_;
   Duration lifetime_{};
-  Duration surely_same_bucket_{};  // for this long from a stamp; buckets differ by a nanosecond
+  Duration spacing_{};  // the length of every bucket; 0 where they differ by a nanosecond
+  Duration surely_same_bucket_{};  // for this long from a stamp
 };
 
 }  // namespace sluice

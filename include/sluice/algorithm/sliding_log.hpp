@@ -12,16 +12,27 @@
 #include <sluice/algorithm/detail/sliding_sum.hpp>
 #include <sluice/algorithm/refund.hpp>
 #include <sluice/detail/base/compiler.hpp>
+#include <sluice/detail/base/refuse.hpp>
 #include <sluice/detail/base/timeline.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice {
 
+struct SlidingLogOptions {
+  /// A `RateLimiter` allocates for the whole limit at construction, 16 bytes a call, and then never
+  /// again, after `reset()` either. The keys of a `KeyedLimiter` still grow as they need.
+  bool preallocate = false;
+
+  friend constexpr bool operator==(const SlidingLogOptions&,
+                                   const SlidingLogOptions&) noexcept = default;
+};
+
 /// One entry for each admission. Exact: no span of one window ever holds more than the limit, and
 /// no call is denied that would fit. Its memory follows the entries that count.
 class SlidingLog {
  public:
+  using Options = SlidingLogOptions;
   using State = detail::History;
 
   /// One admission.
@@ -45,12 +56,32 @@ class SlidingLog {
 
   constexpr SlidingLog(Rate rate) noexcept : rate_{rate} {}
 
+  constexpr SlidingLog(Rate rate, Options options) : rate_{rate}, options_{options} {
+    if (!options.preallocate) return;
+    detail::Range<Cost>{"the limit of a log that preallocates", 1, Cost{1} << 26}.require(
+        capacity());
+  }
+
   [[nodiscard]] constexpr Rate rate() const noexcept { return rate_; }
+  [[nodiscard]] constexpr Options options() const noexcept { return options_; }
   [[nodiscard]] constexpr Cost capacity() const noexcept { return rate_.limit(); }
   [[nodiscard]] constexpr Duration window() const noexcept { return rate_.window(); }
 
   template <detail::HistoryLike H>
   SLUICE_INLINE bool try_charge(H& history, Duration now, Cost cost) const {
+    if constexpr (std::same_as<H, State>) {
+      // At the limit, with calls of one cost, the oldest entry alone decides.
+      if (history.total() == capacity() && history.size() > 1) [[likely]] {
+        const Duration present = detail::SlidingSum::judged_at(history, now);
+        const std::uint64_t age =
+            detail::as_unsigned(present) - detail::as_unsigned(history.oldest_stamp());
+        const std::uint64_t lifetime = detail::as_unsigned(window());
+        if (age < lifetime) return false;
+        if (age < 2 * lifetime && history.try_replace_oldest(present, cost)) [[likely]] {
+          return true;
+        }
+      }
+    }
     if (!sum().make_room(history, now, cost)) return false;
     record(history, now, cost);
     return true;
@@ -100,6 +131,15 @@ class SlidingLog {
     return sum().abridge(history, now, room);
   }
 
+  constexpr void prepare(State& history) const {
+    if (options_.preallocate) history.reserve(static_cast<std::size_t>(capacity()));
+  }
+
+  void clear(State& history) const noexcept {
+    if (options_.preallocate) return history.clear();
+    history = {};
+  }
+
   static std::size_t heap_bytes(const State& history) noexcept { return history.heap_bytes(); }
 
   /// The entries that count at `now`, oldest first.
@@ -121,18 +161,17 @@ class SlidingLog {
   SLUICE_INLINE void record(H& history, Duration now, Cost cost) const {
     history.append(detail::SlidingSum::judged_at(history, now), cost);
     if constexpr (std::same_as<H, State>) {
+      if (!history.is_large() || options_.preallocate) return;
       // Expired entries are dropped when their room is needed, which after a burst may be never.
-      const bool has_memory_to_spare =
-          history.is_large() &&
-          (history.is_sparse() || detail::has_ended(history.stamp(0), 2 * window(), now));
-      if (has_memory_to_spare) [[unlikely]] {
+      if (detail::has_ended(history.stamp(0), 2 * window(), now)) [[unlikely]] {
         tidy(history, now);
-        history.shrink_if_sparse();
       }
+      history.shrink_if_sparse();
     }
   }
 
   Rate rate_;
+  Options options_{};
 };
 
 }  // namespace sluice

@@ -91,5 +91,11 @@ concept NeverThrowingClock = requires(Unwrapped<C>& clock) {
 template <class C>
 inline constexpr bool counts_from_boot = std::same_as<C, std::chrono::steady_clock>;
 
+/// Whether a clock is known to bear being read by several threads at once. A locked `RateLimiter`
+/// reads any other only under its lock.
+template <class C>
+inline constexpr bool is_thread_safe_clock =
+    counts_from_boot<C> || std::same_as<C, std::chrono::system_clock>;
+
 }  // namespace detail
 }  // namespace sluice

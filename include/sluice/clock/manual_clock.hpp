@@ -10,6 +10,7 @@
 #include <mutex>
 #include <utility>
 
+#include <sluice/clock/clock.hpp>
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/units.hpp>
 
@@ -145,5 +146,8 @@ class ManualClock {
 
   std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
 };
+
+template <>
+inline constexpr bool detail::is_thread_safe_clock<ManualClock> = true;
 
 }  // namespace sluice

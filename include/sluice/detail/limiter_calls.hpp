@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <concepts>
 #include <memory>
 #include <optional>
@@ -10,6 +11,7 @@
 #include <utility>
 
 #include <sluice/algorithm/algorithm.hpp>
+#include <sluice/clock/clock.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/detail/base/compiler.hpp>
@@ -25,15 +27,11 @@ namespace sluice::detail {
 
 /// The public calls that all limiters share. Each names an operation and hands it to the store.
 ///
-/// `KeyView` is nothing on a limiter of one limit. On a keyed limiter a call takes the key first,
-/// and may bring a rule of its own, last. The key's usage carries over when its rule changes, and
-/// a call that brings none uses the limiter's.
-template <class S, class... KeyView>
+/// `KeyView` is a pack of no type on a limiter of one limit. On a keyed limiter it is one type, so
+/// that each call takes the key first.
+template <class S, class A, class... KeyView>
 class LimiterCalls {
-  using A = typename S::Algorithm;
-
   static constexpr bool has_keys = sizeof...(KeyView) != 0;
-  static constexpr bool takes_rules = has_keys && AdjustableAlgorithm<A>;
   static constexpr bool never_throws = S::never_throws;
 
   /// Whether a change was recorded. Without keys it always is, so nothing is returned.
@@ -42,36 +40,41 @@ class LimiterCalls {
  public:
   using Algorithm = A;
 
+  /// A time on the limiter's clock.
+  template <class D>
+  using TimeOnClock = std::chrono::time_point<typename ChronoClock<typename S::Clock>::type, D>;
+
   LimiterCalls(const LimiterCalls&) = delete;
   LimiterCalls& operator=(const LimiterCalls&) = delete;
 
   /// Charges 1 if it fits.
   [[nodiscard]] bool allow(KeyView... key) noexcept(never_throws) { return allow_n(key..., 1); }
 
-  [[nodiscard]] bool allow(KeyView... key, const A& rule) requires takes_rules {
-    return allow_n(key..., 1, rule);
-  }
-
   /// Charges all of `cost` or nothing. The fast path: it computes only the verdict.
   template <CostFor<A> N = CostOf<A>>
   [[nodiscard]] SLUICE_INLINE bool allow_n(KeyView... key, N cost) noexcept(never_throws) {
-    return admit(to_amount(cost), nullptr, key...);
+    return admit(Admit<AmountOf<N>>{to_amount(cost)}, nullptr, key...);
   }
 
-  template <CostFor<A> N = CostOf<A>>
-  [[nodiscard]] bool allow_n(KeyView... key, N cost, const A& rule) requires takes_rules {
-    return admit(to_amount(cost), &rule, key...);
+  /// As `allow` and `allow_n`, at the caller's own time. No clock is read. A time before an earlier
+  /// call's is taken as a clock that has stepped back.
+  template <class D>
+  [[nodiscard]] SLUICE_INLINE bool allow_at(KeyView... key,
+                                            TimeOnClock<D> time) noexcept(never_throws) {
+    return allow_n_at(key..., 1, time);
+  }
+
+  template <CostFor<A> N = CostOf<A>, class D>
+  [[nodiscard]] SLUICE_INLINE bool allow_n_at(KeyView... key, N cost,
+                                              TimeOnClock<D> time) noexcept(never_throws) {
+    return admit(AdmitAt<AmountOf<N>>{{to_amount(cost)}, to_duration(time.time_since_epoch())},
+                 nullptr, key...);
   }
 
   /// As `allow_n`, and says why, what is left, and when to retry.
   template <CostFor<A> N = CostOf<A>>
   SLUICE_INLINE Decision try_acquire(KeyView... key, N cost) noexcept(never_throws) {
     return acquire(to_amount(cost), nullptr, key...);
-  }
-
-  template <CostFor<A> N = CostOf<A>>
-  Decision try_acquire(KeyView... key, N cost, const A& rule) requires takes_rules {
-    return acquire(to_amount(cost), &rule, key...);
   }
 
   SLUICE_INLINE Decision try_acquire(KeyView... key) noexcept(never_throws) {
@@ -84,20 +87,10 @@ class LimiterCalls {
     return acquire_up_to(to_cost(cost), nullptr, key...);
   }
 
-  template <WholeNumber N>
-  [[nodiscard]] Cost try_acquire_up_to(KeyView... key, N cost, const A& rule) requires takes_rules {
-    return acquire_up_to(to_cost(cost), &rule, key...);
-  }
-
   /// As `try_acquire`, for a charge that can be corrected later. The permit owns its key.
   template <CostFor<A> N = CostOf<A>>
   PermitFor<N> try_reserve(KeyView... key, N cost) {
     return reserve(to_amount(cost), nullptr, key...);
-  }
-
-  template <CostFor<A> N = CostOf<A>>
-  PermitFor<N> try_reserve(KeyView... key, N cost, const A& rule) requires takes_rules {
-    return reserve(to_amount(cost), &rule, key...);
   }
 
   Permit<> try_reserve(KeyView... key) { return try_reserve(key..., 1); }
@@ -106,11 +99,6 @@ class LimiterCalls {
   template <CostFor<A> N = CostOf<A>>
   IsRecorded charge(KeyView... key, N cost) noexcept(never_throws) {
     return static_cast<IsRecorded>(overdraw(to_amount(cost), nullptr, key...));
-  }
-
-  template <CostFor<A> N = CostOf<A>>
-  bool charge(KeyView... key, N cost, const A& rule) requires takes_rules {
-    return overdraw(to_amount(cost), &rule, key...);
   }
 
   /// Denies every cost above 0 with `Reason::blocked` for this long. It never shortens a block.
@@ -128,11 +116,6 @@ class LimiterCalls {
     return preview(to_amount(cost), nullptr, key...);
   }
 
-  template <CostFor<A> N = CostOf<A>>
-  Decision peek(KeyView... key, N cost, const A& rule) const requires takes_rules {
-    return preview(to_amount(cost), &rule, key...);
-  }
-
   Decision peek(KeyView... key) const noexcept(never_throws) { return peek(key..., 1); }
 
   /// What a `peek` with a cost of 0 would say of each limit of an `AllOf`, were it alone.
@@ -141,28 +124,15 @@ class LimiterCalls {
     return store_.run(PeekEach<limit_count<A>>{}, nullptr, key...);
   }
 
-  [[nodiscard]] std::array<Decision, limit_count<A>> peek_each(
-      KeyView... key, const A& rule) const requires takes_rules {
-    return store_.run(PeekEach<limit_count<A>>{}, &rule, key...);
-  }
-
   /// The largest cost that would be admitted now. Under `AllOf` this and `used` speak of one cost
   /// for all limits; where their units differ, use `peek_each`.
   [[nodiscard]] Cost remaining(KeyView... key) const noexcept(never_throws) {
-    return store_.run(ReadUsage{1}, nullptr, key...).remaining;
-  }
-
-  [[nodiscard]] Cost remaining(KeyView... key, const A& rule) const requires takes_rules {
-    return store_.run(ReadUsage{1}, &rule, key...).remaining;
+    return store_.run(read_remaining, nullptr, key...).remaining;
   }
 
   /// The cost that counts now.
   [[nodiscard]] Cost used(KeyView... key) const noexcept(never_throws) {
-    return store_.run(ReadUsage{0}, nullptr, key...).used;
-  }
-
-  [[nodiscard]] Cost used(KeyView... key, const A& rule) const requires takes_rules {
-    return store_.run(ReadUsage{0}, &rule, key...).used;
+    return store_.run(read_used, nullptr, key...).used;
   }
 
   /// Changes the limiter's rule. What counts now still counts, and then expires or refills by the
@@ -183,15 +153,14 @@ class LimiterCalls {
   /// Mutable, because a call that only reads still takes the store's lock.
   mutable S store_;
 
- private:
   template <class View>
   using Owned = std::conditional_t<std::same_as<View, std::string_view>, std::string,
                                    std::remove_cvref_t<View>>;
 
-  template <class Amount>
-  SLUICE_INLINE bool admit(const Amount& amount, const A* rule, KeyView... key) {
-    if (sign_of(amount) <= 0) return sign_of(amount) == 0;
-    return store_.run(Admit<Amount>{amount}, rule, key...) == Verdict::admitted;
+  template <class Operation>
+  SLUICE_INLINE bool admit(const Operation& operation, const A* rule, KeyView... key) {
+    if (sign_of(operation.amount) <= 0) return sign_of(operation.amount) == 0;
+    return store_.run(operation, rule, key...) == Verdict::admitted;
   }
 
   template <class Amount>
@@ -230,7 +199,12 @@ class LimiterCalls {
       // It is allocated before the charge, so that a failure charges nothing.
       using Open = OpenPermit<Amount, limit_count<A>, decltype(run)>;
       auto permit = std::make_unique<Open>(amount, std::move(run));
-      if (sign_of(amount) <= 0) return {preview(amount, rule, key...), std::move(permit)};
+      if (sign_of(amount) <= 0) {
+        // Nothing is charged now. What is owed later goes to whichever limiter has answered.
+        const Decision decision = preview(amount, rule, key...);
+        if (decision.reason == Reason::store_unavailable) permit->hold({.is_from_fallback = true});
+        return {decision, std::move(permit)};
+      }
       const auto reserved = store_.run(Reserve<Amount, limit_count<A>>{amount}, rule, key...);
       if (reserved.decision) permit->hold(reserved.receipt);
       return {reserved.decision, std::move(permit)};

@@ -12,6 +12,7 @@
 
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
+#include <sluice/detail/base/explain.hpp>
 #include <sluice/detail/base/refuse.hpp>
 #include <sluice/detail/operation/needs.hpp>
 #include <sluice/http/client_identifier.hpp>
@@ -24,7 +25,33 @@
 #include <sluice/http/detail/wording.hpp>
 #include <sluice/http/framework.hpp>
 #include <sluice/http/options.hpp>
+#include <sluice/limiter.hpp>
 #include <sluice/permit.hpp>
+
+namespace sluice::detail {
+
+template <class L>
+concept UnkeyedLimiter = Limiter<L> && !DecidesFor<L, std::string>;
+
+/// Takes a limiter without keys, only to say so. Without it the error would list constructors.
+struct UnkeyedMistake {
+  template <UnkeyedLimiter L>
+  UnkeyedMistake(L& /*limiter*/) {
+    static_assert(!std::same_as<L, L>,
+                  "sluice: a middleware needs a keyed limiter, such as KeyedLimiter<std::string>. "
+                  "For one limit on all clients, set the option `key` to return a constant.");
+  }
+};
+
+/// What a middleware is deduced to have in the place of such a limiter, so that it gets that far.
+template <class L>
+struct AsIfKeyed {
+  using Algorithm = typename L::Algorithm;
+  Algorithm rule();
+  Decision try_acquire(const std::string& key, CostOf<Algorithm> cost);
+};
+
+}  // namespace sluice::detail
 
 namespace sluice::http {
 
@@ -32,8 +59,10 @@ namespace sluice::http {
 /// it. The options `rule` and `refund_*` also need their forms of `try_acquire` and `try_reserve`.
 /// `rule()` may return a `std::optional`; with no rule, the fields come from the decision alone.
 template <class L>
-concept RequestLimiter = requires(L& limiter, const std::string& key,
-                                  CostOf<typename L::Algorithm> cost) {
+concept RequestLimiter = detail::or_say(
+    !detail::UnkeyedLimiter<L>,
+    "sluice: a middleware needs a keyed limiter, such as KeyedLimiter<std::string>.") &&
+    requires(L& limiter, const std::string& key, CostOf<typename L::Algorithm> cost) {
   { limiter.rule() } -> std::convertible_to<std::optional<typename L::Algorithm>>;
   { limiter.try_acquire(key, cost) } -> std::same_as<Decision>;
 };

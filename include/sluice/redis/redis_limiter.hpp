@@ -13,7 +13,7 @@
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/detail/base/refuse.hpp>
-#include <sluice/detail/limiter_calls.hpp>
+#include <sluice/detail/keyed_calls.hpp>
 #include <sluice/keyed_limiter.hpp>  // programs that include only this header may use it
 #include <sluice/redis/detail/redis_store.hpp>
 #include <sluice/redis/redis_limiter_options.hpp>
@@ -33,14 +33,14 @@ concept LastingText = std::convertible_to<T, std::string_view> &&
 
 /// The base of a `RedisLimiter`. Its arguments are checked here, before any of them is used.
 template <class A, class Client>
-struct RedisCalls {
+struct RedisLimiterBase {
   static_assert(
       lua::has_script<A>,
       "sluice: Redis has scripts for the five algorithms, AnyAlgorithm and AllOf of those.");
   static_assert(ScriptRunner<Client>,
                 "sluice: a client needs run(script, call). See ScriptRunner.");
 
-  using type = LimiterCalls<RedisStore<A, Client>, std::string_view>;
+  using type = KeyedCalls<RedisStore<A, Client>, A, std::string_view>;
 };
 
 }  // namespace detail
@@ -58,9 +58,7 @@ concept KeyRange = std::ranges::forward_range<const T> &&
 /// `charge`, `block_for` and `reset` return false if the store did not answer. Dropping a permit,
 /// or settling it at the cost reserved, takes no round trip.
 template <LimitAlgorithm A = RingWindow, class Client = RedisClient>
-class RedisLimiter : public detail::RedisCalls<A, Client>::type {
-  using Calls = typename detail::RedisCalls<A, Client>::type;
-
+class RedisLimiter : public detail::RedisLimiterBase<A, Client>::type {
  public:
   using Key = std::string;
   using KeyView = std::string_view;
@@ -69,7 +67,7 @@ class RedisLimiter : public detail::RedisCalls<A, Client>::type {
   /// It does not connect. It refuses a window or an offset that is no whole number of microseconds,
   /// as does a call that brings such a rule.
   RedisLimiter(Client client, const A& rule, const Options& options = {})
-      : Calls{std::in_place, std::move(client), rule, options} {}
+      : RedisLimiter::KeyedCalls{std::in_place, std::move(client), rule, options} {}
 
   /// Forgives one key, whatever it holds.
   bool reset(KeyView key) { return this->store_.reset(key); }

@@ -89,6 +89,13 @@ TEST_F(StoreIsDown, TheLocalLimiterFollowsReconfigureUnlessItHasARuleOfItsOwn) {
   expect_errors(4);
 }
 
+TEST_F(StoreIsDown, APermitOfNoCostPaysTheLocalLimiterAfterwards) {
+  SharedLimiter limiter = make(Rate{9, 1min}, {.when_unavailable = WhenUnavailable::local});
+  EXPECT_TRUE(limiter.try_reserve("key", 0).settle(5));
+  EXPECT_EQ(limiter.used("key"), 5);
+  expect_errors(2);
+}
+
 TEST_F(StoreIsDown, TheLocalRuleDecides) {
   SharedLimiter limiter =
       make(SlidingLog{Rate{30, 1min}},

@@ -58,7 +58,7 @@ constexpr void reserve_for_later_limits(const A& algorithm, State& state, Durati
                                         const Amount& amount) {
   for_each_limit(algorithm, state, [&](const auto& limit, auto& part, auto index) {
     if constexpr (index != 0) {
-      if (cost_at(amount, index) > 0) reserve_one(limit, part, now);
+      if (cost_at(amount, index) > 0) reserve_one(limit, part, now, cost_at(amount, index));
     }
   });
 }

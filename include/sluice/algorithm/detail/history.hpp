@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -10,12 +11,14 @@
 #include <sluice/detail/base/exceptions.hpp>
 #include <sluice/detail/base/fenwick.hpp>
 #include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/base/timeline.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
 
-/// The state of the log and of the ring: costs with their stamps, oldest first. Entries that have
-/// expired stay until their room is needed. `History` is the one for locks; `Atomic` has its own.
+/// The entries of the log and of the ring: costs with their stamps, oldest first. Entries that have
+/// expired stay until their room is needed. The log has `History`, the ring `RingEntries`, and
+/// `Atomic` has its own.
 template <class H>
 concept HistoryLike = requires(H& history, std::size_t count, Duration stamp, Cost cost) {
   { history.size() } -> std::same_as<std::size_t>;
@@ -50,7 +53,6 @@ class History {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] bool is_full() const noexcept { return size_ > capacity_; }
   [[nodiscard]] bool is_large() const noexcept { return capacity_ > 64; }
-  [[nodiscard]] bool is_sparse() const noexcept { return size_ < capacity_ / 8; }
   [[nodiscard]] Cost total() const noexcept { return total_; }
   [[nodiscard]] Duration newest_stamp() const noexcept { return newest_stamp_; }
 
@@ -89,6 +91,30 @@ class History {
   }
 
   void add_to_newest(Cost cost) noexcept { total_ += cost; }
+
+  /// `drop_oldest(1)` and `append` in one step, if that leaves the total as it is. There are at
+  /// least two entries.
+  [[nodiscard]] SLUICE_INLINE bool try_replace_oldest(Duration stamp, Cost cost) noexcept {
+    const std::uint64_t dropped = slots_[head_].running_total;
+    if (dropped - dropped_ != as_unsigned(cost) || corrections_) return false;
+    const Slot outgoing{std::exchange(newest_stamp_, stamp), dropped_ + as_unsigned(total_)};
+    const std::size_t last = position(size_ - 1);
+    if (++head_ == capacity_) [[unlikely]] {
+      head_ = 0;
+    }
+    dropped_ = dropped;
+    slots_[last] = outgoing;
+    return true;
+  }
+
+  /// There are at least two entries.
+  [[nodiscard]] Duration oldest_stamp() const noexcept { return slots_[head_].stamp; }
+
+  /// Drops all entries, and keeps the buffer.
+  void clear() noexcept {
+    drop_oldest(size_);
+    newest_stamp_ = Duration::min();
+  }
 
   /// Takes `amount` off one entry.
   void reduce(std::size_t index, Cost amount) noexcept {
@@ -131,8 +157,15 @@ class History {
     if (entries > capacity_ + 1) *this = History{*this, entries};
   }
 
-  SLUICE_NOINLINE void shrink_if_sparse() noexcept {
-    if (is_sparse()) try_quietly([&] { *this = History{*this, 2 * size_}; });
+  /// Call it after each append. It frees most of a buffer that has been nearly empty for some
+  /// seconds. Any sooner, and traffic that comes in bursts would pay for growing it again each
+  /// time.
+  SLUICE_INLINE void shrink_if_sparse() noexcept {
+    if (size_ >= capacity_ / 8) {
+      last_dense_ = newest_stamp_;
+    } else if (has_ended(last_dense_, std::chrono::seconds{5}, newest_stamp_)) [[unlikely]] {
+      shrink();
+    }
   }
 
   [[nodiscard]] std::size_t heap_bytes() const noexcept {
@@ -169,6 +202,10 @@ class History {
       if (cost(index) == 0) --entries;
     }
     *this = History{*this, 2 * entries + 1};
+  }
+
+  SLUICE_NOINLINE void shrink() noexcept {
+    try_quietly([&] { *this = History{*this, 2 * size_}; });
   }
 
   SLUICE_INLINE void push(Duration stamp, Cost cost) noexcept {
@@ -226,6 +263,7 @@ class History {
     std::swap(head_, other.head_);
     std::swap(size_, other.size_);
     std::swap(corrections_, other.corrections_);
+    std::swap(last_dense_, other.last_dense_);
   }
 
   [[nodiscard]] std::size_t position(std::size_t index) const noexcept {
@@ -243,6 +281,7 @@ class History {
   std::size_t head_ = 0;
   std::size_t size_ = 0;
   Array<Correction> corrections_;  // one for each slot; null until a refund far back
+  Duration last_dense_ = Duration::min();
 };
 
 }  // namespace sluice::detail

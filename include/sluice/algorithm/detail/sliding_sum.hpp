@@ -82,7 +82,8 @@ struct SlidingSum {
     return time_left(stamp, lifetime, now);
   }
 
-  bool refund(History& history, Duration now, const Refund& refund) const noexcept {
+  template <HistoryLike H>
+  bool refund(H& history, Duration now, const Refund& refund) const noexcept {
     if (used(history, now) <= refund.newer) return false;
     history.reduce(entry_that_frees(history, history.total() - refund.newer), refund.cost);
     return true;

@@ -19,8 +19,21 @@ constexpr void prepare(const A& algorithm, State& state) {
 }
 
 template <class A, class State>
-constexpr void reserve_one(const A& algorithm, State& state, Duration now) {
-  if constexpr (requires { algorithm.reserve_one(state, now); }) algorithm.reserve_one(state, now);
+constexpr void reserve_one(const A& algorithm, State& state, Duration now, Cost cost) {
+  if constexpr (requires { algorithm.reserve_one(state, now, cost); }) {
+    algorithm.reserve_one(state, now, cost);
+  } else if constexpr (requires { algorithm.reserve_one(state, now); }) {
+    algorithm.reserve_one(state, now);
+  }
+}
+
+template <class A, class State>
+void clear(const A& algorithm, State& state) {
+  if constexpr (requires { algorithm.clear(state); }) {
+    algorithm.clear(state);
+  } else {
+    state = State{};
+  }
 }
 
 template <class A, class State>

@@ -25,26 +25,26 @@ inline void relax_processor() noexcept {
 #endif
 }
 
+inline void relax_processor(unsigned times) noexcept {
+  for (; times > 0; --times) {
+    relax_processor();
+  }
+}
+
 /// A short, bounded, growing pause after a lost race. It lets the winner keep the cache line for a
 /// few calls, where otherwise the line would travel with every one.
 class Backoff {
  public:
   void pause() noexcept {
-    spin(spins_);
+    relax_processor(spins_);
     if (!is_at_longest()) spins_ *= 2;
   }
 
-  static void pause_longest() noexcept { spin(longest); }
+  static void pause_longest() noexcept { relax_processor(longest); }
 
   [[nodiscard]] bool is_at_longest() const noexcept { return spins_ == longest; }
 
  private:
-  static void spin(unsigned times) noexcept {
-    for (; times > 0; --times) {
-      relax_processor();
-    }
-  }
-
   static constexpr unsigned shortest = 32;
   static constexpr unsigned longest = 256;
 

@@ -10,6 +10,7 @@
 #include <sluice/algorithm/detail/each_limit.hpp>
 #include <sluice/algorithm/detail/state_hooks.hpp>
 #include <sluice/algorithm/refund.hpp>
+#include <sluice/clock/clock.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/detail/base/compiler.hpp>
@@ -27,6 +28,7 @@
 //   outcome(summary)    reads its outcome where it could not be run on an account
 namespace sluice::detail {
 
+/// The order matters: the concepts below take ranges of it, and `ScriptCommand` follows it.
 enum class OperationKind { read, acquire, acquire_up_to, reserve, charge, settle, block, release };
 
 /// Whether an operation can do without an `ExtendedState`, and so can take a store's fast path.
@@ -121,6 +123,9 @@ struct ReadUsage {
   }
 };
 
+inline constexpr ReadUsage read_used{0};
+inline constexpr ReadUsage read_remaining{1};
+
 /// Charges all of a positive amount or nothing, and computes only the verdict.
 template <class Amount>
 struct Admit {
@@ -139,6 +144,22 @@ struct Admit {
     return Verdict{Peek<Amount>{amount}.outcome(summary).allowed};
   }
 };
+
+/// `Admit` at the caller's own time.
+template <class Amount>
+struct AdmitAt : Admit<Amount> {
+  Duration time;
+};
+
+/// The time at which a store runs an operation. The clock is read only if the caller gave none.
+template <class Operation, class C>
+SLUICE_INLINE Duration time_of(const Operation& operation, C& clock) {
+  if constexpr (requires { operation.time; }) {
+    return operation.time;
+  } else {
+    return read_clock(clock);
+  }
+}
 
 /// As `Admit`, and says why, what is left, and when to retry.
 template <class Amount>
@@ -278,8 +299,7 @@ struct Release : ChangeOperation {
   template <class A>
   Change run(Account<A>& account) const {
     account.for_each_ledger([&](auto& ledger, const auto&, const auto&, std::size_t index) {
-      ledger.close(receipt.tickets[index].serial, max_cost, {},
-                   [](const Refund&) { return false; });
+      ledger.close_without_refund(receipt.tickets[index].serial);
     });
     return Change::recorded;
   }

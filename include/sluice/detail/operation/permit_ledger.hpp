@@ -25,6 +25,8 @@ struct PermitRow {
 /// charged after it, which tells where its charge lies, and how close a bucket has come to being
 /// full since, which bounds what it gets back. Each call takes O(log n), amortized.
 ///
+/// A bucket's *depth* is how far it is from full, in `Drops`. For other algorithms it is 0.
+///
 /// A permit that is not here, because of a reset or because its key expired, gets nothing back.
 template <class Row>  // a template, so that only a program with permits compiles most of it
 class BasicPermitLedger {
@@ -69,6 +71,10 @@ class BasicPermitLedger {
       }
     }
     close_row(index);
+  }
+
+  void close_without_refund(std::uint64_t serial) {
+    close(serial, max_cost, {}, [](const Refund&) { return false; });
   }
 
   /// Follows a change of rule, which has left only the newest `intact` of the usage as it was.

@@ -18,7 +18,7 @@ void change_rule(const A& old, const A& rule, typename A::State& state, Extended
   const Duration now = std::max(reading, extended.latest_time);
   if (time_until_fresh(old, state, now).count() == 0) {
     // With nothing to carry over, no trace of this time is left for a later step back to meet.
-    state = typename A::State{};
+    clear(old, state);
     extended.ledgers.reset();
     return;
   }

@@ -10,7 +10,8 @@ namespace sluice::detail {
 /// Where states live, and how an operation runs alone on one. `KeyView` is how calls name a state:
 /// nothing in a store of one limit, else one key.
 ///
-/// - `run(operation, own_rule, key...)` reads the clock, and runs the operation on the key's
+/// - `run(operation, own_rule, key...)` takes `time_of` the operation on its `Clock`, and runs the
+/// operation on the key's
 ///   `Account` as if no other thread or process existed. It may do that more than once, but only
 ///   the last run has any effect. If it throws, nothing was charged.
 /// - `own_rule` is the call's own rule, or null for the store's. If the operation `SetsRule`, the
@@ -26,6 +27,7 @@ namespace sluice::detail {
 template <class S, class... KeyView>
 concept Store = requires(S& store, const typename S::Algorithm* own_rule, KeyView... key) {
   { store.run(Admit<Cost>{1}, own_rule, key...) } -> std::same_as<Verdict>;
+  typename S::Clock;
   store.reset(key...);
   store.reconfigure(*own_rule);
   { store.rule() } -> std::same_as<typename S::Algorithm>;

@@ -99,7 +99,7 @@ class DenialCache {
   };
 
   [[nodiscard]] bool is_cached(const Request& request) const noexcept {
-    return !slots_.empty() &&
+    return !slots_.empty() && !request.time &&
            (request.command == ScriptCommand::acquire || request.command == ScriptCommand::reserve);
   }
 

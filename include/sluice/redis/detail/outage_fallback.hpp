@@ -30,14 +30,14 @@ class OutageFallback {
     }
   }
 
-  /// `shared_rule` is the limiter's own. Whether an amount is invalid is not for the local rule to
+  /// `default_rule` is the limiter's own. Whether an amount is invalid is not for the local rule to
   /// say, since it may fit once Redis is back.
   template <class Operation>
   typename Operation::Outcome run(const Operation& operation, const A* own_rule,
-                                  const A& shared_rule, std::string_view key) {
-    const A& rule = own_rule != nullptr ? *own_rule : shared_rule;
+                                  const A& default_rule, std::string_view key) {
+    const A& rule = own_rule != nullptr ? *own_rule : default_rule;
     if (!has_valid_amount(operation, rule)) return uncounted_outcome(operation, rule, {});
-    if (own_rule != nullptr && local_rule_ && rule == shared_rule) own_rule = &*local_rule_;
+    if (own_rule != nullptr && local_rule_ && rule == default_rule) own_rule = &*local_rule_;
     const Duration denied_for = policy_ == WhenUnavailable::deny ? retry_pause : Duration{};
     typename Operation::Outcome outcome = local_ ? local_->run(operation, own_rule, key)
                                                  : uncounted_outcome(operation, rule, denied_for);
@@ -55,8 +55,8 @@ class OutageFallback {
     if (local_) local_->reset(key);
   }
 
-  void reconfigure(const A& shared_rule) {
-    if (local_ && !local_rule_) local_->reconfigure(shared_rule);
+  void reconfigure(const A& default_rule) {
+    if (local_ && !local_rule_) local_->reconfigure(default_rule);
   }
 
  private:

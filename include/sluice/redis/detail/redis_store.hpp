@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <mutex>
 #include <span>
@@ -28,9 +29,10 @@ class RedisStore {
 
  public:
   using Algorithm = A;
+  using Clock = std::chrono::system_clock;  // as the server's is
 
   static constexpr bool never_throws = false;
-  static constexpr Cost usage_ceiling = wire::most;
+  static constexpr Cost usage_ceiling = wire::max_number;
 
   RedisStore(Client client, const A& rule, const RedisLimiterOptions<A>& options)
       : rule_{checked(rule)},
@@ -41,9 +43,9 @@ class RedisStore {
   template <class Operation>
   typename Operation::Outcome run(const Operation& operation, const A* own_rule,
                                   std::string_view key) {
-    const A shared_rule = rule();
-    const A& call_rule = own_rule != nullptr ? *own_rule : shared_rule;
-    const auto fall_back = [&] { return fallback_.run(operation, own_rule, shared_rule, key); };
+    const A default_rule = rule();
+    const A& call_rule = own_rule != nullptr ? *own_rule : default_rule;
+    const auto fall_back = [&] { return fallback_.run(operation, own_rule, default_rule, key); };
     using enum OperationKind;
     constexpr OperationKind kind = Operation::kind;
 
@@ -51,12 +53,12 @@ class RedisStore {
       if (operation.receipt.is_from_fallback) {
         Operation local = operation;
         local.receipt.is_from_fallback = false;
-        return fallback_.run(local, own_rule, shared_rule, key);
+        return fallback_.run(local, own_rule, default_rule, key);
       }
     }
     if constexpr (kind == release) {
       return Change::recorded;  // Redis keeps no list of open permits.
-    } else if constexpr (kind < charge) {
+    } else if constexpr (PlainOperation<Operation> || kind == reserve) {
       const Request request = Request::of(operation, call_rule, key);
       const auto cached = denials_.look_up(request);
       const Result result = cached.denial ? cached.denial : script_.call(request);
@@ -77,12 +79,12 @@ class RedisStore {
   template <class Amount>
   std::vector<Decision> run_batch(std::span<const std::pair<std::string_view, Amount>> calls,
                                   const A* own_rule) {
-    const A shared_rule = rule();
+    const A default_rule = rule();
     std::vector<typename DenialCache<A>::Lookup> cached;
     std::vector<Request> requests;
     for (const auto& [key, amount] : calls) {
       Request request =
-          Request::of(Acquire<Amount>{amount}, own_rule != nullptr ? *own_rule : shared_rule, key);
+          Request::of(Acquire<Amount>{amount}, own_rule != nullptr ? *own_rule : default_rule, key);
       if (sign_of(amount) == 0) request.command = ScriptCommand::peek;
       cached.push_back(denials_.look_up(request));
       if (!cached.back().denial) requests.push_back(std::move(request));
@@ -99,9 +101,9 @@ class RedisStore {
       if (result) {
         decisions.push_back(Acquire<Amount>{amount}.outcome(*result));
       } else if (sign_of(amount) == 0) {
-        decisions.push_back(fallback_.run(Peek<Amount>{amount}, own_rule, shared_rule, key));
+        decisions.push_back(fallback_.run(Peek<Amount>{amount}, own_rule, default_rule, key));
       } else {
-        decisions.push_back(fallback_.run(Acquire<Amount>{amount}, own_rule, shared_rule, key));
+        decisions.push_back(fallback_.run(Acquire<Amount>{amount}, own_rule, default_rule, key));
       }
     }
     return decisions;

@@ -47,6 +47,8 @@ struct ScriptContext {
 template <class A>
 struct ScriptRequest {
   static constexpr std::size_t count = limit_count<A>;
+  /// The block, the lag and the cost granted; then for each limit its wait, usage, time to reset,
+  /// generation and serial number.
   static constexpr std::size_t reply_size = sizeof(double) * (3 + 5 * count);
 
   ScriptCommand command;
@@ -56,9 +58,12 @@ struct ScriptRequest {
   Costs<count> reserved{};
   Receipt<count> receipt{};
   Duration block{};
+  /// The caller's own time, if it gave one.
+  std::optional<Duration> time{};
 
   template <class Operation>
   static ScriptRequest of(const Operation& operation, const A& rule, std::string_view key) {
+    static_assert(Operation::kind != OperationKind::release, "the script has no such command");
     // The commands are in the order of the kinds. An invalid amount must change nothing.
     const auto command = has_valid_amount(operation, rule)
                              ? static_cast<ScriptCommand>(Operation::kind)
@@ -72,6 +77,7 @@ struct ScriptRequest {
     }
     if constexpr (Operation::kind == OperationKind::settle) request.receipt = operation.receipt;
     if constexpr (Operation::kind == OperationKind::block) request.block = operation.length;
+    if constexpr (requires { operation.time; }) request.time = operation.time;
     return request;
   }
 
@@ -80,11 +86,12 @@ struct ScriptRequest {
     ScriptCall call;
     call.arguments.reserve(count + 1);
     std::string& head = call.arguments.emplace_back(1, static_cast<char>(command));
-    const auto reading = std::chrono::floor<microseconds>(context.now.value_or(Duration{})).count();
-    wire::put(head, context.now ? std::clamp<std::int64_t>(reading, 0, 2 * wire::most) : -1);
+    const std::optional<Duration> now = time ? time : context.now;
+    const auto reading = std::chrono::floor<microseconds>(now.value_or(Duration{})).count();
+    wire::put(head, now ? std::clamp<std::int64_t>(reading, 0, 2 * wire::max_number) : -1);
     wire::put(head, context.expiry_margin.count());
     wire::put(head, context.generation);
-    const Duration length = std::min<Duration>(block, microseconds{wire::most});
+    const Duration length = std::min<Duration>(block, microseconds{wire::max_number});
     wire::put(head, std::chrono::ceil<microseconds>(length).count());
     for_each_rule(rule, [&](const auto& limit, std::size_t index) {
       call.keys.push_back(wire::key_name(context.prefix, key, index));
@@ -92,7 +99,7 @@ struct ScriptRequest {
       bytes.reserve(64);
       wire::put_rule(bytes, limit);
       const bool is_invalid = command == ScriptCommand::peek && costs[index] > limit.capacity();
-      wire::put(bytes, is_invalid ? 0 : std::clamp<Cost>(costs[index], 0, 2 * wire::most));
+      wire::put(bytes, is_invalid ? 0 : std::clamp<Cost>(costs[index], 0, 2 * wire::max_number));
       wire::put(bytes, reserved[index]);
       wire::put(bytes, static_cast<std::int64_t>(receipt.tickets[index].generation));
       wire::put(bytes, static_cast<std::int64_t>(receipt.tickets[index].serial));

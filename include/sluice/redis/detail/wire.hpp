@@ -16,7 +16,7 @@
 namespace sluice::detail::wire {
 
 /// Costs and microseconds saturate here, so that the script's sums stay exact.
-inline constexpr std::int64_t most = std::int64_t{1} << 51;
+inline constexpr std::int64_t max_number = std::int64_t{1} << 51;
 
 /// A whole number as a little-endian double.
 inline void put(std::string& bytes, std::int64_t number) {

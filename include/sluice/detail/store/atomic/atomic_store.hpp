@@ -59,6 +59,7 @@ class AtomicStore {
 
  public:
   using Algorithm = A;
+  using Clock = C;
 
   /// Without a lock to fail or a log to grow, only the clock could throw.
   static constexpr bool never_throws = NeverThrowingClock<C>;
@@ -116,7 +117,7 @@ class AtomicStore {
   SLUICE_INLINE typename Operation::Outcome run_on_drafts(const Operation& operation) {
     bool may_read_clock_again = Operation::kind != OperationKind::read;
     for (Backoff backoff;;) {
-      const Duration now = read_clock(clock_);
+      const Duration now = time_of(operation, clock_);
       typename Shared::Draft draft = shared_.draft();
       const Delay delay{time_until(blocked_until_.load(std::memory_order_relaxed), now)};
       Account<A, decltype(draft.state)> account{rule_, draft.state, now, delay};
@@ -151,6 +152,7 @@ class AtomicStore<BasicAnyAlgorithm<Each...>, C, Word> {
 
  public:
   using Algorithm = BasicAnyAlgorithm<Each...>;
+  using Clock = C;
 
   static constexpr bool never_throws = NeverThrowingClock<C>;
   static constexpr Cost usage_ceiling = 0;  // it refuses `charge`

@@ -1,19 +1,24 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <type_traits>
 #include <utility>
 
 #include <sluice/algorithm/detail/state_hooks.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/base/scope_exit.hpp>
 #include <sluice/detail/operation/account.hpp>
 #include <sluice/detail/operation/operations.hpp>
 #include <sluice/detail/operation/rule_change.hpp>
 #include <sluice/detail/store/clock_pairing.hpp>
+#include <sluice/detail/store/locked/denied_until.hpp>
+#include <sluice/lock/no_lock.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
@@ -24,6 +29,7 @@ template <class A, class C, class L>
 class LockedStore {
  public:
   using Algorithm = A;
+  using Clock = std::remove_reference_t<C>;
 
   static constexpr bool never_throws = false;
   static constexpr Cost usage_ceiling = max_usage;
@@ -35,15 +41,14 @@ class LockedStore {
 
   template <class Operation>
   SLUICE_INLINE typename Operation::Outcome run(const Operation& operation, const A* /*own_rule*/) {
-    const std::lock_guard guard{lock_};
-    const Duration reading = read_clock(clock_);
-    if constexpr (Operation::kind != OperationKind::read) {
-      extended_.latest_time = std::max(extended_.latest_time, reading);
+    if constexpr (remembers_denial<Operation>) {
+      if (denied_until_.denies([&] { return time_of(operation, clock_); })) return Verdict::denied;
     }
+    const std::lock_guard guard{lock_};
+    const Duration reading = time_of(operation, clock_);
     if constexpr (PlainOperation<Operation>) {
       if (reading > extended_matters_until_) [[likely]] {
-        Account<A> account{rule_, state_, reading};
-        return operation.run(account);
+        return run_on({rule_, state_, reading}, operation);
       }
     }
     return run_extended(operation, reading);
@@ -52,6 +57,7 @@ class LockedStore {
   void reconfigure(const A& rule) {
     const std::lock_guard guard{lock_};
     if (paired_with<C>(rule) == rule_) return;
+    denied_until_.clear();
     change_rule(rule_, rule, state_, extended_, read_clock(clock_));
     rule_ = rule;
     review_extended();
@@ -59,12 +65,12 @@ class LockedStore {
   }
 
   void reset() {
-    typename A::State fresh{};
     const std::lock_guard guard{lock_};
-    prepare(rule_, fresh);
-    state_ = std::move(fresh);
+    denied_until_.clear();
     extended_ = {};
     review_extended();
+    clear(rule_, state_);
+    prepare(rule_, state_);
   }
 
   [[nodiscard]] A rule() {
@@ -80,12 +86,38 @@ class LockedStore {
   }
 
  private:
+  static constexpr bool denies_without_lock = is_thread_safe_clock<C> && !std::same_as<L, NoLock>;
+
+  /// A list of costs can leave out the limit that is spent, so only one cost for all is remembered.
+  template <class Operation>
+  static constexpr bool remembers_denial =
+      denies_without_lock&& std::derived_from<Operation, Admit<Cost>>;
+
+  template <class Operation>
+  SLUICE_INLINE typename Operation::Outcome run_on(Account<A> account, const Operation& operation) {
+    typename Operation::Outcome outcome = operation.run(account);
+    if (account.is_charged) {
+      extended_.latest_time = std::max(extended_.latest_time, account.now);
+      denied_until_.clear();
+    } else if constexpr (remembers_denial<Operation>) {
+      remember_denial(account.now, account.delay.block);
+    }
+    return outcome;
+  }
+
   template <class Operation>
   SLUICE_NOINLINE typename Operation::Outcome run_extended(Operation operation, Duration reading) {
-    Account<A> account = open_account(rule_, state_, extended_, reading, ++last_permit_);
-    typename Operation::Outcome outcome = operation.run(account);
-    review_extended();
-    return outcome;
+    if constexpr (Operation::kind == OperationKind::settle) {
+      extended_.latest_time = std::max(extended_.latest_time, reading);
+      denied_until_.clear();
+    }
+    const ScopeExit review{[&] { review_extended(); }};
+    return run_on(open_account(rule_, state_, extended_, reading, ++last_serial_), operation);
+  }
+
+  SLUICE_NOINLINE void remember_denial(Duration now, Duration block) {
+    const Duration wait = std::max(rule_.wait(state_, now, 1), block);
+    if (wait.count() != 0) denied_until_.set(saturating_add(now, wait));
   }
 
   void review_extended() noexcept {
@@ -94,13 +126,14 @@ class LockedStore {
                                   : std::max(extended_.blocked_until, extended_.earliest_time);
   }
 
-  SLUICE_NO_UNIQUE_ADDRESS L lock_{};
+  std::conditional_t<denies_without_lock, DeniedUntil<L>, NoDeniedUntil> denied_until_;
+  L lock_{};
   typename A::State state_{};
   /// A later reading takes the fast path, so blocks and permits cost `allow()` one comparison.
   Duration extended_matters_until_ = Duration::min();
   ExtendedState<A> extended_;
   A rule_;
-  std::uint64_t last_permit_ = 0;
+  std::uint64_t last_serial_ = 0;
   SLUICE_NO_UNIQUE_ADDRESS C clock_;
 };
 

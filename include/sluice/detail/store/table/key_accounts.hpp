@@ -32,8 +32,6 @@ struct KeyState {
 /// block, open permits, usage past its limit, or a clock that has stepped back.
 template <class A>
 class KeyAccounts {
-  using Key = KeyState<A>;
-
  public:
   KeyAccounts(const A& rule, Duration keep_idle) : default_rule_{rule}, keep_idle_{keep_idle} {}
 
@@ -41,14 +39,14 @@ class KeyAccounts {
   [[nodiscard]] KeyRecords<A>& records() noexcept { return records_; }
 
   /// The key's account under the rule that it has. Only for reading.
-  [[nodiscard]] Account<A> view(const Key& key, Duration reading) noexcept {
+  [[nodiscard]] Account<A> view(const KeyState<A>& key, Duration reading) noexcept {
     KeyRecord<A>* record = records_.find(key.marks);
     if (record == nullptr) return {default_rule_, key.state, reading};
     return open_account(record->rule, key.state, record->extended, reading);
   }
 
   /// How long the key is live: something counts against it, or it is blocked.
-  [[nodiscard]] Duration time_to_live(const Key& key, Duration reading) noexcept {
+  [[nodiscard]] Duration time_to_live(const KeyState<A>& key, Duration reading) noexcept {
     const Account<A> account = view(key, reading);
     const Duration left =
         std::max(time_until_fresh(account.rule, key.state, account.now), account.delay.block);
@@ -56,15 +54,15 @@ class KeyAccounts {
   }
 
   /// How long the key keeps its place: for `keep_idle` longer than it is live.
-  [[nodiscard]] Duration time_to_drop(const Key& key, Duration reading) noexcept {
+  [[nodiscard]] Duration time_to_drop(const KeyState<A>& key, Duration reading) noexcept {
     const KeyRecord<A>* record = records_.find(key.marks);
     return std::max(time_to_live(key, saturating_subtract(reading, keep_idle_)),
                     record != nullptr ? time_until(record->kept_until, reading) : Duration{});
   }
 
   template <class Operation>
-  typename Operation::Outcome read(const Key& key, const Operation& operation, const A* own_rule,
-                                   Duration reading) {
+  typename Operation::Outcome read(const KeyState<A>& key, const Operation& operation,
+                                   const A* own_rule, Duration reading) {
     Account<A> account = view(key, reading);
     if constexpr (AdjustableAlgorithm<A>) {
       const A& rule = own_rule != nullptr ? *own_rule : default_rule_;
@@ -79,8 +77,8 @@ class KeyAccounts {
   }
 
   template <class Operation>
-  typename Operation::Outcome update(Key& key, const Operation& operation, const A* own_rule,
-                                     Duration reading) {
+  typename Operation::Outcome update(KeyState<A>& key, const Operation& operation,
+                                     const A* own_rule, Duration reading) {
     const A& rule = own_rule != nullptr ? *own_rule : default_rule_;
     if constexpr (PlainOperation<Operation>) {
       if (key.marks.record == 0 && is_default(rule)) {
@@ -96,7 +94,8 @@ class KeyAccounts {
 
     if constexpr (AdjustableAlgorithm<A>) {
       if (SetsRule<Operation> || time_to_live(key, reading).count() == 0) {
-        if (!(rule == record.rule) && stays_if_denied(key, operation, rule, reading)) {
+        if (!(rule == record.rule) && keeps_rule_if_denied(key, operation, rule, reading)) {
+          // Try it on a copy. Only if that is charged does the key move.
           CopyUnderRule<A> copy{view(key, reading), rule, operation.amount, reading};
           Account<A> trial = open_account(rule, copy.state, copy.extended, reading);
           const typename Operation::Outcome outcome = operation.run(trial);
@@ -107,19 +106,25 @@ class KeyAccounts {
       }
     }
     return run(key, operation,
-               open_account(record.rule, key.state, record.extended, reading, ++last_permit_));
+               open_account(record.rule, key.state, record.extended, reading, ++last_serial_));
+  }
+
+  /// Gives a record to each key whose own rule equals the limiter's, ahead of a change to that.
+  /// It changes no key's rule, and is the only part of `reconfigure` that can throw.
+  template <class Table>
+  void record_own_rules(Table& table, Duration reading) {
+    table.for_each([&](auto& entry) {
+      if (entry.marks.has_own_rule) record_of({entry.state, entry.marks}, default_rule_, reading);
+    });
   }
 
   /// Makes `rule` the limiter's, and moves to it every key of the table that has none of its own.
   template <class Table>
   void reconfigure(Table& table, const A& rule, Duration reading) {
-    // Only this first pass can throw, and it changes no key's rule.
-    table.for_each([&](auto& entry) {
-      if (entry.marks.has_own_rule) record_of({entry.state, entry.marks}, default_rule_, reading);
-    });
+    record_own_rules(table, reading);
     const A old = std::exchange(default_rule_, rule);
     table.for_each([&](auto& entry) {
-      Key key{entry.state, entry.marks};
+      KeyState<A> key{entry.state, entry.marks};
       if (key.marks.has_own_rule) return;
       if (!try_quietly([&] { record_of(key, old, reading); })) {
         return rule.adopt(key.state, old, reading);  // Out of memory. The usage still carries over.
@@ -142,7 +147,8 @@ class KeyAccounts {
 
  private:
   template <class Operation>
-  static typename Operation::Outcome run(Key& key, const Operation& operation, Account<A> account) {
+  static typename Operation::Outcome run(KeyState<A>& key, const Operation& operation,
+                                         Account<A> account) {
     const typename Operation::Outcome outcome = operation.run(account);
     key.is_charged = account.is_charged;
     if (key.is_charged) key.marks.is_postponed = false;
@@ -151,13 +157,13 @@ class KeyAccounts {
 
   /// A key without a record has never been past its limit. If it seems to be, the clock has stepped
   /// back, and this is the earliest time at which its state can have been written.
-  static Duration implied_time(const A& rule, const Key& key, Duration reading) {
+  static Duration implied_time(const A& rule, const KeyState<A>& key, Duration reading) {
     if (rule.used(key.state, reading) <= rule.capacity()) return reading;
     return saturating_add(reading, rule.wait(key.state, reading, 0));
   }
 
   /// The key's record. If it had none, its state is under `rule`.
-  KeyRecord<A>& record_of(const Key& key, const A& rule, Duration reading) {
+  KeyRecord<A>& record_of(const KeyState<A>& key, const A& rule, Duration reading) {
     if (KeyRecord<A>* record = records_.find(key.marks)) return *record;
     return records_.attach(key.marks, {rule, {.latest_time = implied_time(rule, key, reading)}});
   }
@@ -166,8 +172,8 @@ class KeyAccounts {
   /// rounds usage up, so denials under two rules by turns could keep a key alive for ever. Hence
   /// they may put off its expiry only once between charges. An invalid cost moves nothing.
   template <class Operation>
-  bool stays_if_denied(const Key& key, const Operation& operation, const A& rule,
-                       Duration reading) {
+  bool keeps_rule_if_denied(const KeyState<A>& key, const Operation& operation, const A& rule,
+                            Duration reading) {
     if (!has_valid_amount(operation, rule)) return true;
     if (!key.marks.is_postponed) return false;
     const Account<A> account = view(key, reading);
@@ -176,7 +182,8 @@ class KeyAccounts {
     return time_until_fresh(rule, copy.state, now) > time_until_fresh(account.rule, key.state, now);
   }
 
-  static void move_to_rule(Key& key, KeyRecord<A>& record, const A& rule, Duration reading) {
+  static void move_to_rule(KeyState<A>& key, KeyRecord<A>& record, const A& rule,
+                           Duration reading) {
     const Duration now = record.extended.latest_time;
     const Duration old_life = time_until_fresh(record.rule, key.state, now);
     change_rule(record.rule, rule, key.state, record.extended, reading);
@@ -186,14 +193,14 @@ class KeyAccounts {
   }
 
   /// When the key would lose its place if all its usage went now.
-  Duration idle_drop_time(const Key& key, Duration reading) noexcept {
+  Duration idle_drop_time(const KeyState<A>& key, Duration reading) noexcept {
     if (keep_idle_.count() == 0) return Duration::min();
     return saturating_add(reading, std::min(time_to_drop(key, reading), keep_idle_));
   }
 
   /// Clears a key that is no longer live, so that it is judged as a new one whatever the clock does
   /// next, and takes away a record that is no longer needed.
-  void tidy_up(Key& key, Duration drop_time, Duration reading) noexcept {
+  void tidy_up(KeyState<A>& key, Duration drop_time, Duration reading) noexcept {
     KeyRecord<A>& record = *records_.find(key.marks);
     if (!key.is_charged && time_to_live(key, reading).count() == 0) {
       key.state = typename A::State{};
@@ -211,7 +218,7 @@ class KeyAccounts {
   A default_rule_;
   Duration keep_idle_;
   KeyRecords<A> records_;
-  std::uint64_t last_permit_ = 0;
+  std::uint64_t last_serial_ = 0;
 };
 
 }  // namespace sluice::detail

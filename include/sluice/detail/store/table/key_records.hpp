@@ -23,7 +23,7 @@ struct KeyMarks {
   std::uint32_t has_own_rule : 1 = 0;
   /// A change of rule has put off its expiry since its last charge.
   std::uint32_t is_postponed : 1 = 0;
-  /// The shard's index holds this key's drop time.
+  /// It may be the first of its shard to expire, so a change to it must repair the index.
   std::uint32_t drops_first : 1 = 0;
 
   /// Whether an operation may run straight on the state, under the limiter's rule.

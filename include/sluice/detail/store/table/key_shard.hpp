@@ -12,6 +12,7 @@
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/base/scope_exit.hpp>
 #include <sluice/detail/store/table/key_accounts.hpp>
+#include <sluice/detail/store/table/key_text.hpp>
 #include <sluice/detail/store/table/min_tree.hpp>
 #include <sluice/detail/store/table/slot_table.hpp>
 #include <sluice/units.hpp>
@@ -21,10 +22,10 @@ namespace sluice::detail {
 /// Finds and drops the keys of one shard. It has no lock of its own. A key is *expired* once
 /// `KeyAccounts::time_to_drop` is 0, and only then can it be dropped without loss.
 ///
-/// While the whole table is nearly full, a shard keeps an *index* of when the first key of each
-/// block of slots expires. A charge makes that later only if it is on that very key, which is
-/// marked `drops_first`. So the index is always exact, and finding a key to drop never takes a
-/// search.
+/// While the whole table is nearly full, a shard keeps an *index*, so that finding a key to drop
+/// takes no search. For each group of slots it has a time before which none of its keys expires. A
+/// charge only makes a key expire later, so it leaves those times true. The earliest of them is
+/// also exact: its key is marked `drops_first`, and the index is repaired when that key changes.
 template <class Key, class A>
 class KeyShard {
  public:
@@ -42,12 +43,13 @@ class KeyShard {
                                      Duration now) {
     KeyState<A> key{entry.state, entry.marks};
     const ScopeExit reindex{[&] {
-      if (!key.has_new_drop_time) {
-        if (key.is_charged && entry.marks.drops_first) refresh_index(block_of(entry), now);
-      } else if (time_to_drop(entry, now).count() == 0) {
-        erase(entry, now);
-      } else {
+      if (key.has_new_drop_time) {
+        if (time_to_drop(entry, now).count() == 0) return erase(entry, now);
         note_earlier_expiry(entry, now);
+      }
+      if (entry.marks.drops_first && (key.is_charged || key.has_new_drop_time)) {
+        entry.marks.drops_first = false;
+        repair_index(now);
       }
     }};
     return accounts_.update(key, operation, own_rule, now);
@@ -66,16 +68,14 @@ class KeyShard {
   }
 
   void erase(Entry& entry, Duration now) noexcept {
-    const std::size_t block = block_of(entry);
-    remove(entry);
-    refresh_index(block, now);
+    if (remove(entry)) repair_index(now);
   }
 
   void reconfigure(const A& rule, Duration now) {
     if (accounts_.is_default(rule)) return;
     accounts_.reconfigure(table_, rule, now);
     forget_sweeps();
-    refresh_whole_index(now);
+    rebuild_index(now);
   }
 
   /// False where the index or the last pass of `sweep` proves that no key has expired.
@@ -83,17 +83,17 @@ class KeyShard {
     return std::max(first_expiry(), none_expire_before_) <= now;
   }
 
-  /// Drops the expired keys of one block, as part of a pass over all blocks in order.
-  void sweep(std::size_t block, Duration now) noexcept {
-    if (block == 0) pass_first_expiry_ = never;
-    pass_first_expiry_ = std::min(pass_first_expiry_, drop_expired(block, now));
-    if (block + 1 == table_.block_count()) none_expire_before_ = pass_first_expiry_;
+  /// Drops the expired keys of one group, as part of a pass over all groups in order.
+  void sweep(std::size_t group, Duration now) noexcept {
+    if (group == 0) pass_first_expiry_ = never;
+    pass_first_expiry_ = std::min(pass_first_expiry_, drop_expired(group, now));
+    if (group + 1 == table_.group_count()) none_expire_before_ = pass_first_expiry_;
   }
 
   void sweep_all(Duration now) noexcept {
     if (!may_have_expired_keys(now)) return;
-    for (std::size_t block = 0; block < table_.block_count(); ++block) {
-      sweep(block, now);
+    for (std::size_t group = 0; group < table_.group_count(); ++group) {
+      sweep(group, now);
     }
   }
 
@@ -106,13 +106,16 @@ class KeyShard {
   /// Drops at least one expired key, if there is one.
   void reclaim(Duration now) {
     build_index(now);
-    if (table_.size() != 0 && first_expiry() <= now) drop_expired(index_.earliest_index(), now);
+    if (table_.size() != 0 && first_expiry() <= now) {
+      drop_expired(index_.earliest_index(), now);
+      repair_index(now);  // After a step back of the clock, the marked key may be live again.
+    }
   }
 
   void build_index(Duration now) {
-    if (!index_.empty() || table_.block_count() == 0) return;
-    index_ = MinTree{table_.block_count(), never};
-    refresh_whole_index(now);
+    if (!index_.empty() || table_.group_count() == 0) return;
+    index_ = MinTree{table_.group_count(), never};
+    rebuild_index(now);
   }
 
   void drop_index() noexcept {
@@ -140,7 +143,9 @@ class KeyShard {
         table_.capacity() * sizeof(Entry) + index_.heap_bytes() + accounts_.records().heap_bytes();
     table_.for_each([&](Entry& entry) {
       bytes += detail::heap_bytes<A>(entry.state);
-      if constexpr (std::same_as<Key, std::string>) {
+      if constexpr (std::same_as<Key, KeyText>) {
+        bytes += entry.key.heap_bytes();
+      } else if constexpr (std::same_as<Key, std::string>) {
         if (entry.key.capacity() > std::string{}.capacity()) bytes += entry.key.capacity() + 1;
       }
     });
@@ -148,64 +153,84 @@ class KeyShard {
   }
 
  private:
-  [[nodiscard]] std::size_t block_of(const Entry& entry) const noexcept {
-    return table_.block_of(entry.hash);
+  [[nodiscard]] std::size_t group_of(const Entry& entry) const noexcept {
+    return table_.group_of(entry.hash);
   }
 
   [[nodiscard]] Duration time_to_drop(Entry& entry, Duration now) noexcept {
     return accounts_.time_to_drop({entry.state, entry.marks}, now);
   }
 
-  void remove(Entry& entry) noexcept {
+  /// Returns whether the index needs repair.
+  bool remove(Entry& entry) noexcept {
+    const bool was_marked = entry.marks.drops_first;
     accounts_.records().detach(entry.marks);
     table_.erase(entry);
+    return was_marked;
   }
 
-  /// Returns when the first of the block's other keys expires.
-  Duration drop_expired(std::size_t block, Duration now) noexcept {
+  /// Returns when the first of the group's other keys expires.
+  Duration drop_expired(std::size_t group, Duration now) noexcept {
     Duration first = never;
-    table_.for_block(block, [&](Entry& entry) {
+    bool needs_repair = false;
+    table_.for_group(group, [&](Entry& entry) {
       const Duration left = time_to_drop(entry, now);
       if (left.count() == 0) {
-        remove(entry);
+        needs_repair = remove(entry) || needs_repair;
         return true;
       }
       first = std::min(first, saturating_add(now, left));
       return false;
     });
-    refresh_index(block, now);
+    if (!index_.empty()) index_.set(group, first);
+    if (needs_repair) repair_index(now);
     return first;
   }
 
   /// Allocates first, so that a failure changes nothing.
   void resize(std::size_t capacity, Duration now) {
     Table resized{capacity};
-    MinTree index{index_.empty() ? 0 : resized.block_count(), never};
+    MinTree index{index_.empty() ? 0 : resized.group_count(), never};
     table_.move_into(std::move(resized));
     index_ = std::move(index);
     forget_sweeps();  // The keys have moved, so a pass that is under way may miss some.
-    refresh_whole_index(now);
+    rebuild_index(now);
   }
 
   void forget_sweeps() noexcept { none_expire_before_ = pass_first_expiry_ = Duration::min(); }
 
-  void note_earlier_expiry(const Entry& entry, Duration now) noexcept {
+  /// For a key that is new, or may now expire sooner.
+  void note_earlier_expiry(Entry& entry, Duration now) noexcept {
     forget_sweeps();
-    refresh_index(block_of(entry), now);
+    if (index_.empty()) return;
+    const Duration expiry = saturating_add(now, time_to_drop(entry, now));
+    if (expiry < index_.earliest()) entry.marks.drops_first = true;
+    if (expiry < index_.at(group_of(entry))) index_.set(group_of(entry), expiry);
   }
 
-  void refresh_whole_index(Duration now) noexcept {
-    for (std::size_t block = 0; !index_.empty() && block < table_.block_count(); ++block) {
-      refresh_index(block, now);
+  void rebuild_index(Duration now) noexcept {
+    for (std::size_t group = 0; !index_.empty() && group < table_.group_count(); ++group) {
+      refresh_index(group, now);
+    }
+    repair_index(now);
+  }
+
+  /// Makes the earliest time exact again, and marks its key.
+  void repair_index(Duration now) noexcept {
+    while (!index_.empty()) {
+      const std::size_t group = index_.earliest_index();
+      Entry* first = refresh_index(group, now);
+      if (index_.at(group) != index_.earliest()) continue;
+      if (first != nullptr) first->marks.drops_first = true;
+      return;
     }
   }
 
-  void refresh_index(std::size_t block, Duration now) noexcept {
-    if (index_.empty()) return;
+  /// Makes one group's time exact, and returns the key that it belongs to.
+  Entry* refresh_index(std::size_t group, Duration now) noexcept {
     Entry* first = nullptr;
     Duration shortest = never;
-    table_.for_block(block, [&](Entry& entry) {
-      entry.marks.drops_first = false;
+    table_.for_group(group, [&](Entry& entry) {
       const Duration left = time_to_drop(entry, now);
       if (left < shortest) {
         shortest = left;
@@ -213,10 +238,10 @@ class KeyShard {
       }
       return false;
     });
-    if (first != nullptr) first->marks.drops_first = true;
     const Duration expiry = first != nullptr ? saturating_add(now, shortest) : never;
     // A key that has expired did so at some time before now, which is not known.
-    index_.set(block, shortest.count() == 0 ? Duration::min() : expiry);
+    index_.set(group, shortest.count() == 0 ? Duration::min() : expiry);
+    return first;
   }
 
   Table table_;

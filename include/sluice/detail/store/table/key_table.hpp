@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <bit>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <new>
 #include <optional>
+#include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -20,6 +23,7 @@
 #include <sluice/detail/operation/operations.hpp>
 #include <sluice/detail/store/table/key_hash.hpp>
 #include <sluice/detail/store/table/key_shard.hpp>
+#include <sluice/detail/store/table/key_text.hpp>
 #include <sluice/detail/store/table/slot_hint.hpp>
 #include <sluice/detail/store/table/sweep_cursor.hpp>
 #include <sluice/detail/store/table/table_occupancy.hpp>
@@ -32,7 +36,8 @@ namespace sluice::detail {
 template <class Key, class A, class C, class L, class Hash>
 class KeyTable {
   using View = KeyView<Key, Hash>;
-  using Keys = KeyShard<Key, A>;
+  using StoredKey = std::conditional_t<std::same_as<View, std::string_view>, KeyText, Key>;
+  using Keys = KeyShard<StoredKey, A>;
 
  public:
   KeyTable(const A& rule, std::size_t max_keys, Duration keep_idle, C clock, Hash hash)
@@ -43,7 +48,7 @@ class KeyTable {
         cursor_{rule.window()} {
     shards_.reserve(shard_mask_ + 1);
     for (std::size_t index = 0; index <= shard_mask_; ++index) {
-      shards_.push_back(std::make_unique<Shard>(rule, keep_idle, index));
+      shards_.push_back(std::make_unique<LockedShard>(rule, keep_idle, index));
     }
   }
 
@@ -53,14 +58,14 @@ class KeyTable {
   [[nodiscard]] std::size_t shard_count() const noexcept { return shards_.size(); }
 
   /// As `Store::run`. If the key would need a place and there is none, it returns
-  /// `when_full(operation, rule, wait)`, where `wait` is the time until there can be one.
-  template <class Operation, class WhenFull>
+  /// `on_no_place(operation, rule, wait)`, where `wait` is the time until there can be one.
+  template <class Operation, class OnNoPlace>
   SLUICE_INLINE typename Operation::Outcome run(const Operation& operation, const A* own_rule,
-                                                View key, WhenFull when_full) {
+                                                View key, OnNoPlace on_no_place) {
     const Address address = address_of(key);
-    Shard& shard = address.shard;
+    LockedShard& shard = address.shard;
     std::unique_lock guard{shard.lock};
-    const Lookup found = look_up(address, key);
+    const Lookup found = look_up(address, operation, key);
     if constexpr (PlainOperation<Operation>) {
       if (found.entry != nullptr && found.entry->marks.is_plain() && own_rule == nullptr &&
           --shard.calls_until_sweep > 0) [[likely]] {
@@ -68,7 +73,7 @@ class KeyTable {
         return operation.run(account);
       }
     }
-    return run_slowly(std::move(guard), address, found, operation, own_rule, key, when_full);
+    return run_slowly(std::move(guard), address, found, operation, own_rule, key, on_no_place);
   }
 
   void erase(View key) {
@@ -81,7 +86,7 @@ class KeyTable {
   /// Every shard has the rule. A thread asks them by turns, so that no one lock is shared by all.
   [[nodiscard]] A rule() {
     thread_local std::size_t turn = 0;
-    Shard& shard = *shards_[turn++ & shard_mask_];
+    LockedShard& shard = *shards_[turn++ & shard_mask_];
     const std::lock_guard guard{shard.lock};
     return shard.keys.accounts().default_rule();
   }
@@ -89,10 +94,7 @@ class KeyTable {
   /// Calls `work(keys, now)` under the lock of one shard. It may drop keys, but not add any.
   template <class Work>
   void with_shard(std::size_t index, Work work) {
-    Shard& shard = *shards_[index];
-    const std::lock_guard guard{shard.lock};
-    const ScopeExit report{[&] { publish(shard); }};
-    work(shard.keys, read_clock(clock_));
+    lock_and_publish(index, [&](Keys& keys) { work(keys, read_clock(clock_)); });
   }
 
   template <class Work>
@@ -103,7 +105,8 @@ class KeyTable {
   }
 
   [[nodiscard]] std::size_t heap_bytes() {
-    std::size_t bytes = shard_count() * (sizeof(Shard) + sizeof(void*)) + occupancy_.heap_bytes();
+    std::size_t bytes =
+        shard_count() * (sizeof(LockedShard) + sizeof(void*)) + occupancy_.heap_bytes();
     for_each_shard([&](Keys& keys, Duration) { bytes += keys.heap_bytes(); });
     return bytes;
   }
@@ -113,10 +116,10 @@ class KeyTable {
   // expired keys faster than a flood adds them.
   static constexpr int calls_per_sweep = 32;
   static constexpr int calls_per_new_key = 4;
-  static constexpr std::size_t blocks_per_sweep = 8;
+  static constexpr std::size_t groups_per_sweep = 8;
 
-  struct alignas(cache_line) Shard {
-    Shard(const A& rule, Duration keep_idle, std::size_t number)
+  struct alignas(cache_line) LockedShard {
+    LockedShard(const A& rule, Duration keep_idle, std::size_t number)
         : calls_until_sweep{static_cast<int>(number % calls_per_sweep)},
           keys{rule, keep_idle},
           index{number} {}
@@ -131,7 +134,7 @@ class KeyTable {
   };
 
   struct Address {
-    Shard& shard;
+    LockedShard& shard;
     std::uint32_t hash;
   };
 
@@ -153,13 +156,14 @@ class KeyTable {
     return address;
   }
 
-  SLUICE_INLINE Lookup look_up(const Address& address, View key) {
-    const Duration reading = read_clock(clock_);
+  template <class Operation>
+  SLUICE_INLINE Lookup look_up(const Address& address, const Operation& operation, View key) {
+    const Duration reading = time_of(operation, clock_);
     return {address.shard.keys.table().find(address.hash, key), reading};
   }
 
   /// Tells other threads what has changed in a shard whose lock is still held.
-  void publish(Shard& shard) noexcept {
+  void publish(LockedShard& shard) noexcept {
     const auto& table = shard.keys.table();
     shard.hint.follow(table);
     occupancy_.remove_keys(std::exchange(shard.published_size, table.size()) - table.size());
@@ -169,19 +173,33 @@ class KeyTable {
     }
   }
 
+  template <class Work>
+  void lock_and_publish(std::size_t index, Work work) {
+    LockedShard& shard = *shards_[index];
+    const std::lock_guard guard{shard.lock};
+    const ScopeExit report{[&] { publish(shard); }};
+    work(shard.keys);
+  }
+
+  void sweep_all(Duration reading) {
+    for (std::size_t index = 0; index < shard_count(); ++index) {
+      lock_and_publish(index, [&](Keys& keys) { keys.sweep_all(reading); });
+    }
+  }
+
   /// For a new key, a key with marks, a call's own rule, permits and blocks; and now and then for
   /// any call, so that it takes its turn at the sweep.
-  template <class Operation, class WhenFull>
+  template <class Operation, class OnNoPlace>
   SLUICE_NOINLINE typename Operation::Outcome run_slowly(std::unique_lock<L> guard, Address address,
                                                          Lookup found, Operation operation,
                                                          const A* own_rule, View key,
-                                                         WhenFull when_full) {
-    Shard& shard = address.shard;
-    for (;; guard.lock(), found = look_up(address, key)) {
+                                                         OnNoPlace on_no_place) {
+    LockedShard& shard = address.shard;
+    for (;;) {
       std::optional<typename Operation::Outcome> outcome;
       std::optional<A> rule;
       Duration wait{};
-      retry_after_freeing_memory(guard, [&] {
+      run_or_free_memory(guard, found.reading, [&] {
         outcome = run_locked(address, found, operation, own_rule, key);
         if (!outcome) rule = own_rule != nullptr ? *own_rule : shard.keys.accounts().default_rule();
         const bool is_sweep_due = --shard.calls_until_sweep <= 0;
@@ -191,21 +209,25 @@ class KeyTable {
         if (!outcome) wait = make_room(found.reading);
       });
       if (outcome) return *outcome;
-      if (wait.count() != 0) return when_full(operation, *rule, wait);
+      if (wait.count() != 0) return on_no_place(operation, *rule, wait);
+      // Room was made, or memory freed: try again.
+      guard.lock();
+      found = look_up(address, operation, key);
     }
   }
 
   /// If `work` runs out of memory, drops every expired key. If there were any it returns, with the
   /// lock released, so that the caller tries again. Otherwise the exception goes on.
   template <class Work>
-  void retry_after_freeing_memory([[maybe_unused]] std::unique_lock<L>& guard, Work work) {
+  void run_or_free_memory([[maybe_unused]] std::unique_lock<L>& guard,
+                          [[maybe_unused]] Duration reading, Work work) {
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
     try {
       work();
     } catch (const std::bad_alloc&) {
       if (guard.owns_lock()) guard.unlock();
       const std::size_t size_before = size();
-      for_each_shard([](Keys& keys, Duration now) { keys.sweep_all(now); });
+      sweep_all(reading);
       if (size() >= size_before) throw;
     }
 #else
@@ -248,8 +270,8 @@ class KeyTable {
   bool try_insert(const Address& address, View key, const KeyState<A>& usage, Duration now) {
     if (occupancy_.is_full()) return false;
     // All that can throw comes before the key is counted.
-    Shard& shard = address.shard;
-    Key owned(key);
+    LockedShard& shard = address.shard;
+    StoredKey owned(key);
     shard.keys.reserve_one(now);
     if (occupancy_.is_crowded()) shard.keys.build_index(now);
     if (!occupancy_.try_add_key()) return false;
@@ -267,15 +289,13 @@ class KeyTable {
       if (expiry == never) {
         if (has_seen_every_shard) return never;
         // The keys may be so new that their shards are still locked, and have published nothing.
-        for_each_shard([](Keys&, Duration) {});
+        sweep_all(reading);
         has_seen_every_shard = true;
       } else if (expiry > reading) {
         return saturating_subtract(expiry, reading);
       } else {
-        Shard& shard = *shards_[occupancy_.first_shard_to_expire()];
-        const std::lock_guard guard{shard.lock};
-        const ScopeExit report{[&] { publish(shard); }};
-        shard.keys.reclaim(reading);
+        lock_and_publish(occupancy_.first_shard_to_expire(),
+                         [&](Keys& keys) { keys.reclaim(reading); });
         has_seen_every_shard = false;
       }
     }
@@ -283,15 +303,15 @@ class KeyTable {
 
   SLUICE_NOINLINE void sweep_some(Duration reading) {
     cursor_.step(reading, [&](SweepCursor::Position& at) {
-      for (std::size_t budget = blocks_per_sweep; budget > 0; --budget) {
-        Shard& shard = *shards_[at.shard];
+      for (std::size_t budget = groups_per_sweep; budget > 0; --budget) {
+        LockedShard& shard = *shards_[at.shard];
         const std::lock_guard guard{shard.lock};
         const ScopeExit report{[&] { publish(shard); }};
-        const std::size_t blocks = shard.keys.table().block_count();
-        if (at.block == 0 && !shard.keys.may_have_expired_keys(reading)) at.block = blocks;
-        for (; at.block < blocks; --budget) {
+        const std::size_t groups = shard.keys.table().group_count();
+        if (at.group == 0 && !shard.keys.may_have_expired_keys(reading)) at.group = groups;
+        for (; at.group < groups; --budget) {
           if (budget == 0) return false;
-          shard.keys.sweep(at.block++, reading);
+          shard.keys.sweep(at.group++, reading);
         }
         if (occupancy_.is_roomy()) shard.keys.drop_index();
         at = {at.shard + 1, 0};
@@ -304,7 +324,7 @@ class KeyTable {
   SLUICE_NO_UNIQUE_ADDRESS C clock_;
   KeyHasher<Hash> hasher_;
   std::size_t shard_mask_;
-  std::vector<std::unique_ptr<Shard>> shards_;
+  std::vector<std::unique_ptr<LockedShard>> shards_;
   TableOccupancy occupancy_;
   SweepCursor cursor_;
 };

@@ -18,6 +18,8 @@ class MinTree {
   [[nodiscard]] bool empty() const noexcept { return nodes_.empty(); }
   [[nodiscard]] Duration earliest() const noexcept { return nodes_[1]; }
 
+  [[nodiscard]] Duration at(std::size_t index) const noexcept { return nodes_[count() + index]; }
+
   [[nodiscard]] std::size_t earliest_index() const noexcept {
     std::size_t node = 1;
     while (node < count()) {

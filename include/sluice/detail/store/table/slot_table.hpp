@@ -14,9 +14,14 @@
 
 namespace sluice::detail {
 
-/// A key with its state. Where both are small it is half a cache line, and straddles none.
+/// A slot that is a whole or half a cache line is aligned so that it straddles none.
+constexpr std::size_t slot_alignment(std::size_t size) noexcept {
+  return size == cache_line || size == cache_line / 2 ? size : 8;
+}
+
+/// A key with its state.
 template <class Key, class State>
-struct alignas(Key) alignas(State) alignas(sizeof(Key) + sizeof(State) == 24 ? 32 : 8) Slot {
+struct alignas(Key) alignas(State) alignas(slot_alignment(8 + sizeof(Key) + sizeof(State))) Slot {
   std::uint32_t hash = 0;  ///< 0 in an empty slot, whose key and state do not exist.
   KeyMarks marks;
   union {
@@ -57,13 +62,13 @@ struct alignas(Key) alignas(State) alignas(sizeof(Key) + sizeof(State) == 24 ? 3
 /// a key is to within a cache line or two, so a lookup waits for memory once. One slot is always
 /// empty.
 ///
-/// A *block* is the keys whose homes are 16 neighbouring slots: the unit in which keys are swept.
+/// A *group* is the keys whose homes are 16 neighbouring slots: the unit in which keys are swept.
 template <class Key, class State>
 class SlotTable {
  public:
   using Entry = Slot<Key, State>;
 
-  static constexpr std::size_t block_width = 16;
+  static constexpr std::size_t group_width = 16;
 
   SlotTable() = default;
   explicit SlotTable(std::size_t capacity) : slots_(capacity), capacity_{capacity} {}
@@ -78,12 +83,12 @@ class SlotTable {
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
   [[nodiscard]] bool has_room() const noexcept { return least_capacity(size_ + 1) <= capacity_; }
 
-  [[nodiscard]] std::size_t block_count() const noexcept {
-    return (capacity_ + block_width - 1) / block_width;
+  [[nodiscard]] std::size_t group_count() const noexcept {
+    return (capacity_ + group_width - 1) / group_width;
   }
 
-  [[nodiscard]] std::size_t block_of(std::uint32_t hash) const noexcept {
-    return home(hash) / block_width;
+  [[nodiscard]] std::size_t group_of(std::uint32_t hash) const noexcept {
+    return home(hash) / group_width;
   }
 
   static constexpr std::size_t home(std::uint32_t hash, std::size_t capacity) noexcept {
@@ -124,13 +129,13 @@ class SlotTable {
     *this = std::move(target);
   }
 
-  /// Calls `visit` for each entry of a block. It returns true if it has erased that entry.
+  /// Calls `visit` for each entry of a group. It returns true if it has erased that entry.
   template <class Visit>
-  void for_block(std::size_t block, Visit visit) {
-    std::size_t position = block * block_width;
+  void for_group(std::size_t group, Visit visit) {
+    std::size_t position = group * group_width;
     prefetch_lines(reinterpret_cast<std::uintptr_t>(&slots_[position]),
-                   block_width * sizeof(Entry) / cache_line + 1);
-    const std::size_t width = std::min(block_width, capacity_ - position);
+                   group_width * sizeof(Entry) / cache_line + 1);
+    const std::size_t width = std::min(group_width, capacity_ - position);
     for (std::size_t steps = 0;;) {
       Entry& slot = slots_[position];
       const std::size_t shift = slot.hash == 0 ? 0 : displacement(position);

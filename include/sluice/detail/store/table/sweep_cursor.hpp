@@ -19,7 +19,7 @@ class alignas(cache_line) SweepCursor {
  public:
   struct Position {
     std::size_t shard = 0;
-    std::size_t block = 0;
+    std::size_t group = 0;
   };
 
   explicit SweepCursor(Duration window) noexcept

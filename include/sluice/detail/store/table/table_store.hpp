@@ -24,6 +24,7 @@ class TableStore {
 
  public:
   using Algorithm = A;
+  using Clock = C;
 
   static constexpr bool never_throws = false;
   static constexpr Cost usage_ceiling = max_usage;
@@ -54,6 +55,9 @@ class TableStore {
   void reconfigure(const A& rule) {
     const std::lock_guard guard{reconfiguring_};
     paired_with<C>(rule);
+    // Allocate for all shards before any changes, so that a failure leaves them under one rule.
+    table_.for_each_shard(
+        [](auto& keys, Duration now) { keys.accounts().record_own_rules(keys.table(), now); });
     table_.for_each_shard([&](auto& keys, Duration now) { keys.reconfigure(rule, now); });
     if (!has_overflow_rule_) overflow_.reconfigure(rule);
   }
