@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include <sluice/redis/detail/client/dispatch.hpp>
@@ -53,6 +54,13 @@ class RedisClient {
     std::vector<ScriptReply> replies(calls.size());
     detail::redis::Dispatch{*router_, script, calls, replies}.run();
     return replies;
+  }
+
+  void run_async(const RedisScript& script, ScriptCall call,
+                 std::function<void(ScriptReply)> done) const {
+    std::thread{[client = *this, &script, call = std::move(call), done = std::move(done)] {
+      done(client.run(script, call));
+    }}.detach();
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -77,6 +78,15 @@ template <class T>
 concept BatchScriptRunner = ScriptRunner<T> &&
     requires(T& client, const RedisScript& script, std::span<const ScriptCall> calls) {
   { client.run_batch(script, calls) } -> std::same_as<std::vector<ScriptReply>>;
+};
+
+/// One that can also run a script without blocking. It calls `done` exactly once: on a thread of
+/// its own, or inside `run_async` if the call fails at once. The script outlives the call.
+template <class T>
+concept AsyncScriptRunner = ScriptRunner<T> &&
+    requires(T& client, const RedisScript& script, ScriptCall call,
+             std::function<void(ScriptReply)> done) {
+  client.run_async(script, std::move(call), std::move(done));
 };
 
 }  // namespace sluice
