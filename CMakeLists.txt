@@ -71,6 +71,7 @@ if(SLUICE_BUILD_TESTS)
 endif()
 if(SLUICE_BUILD_BENCHMARKS AND TARGET sluice-test-redis-server) # It starts a server as the tests do.
   add_subdirectory(bench/redis)
+  add_subdirectory(bench/redis_client)
 endif()
 if(SLUICE_BUILD_BENCHMARKS AND TARGET gateway)
   add_subdirectory(bench/http)

@@ -13,13 +13,15 @@ add_library(sluice-test-process STATIC EXCLUDE_FROM_ALL ../support/process.cpp)
 target_include_directories(sluice-test-process PUBLIC "${sluice_SOURCE_DIR}/tests")
 sluice_strict_warnings(sluice-test-process)
 
-add_library(sluice-test-redis-server STATIC EXCLUDE_FROM_ALL ../support/redis_server.cpp)
+add_library(sluice-test-redis-server STATIC EXCLUDE_FROM_ALL
+  ../support/redis_proxy.cpp ../support/redis_server.cpp)
 target_link_libraries(sluice-test-redis-server PUBLIC sluice-test-process sluice::redis)
 target_compile_definitions(sluice-test-redis-server PRIVATE
   SLUICE_REDIS_SERVER="${SLUICE_REDIS_SERVER}")
 sluice_strict_warnings(sluice-test-redis-server)
 
 add_subdirectory(client)
+add_subdirectory(fault)
 add_subdirectory(limiter)
 
 # Where Valkey is installed beside Redis, every test runs on both.

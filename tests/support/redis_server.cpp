@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <fstream>
 #include <memory>
 #include <stdexcept>
 #include <utility>
@@ -86,10 +87,18 @@ bool RedisServer::start() {
   words.insert(words.end(), {"--port", "0", port_setting_, std::to_string(port_)});
   words.insert(words.end(), {"--dir", folder_.path(), "--unixsocket", socket_path()});
   words.insert(words.end(), settings_.begin(), settings_.end());
+  const bool is_sentinel = !settings_.empty() && settings_.back() == "--sentinel";
+  if (is_sentinel) {
+    // A Sentinel keeps its state in a file, which must exist and be named first.
+    const std::string file = folder_.path() / "sentinel.conf";
+    std::ofstream{file, std::ios::app}.flush();
+    words.insert(words.begin() + 1, file);
+  }
   process_.emplace(std::move(words), folder_.path() / "log");
   // The log, unlike the port, cannot be another server's.
   const auto is_ready = [&] {
-    return process_->output().find("eady to accept") != std::string::npos;
+    return process_->output().find(is_sentinel ? "Sentinel ID is" : "eady to accept") !=
+           std::string::npos;
   };
   eventually([&] { return is_ready() || !process_->is_running(); });
   return is_ready();

@@ -24,7 +24,7 @@ struct RawReply {
 class RedisServer {
  public:
   /// The settings go on the command line, such as `{"--maxmemory", "1mb"}`. With `port_setting`
-  /// "--tls-port", the port speaks TLS.
+  /// "--tls-port", the port speaks TLS. With "--sentinel" as the last setting, it is a Sentinel.
   explicit RedisServer(std::vector<std::string> settings = {}, std::string port_setting = "--port");
 
   [[nodiscard]] int port() const { return port_; }

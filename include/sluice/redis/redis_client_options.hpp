@@ -21,11 +21,11 @@ struct RedisTlsOptions {
 struct RedisClientOptions {
   /// For opening one connection, with its TLS handshake and login.
   AnyDuration connect_timeout = std::chrono::milliseconds{200};
-  /// For a whole call or batch: waiting for a connection, connecting, redirects and the reply.
+  /// For a whole call: queueing, looking up a name, connecting, redirects and the reply.
   AnyDuration command_timeout = std::chrono::milliseconds{500};
-  /// The most connections to each server.
+  /// The most connections to each server. Calls share one; more serve to get around a stalled one.
   int pool_size = 8;
-  /// After a server has timed out, calls to it fail at once for this long. Then one tries it again.
+  /// Once a server counts as down, calls to it fail at once for this long, or until it answers.
   AnyDuration outage_pause = std::chrono::seconds{1};
   RedisTlsOptions tls{};
 };

@@ -1,11 +1,15 @@
 sluice_add_test(sluice-redis-client-test
   SOURCES
+    async_test.cpp
     cluster_test.cpp
     connection_test.cpp
     fake_server.cpp
+    fork_test.cpp
     load_test.cpp
+    logic_test.cpp
     outage_test.cpp
     script_test.cpp
+    sentinel_test.cpp
     tls_test.cpp
     url_test.cpp
   LIBRARIES sluice-test-redis-server

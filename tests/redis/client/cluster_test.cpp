@@ -60,6 +60,8 @@ TEST_F(RedisClusters, SlotsAreTheServers) {
 
 TEST_F(RedisClusters, OneRedirectTeachesTheWholeMap) {
   EXPECT_EQ(counter.count(cluster->key_on(1, "first")), "1");
+  // The map is asked for right behind that call, so it has come before this one's reply.
+  EXPECT_EQ(counter.count(cluster->key_on(1, "first")), "2");
   for (int key = 0; key < 50; ++key) {
     EXPECT_EQ(counter.count("map" + std::to_string(key)), "1");
   }
@@ -136,6 +138,8 @@ TEST(RedisClusterFailover, OtherNodesServeMeanwhileAndTheNextCallFindsTheNewPrim
   // Its only URL is that of the node that dies.
   const Counter counter{RedisClient{cluster.node(2).url(), patient()}};
   EXPECT_THAT(counter.count_each({lost, kept}), ::testing::Each("1"));
+  // By this call's reply the client has the slot map, which names the replica.
+  EXPECT_EQ(counter.count(cluster.key_on(1, "other")), "1");
   ASSERT_TRUE(eventually([&] { return cluster.order(3, {"DBSIZE"}).integer == 1; }));
   // The child that fed the replica would keep the dead node's connections open.
   ASSERT_TRUE(
@@ -153,12 +157,28 @@ TEST(RedisClusterFailover, OtherNodesServeMeanwhileAndTheNextCallFindsTheNewPrim
   EXPECT_EQ(counter.count(lost), "2");
 }
 
+TEST(RedisClusterFailover, ANodeThatWasRemovedIsLeftForOneThatServes) {
+  RedisCluster cluster;
+  // This is what `redis-cli --cluster del-node` does. The node goes on listening.
+  for (std::size_t index = 0; index < RedisCluster::primaries; ++index) {
+    cluster.order(index, {"CLUSTER", "FORGET", cluster.id(3)});
+  }
+  cluster.order(3, {"CLUSTER", "RESET", "SOFT"});
+  const Counter counter{RedisClient{{cluster.node(3).url(), cluster.node(0).url()}, patient()}};
+  EXPECT_EQ(counter.count(cluster.key_on(0, "near")), "1");
+  EXPECT_EQ(counter.count(cluster.key_on(2, "far")), "1");
+  EXPECT_EQ(cluster.node(3).statistic("errorstat_CLUSTERDOWN:count="), 1);
+}
+
 TEST(RedisRedirect, OneThatNeverEndsIsGivenUp) {
   std::string redirect;
   std::atomic<bool> is_set = false;
   const FakeServer server{[&](Peer peer) {
-    while (is_set && !peer.read().empty()) {
-      peer.write(redirect);
+    for (std::string bytes; is_set && !(bytes = peer.read()).empty();) {
+      // Each command starts with a star, and several may come together.
+      for (const char byte : bytes) {
+        if (byte == '*') peer.write(redirect);
+      }
     }
   }};
   redirect = "-MOVED 1 " + server.address() + "\r\n";

@@ -1,8 +1,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <csignal>
 #include <fstream>
+#include <memory>
 #include <string>
 
 #include "redis/client/counting.hpp"
@@ -48,7 +50,7 @@ TEST(RedisConnection, AnIpv6HostIsReached) {
   EXPECT_EQ(counter.count(), "1");
 }
 
-TEST(RedisPool, CopiesOnManyThreadsShareItsFewConnections) {
+TEST(RedisConnection, CopiesOnManyThreadsShareOneConnection) {
   const RedisServer server;
   const FakeServer door{[&](Peer peer) { peer.relay_to(server.port()); }};
   const RedisClient client{door.url(), patient(2)};
@@ -57,16 +59,37 @@ TEST(RedisPool, CopiesOnManyThreadsShareItsFewConnections) {
   load.wait_for_steps(500);
   const int calls = load.stop();
   EXPECT_EQ(server.command({"GET", "hits"}).text, std::to_string(calls));
-  EXPECT_EQ(door.connections(), 2);
+  EXPECT_EQ(door.connections(), 1);
 }
 
-TEST(RedisPool, AWaiterGivesUpAtItsDeadlineAndLeavesTheLine) {
-  detail::redis::Pool pool{1};
-  auto place = pool.take(detail::redis::now());
-  ASSERT_TRUE(place);
-  EXPECT_FALSE(pool.take(detail::redis::now() + 1ms));
-  pool.give_back(std::move(*place));
-  EXPECT_TRUE(pool.take(detail::redis::now()));
+TEST(RedisConnection, ANameLookUpThatHangsHoldsUpNoCallAndServesALaterOne) {
+  using namespace detail::redis;
+  const RedisServer server;
+  struct Gate {
+    std::atomic<bool> is_open = false;
+    std::atomic<int> lookups = 0;
+  };
+  const auto gate = std::make_shared<Gate>();
+  Settings settings{{"redis://cache.invalid"}, {.command_timeout = 200ms, .outage_pause = 0s}};
+  settings.resolver = [gate, port = server.port()](const Address&) {
+    ++gate->lookups;
+    eventually([&] { return gate->is_open.load(); });
+    // The first address refuses, so the second must be tried.
+    Resolved found = get_addresses({"127.0.0.1", free_port()}, AI_NUMERICHOST);
+    found.addresses.push_back(get_addresses({"127.0.0.1", port}, AI_NUMERICHOST).addresses.at(0));
+    return found;
+  };
+  ProcessLoop loop{settings};
+  const RedisScript script{counting_source};
+  const ScriptCall input{{"hits"}, {}};
+  const auto run = [&] { return run_batch(loop.get(), script, {&input, 1}, 200ms).at(0); };
+  for (int call = 0; call < 3; ++call) {
+    EXPECT_TRUE(failed_as(run(), ErrorKind::unreachable, {"looking up"}));
+  }
+  EXPECT_TRUE(eventually([&] { return gate->lookups > 0; }));
+  EXPECT_EQ(gate->lookups, 1);
+  gate->is_open = true;
+  EXPECT_TRUE(eventually([&] { return !run().error; }));
 }
 
 TEST(RedisConnection, WritingToAClosedSocketRaisesNoSignal) {
@@ -78,12 +101,11 @@ TEST(RedisConnection, WritingToAClosedSocketRaisesNoSignal) {
   const ScriptCall large{{"k"}, {std::string(16'000'000, 'x')}};
   EXPECT_TRUE(failed_as(client.run(RedisScript{""}, large), ErrorKind::no_reply));
 
-  // The first write after a reset only reports it. The signal comes with the second.
   detail::redis::Socket socket;
-  const detail::redis::Time deadline = detail::redis::now() + 20s;
-  ASSERT_TRUE(socket.connect(detail::redis::parse_url(server.url()).address, deadline, 1s));
-  EXPECT_TRUE(eventually([&] { return !socket.write("x", deadline); }));
-  EXPECT_FALSE(socket.write("x", deadline));
+  detail::redis::Socket peer;
+  ASSERT_TRUE(socket.pair_with(peer));
+  peer.close();
+  EXPECT_FALSE(socket.write("x"));
   EXPECT_EQ(std::signal(SIGPIPE, previous), SIG_DFL);
 }
 

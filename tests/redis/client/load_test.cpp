@@ -8,8 +8,10 @@
 #include <atomic>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "redis/client/counting.hpp"
+#include "support/redis_proxy.hpp"
 #include "support/redis_server.hpp"
 
 namespace sluice::testing {
@@ -40,6 +42,69 @@ TEST(RedisLoad, FourProcessesTogetherAdmitExactlyTheLimit) {
     total += WEXITSTATUS(status);
   }
   EXPECT_EQ(total, 250);
+}
+
+TEST(RedisLoad, ACrowdFarFromItsServerGetsExactlyTheLimitOverOneConnection) {
+  const RedisServer server;
+  const SlowProxy proxy{server.port(), 25ms};
+  RedisLimiter<FixedWindow> limiter{RedisClient{proxy.url(), patient()},
+                                    FixedWindow{Rate{100, 1h}}};
+  std::atomic<int> admitted = 0;
+  Load load{200, [&] { admitted += limiter.allow("shared") ? 1 : 0; }};
+  load.wait_for_steps(2000);
+  load.stop();
+  EXPECT_EQ(admitted, 100);
+  EXPECT_EQ(proxy.opened(), 1);
+  EXPECT_EQ(proxy.closed(), 0);
+}
+
+TEST(RedisLoad, AnOverloadedServerKeepsAnsweringAndTheExcessIsTurnedAwayAtOnce) {
+  const RedisServer server;
+  // Each run takes 2 ms, and calls come several times as fast.
+  const RedisScript slow{R"(
+    local function now() local t = redis.call('TIME') return t[1] * 1e6 + t[2] end
+    local start = now()
+    while now() < start + 2000 do end
+    return tostring(redis.call('INCR', KEYS[1])))"};
+  std::atomic<int> answered = 0;
+  std::atomic<int> in_doubt = 0;
+  std::atomic<int> turned_away = 0;
+  {
+    const RedisClient client{server.url()};
+    Load load{1, [&] {
+                for (int call = 0; call < 20; ++call) {
+                  client.run_async(slow, {{"hits"}, {}}, [&](const ScriptReply& reply) {
+                    answered += reply.error ? 0 : 1;
+                    in_doubt += failed_as(reply, ErrorKind::no_reply) ? 1 : 0;
+                    turned_away += failed_as(reply, ErrorKind::unreachable, {"overloaded"}) ? 1 : 0;
+                  });
+                }
+                std::this_thread::sleep_for(5ms);
+              }};
+    ASSERT_TRUE(eventually([&] { return turned_away > 0; }));
+    const int before = answered;
+    EXPECT_TRUE(eventually([&] { return answered > before + 500; }));
+  }
+  // The server's time went to calls that were still waited for, and no other call was charged.
+  EXPECT_GT(answered, in_doubt);
+  EXPECT_LE(std::stoi(server.command({"GET", "hits"}).text), answered + in_doubt);
+}
+
+TEST(RedisLoad, AHugeBatchIsAllAnsweredWhileSingleCallsGoOn) {
+  const RedisServer server;
+  const Counter counter{RedisClient{server.url(), {.command_timeout = 2s}}};
+  Load singles{1, [&] { EXPECT_FALSE(counter.run().error); }};
+  const std::vector<std::string> counts =
+      counter.count_each(std::vector<std::string>(100'000, "hits"));
+  singles.stop();
+  // Both count on one key, so a gap between two of the batch's counts is a single call's turn.
+  int turns = 0;
+  for (std::size_t index = 1; index < counts.size(); ++index) {
+    const int step = std::stoi(counts[index]) - std::stoi(counts[index - 1]);
+    ASSERT_GT(step, 0);
+    turns += step > 1 ? 1 : 0;
+  }
+  EXPECT_GT(turns, 10);
 }
 
 TEST(RedisLoad, AServerKilledUnderLoadRunsNoCallTwiceAndLosesNoneThatItAnswered) {

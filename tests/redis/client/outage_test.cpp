@@ -8,6 +8,7 @@
 
 #include "redis/client/counting.hpp"
 #include "redis/client/fake_server.hpp"
+#include "support/redis_proxy.hpp"
 #include "support/redis_server.hpp"
 
 namespace sluice::testing {
@@ -47,7 +48,7 @@ TEST(RedisOutage, ACallWhoseReplyIsLostIsNotSentAgain) {
   EXPECT_EQ(counter.count(), "5");
 }
 
-TEST(RedisOutage, ASilentServerCostsOneTimeoutAndIsThenLeftAlone) {
+TEST(RedisOutage, ASilentServerCostsTwoTimeoutsAndIsThenLeftAlone) {
   const FakeServer server{say_nothing};
   std::vector<RedisError> errors;
   RedisLimiter<FixedWindow> limiter{
@@ -60,7 +61,8 @@ TEST(RedisOutage, ASilentServerCostsOneTimeoutAndIsThenLeftAlone) {
   ASSERT_EQ(errors.size(), 20U);
   EXPECT_TRUE(mentions(errors.front().message, {"no reply: timed out"}));
   EXPECT_TRUE(mentions(errors.back().message, {"not tried"}));
-  EXPECT_EQ(server.connections(), 1);
+  EXPECT_TRUE(mentions(errors[2].message, {"not tried"}));
+  EXPECT_EQ(server.connections(), 2);
 }
 
 TEST(RedisOutage, ALoginThatGetsNoAnswerEndsAtTheConnectTimeout) {
@@ -105,20 +107,36 @@ TEST(RedisOutage, AFrozenServerIsUsedAgainAndItsLateReplyIsNobodys) {
   EXPECT_EQ(counter.count(), "3");
 }
 
-TEST(RedisBreaker, AfterThePauseOneProbeGoesAtATime) {
-  using Entry = detail::redis::Breaker::Entry;
-  const detail::redis::Time start;
-  detail::redis::Breaker breaker;
-  breaker.trip(start + 1s);
-  EXPECT_EQ(breaker.enter(start + 999ms), Entry::barred);
-  EXPECT_EQ(breaker.enter(start + 1s), Entry::probe);
-  EXPECT_EQ(breaker.enter(start + 2s), Entry::barred);
-  breaker.trip(start + 3s);
-  breaker.end_probe(false);
-  EXPECT_EQ(breaker.enter(start + 2s), Entry::barred);
-  EXPECT_EQ(breaker.enter(start + 3s), Entry::probe);
-  breaker.end_probe(true);
-  EXPECT_EQ(breaker.enter(start + 3s), Entry::usual);
+TEST(RedisOutage, OneLateReplyClosesNothingAndFailsNoOtherCall) {
+  const RedisServer server;
+  for (const int pool_size : {1, 8}) {
+    SlowProxy proxy{server.port()};
+    const Counter counter{RedisClient{
+        proxy.url(), {.command_timeout = 1s, .pool_size = pool_size, .outage_pause = 1h}}};
+    const std::string key = "pool" + std::to_string(pool_size);
+    EXPECT_EQ(counter.count(key), "1");
+    // With room for a second connection, the next call need not wait for the late reply at all.
+    proxy.delay_once(pool_size == 1 ? 1400ms : 1h);
+    EXPECT_TRUE(failed_as(counter.run(key), ErrorKind::no_reply, {"timed out"}));
+    EXPECT_EQ(counter.count(key), "3");
+    EXPECT_EQ(proxy.closed(), 0);
+  }
+}
+
+TEST(RedisOutage, ALateReplyEndsThePause) {
+  RedisServer server;
+  const Counter counter{RedisClient{server.url(), {.outage_pause = 1h}}};
+  EXPECT_EQ(counter.count(), "1");
+  server.freeze();
+  EXPECT_TRUE(eventually([&] { return counter.count().find("not tried") != std::string::npos; }));
+  server.thaw();
+  EXPECT_TRUE(eventually([&] { return !counter.run().error; }));
+}
+
+TEST(RedisOutage, ABatchStopsAtTheFirstSliceThatGetsNoAnswer) {
+  const FakeServer server{say_nothing};
+  const Counter counter{RedisClient{server.url(), {.command_timeout = 200ms}}};
+  EXPECT_TRUE(mentions(counter.count_each(std::vector<std::string>(1000, "k")).back(), {"batch"}));
 }
 
 struct RedisFailover : ::testing::Test {
@@ -154,6 +172,31 @@ TEST_F(RedisFailover, TheNextUrlTakesOverFromADeadServer) {
   const Counter counter{RedisClient{{first.url(), second.url()}, patient()}};
   first.kill();
   EXPECT_EQ(counter.count(), "1");
+}
+
+TEST_F(RedisFailover, TheNextUrlTakesOverFromAServerThatTakesNoWrites) {
+  using Words = std::vector<std::string>;
+  const auto expect_takeover = [&](const std::string& code, const Words& setting) {
+    ASSERT_EQ(first.command(setting).text, "OK");
+    const Counter counter{RedisClient{{first.url(), second.url()}, patient()}};
+    EXPECT_EQ(counter.count(code), "1");
+    EXPECT_EQ(second.command({"GET", code}).text, "1");
+    const Counter alone{RedisClient{first.url(), patient()}};
+    EXPECT_TRUE(failed_as(alone.run(), ErrorKind::refused, {code}));
+  };
+  expect_takeover("NOREPLICAS", {"CONFIG", "SET", "min-replicas-to-write", "1"});
+  expect_takeover("OOM", {"CONFIG", "SET", "min-replicas-to-write", "0", "maxmemory", "1"});
+  first.command({"REPLICAOF", "127.0.0.1", std::to_string(free_port())});
+  expect_takeover("MASTERDOWN",
+                  {"CONFIG", "SET", "maxmemory", "0", "replica-serve-stale-data", "no"});
+}
+
+TEST_F(RedisFailover, AnErrorThatMayFollowAWriteIsNotTriedElsewhere) {
+  const RedisClient client{{first.url(), second.url()}, patient()};
+  const RedisScript script{"redis.call('INCR', KEYS[1]) return redis.error_reply('BUSYKEY no')"};
+  EXPECT_TRUE(failed_as(client.run(script, {{"hits"}, {}}), ErrorKind::refused, {"BUSYKEY"}));
+  EXPECT_EQ(first.command({"GET", "hits"}).text, "1");
+  EXPECT_EQ(second.command({"DBSIZE"}).integer, 0);
 }
 
 TEST_F(RedisFailover, AServerThatStaysAReplicaIsReportedAfterTwoTries) {

@@ -47,6 +47,20 @@ TEST_F(RedisScripts, AUserWhoMayNotLoadScriptsStillRunsThem) {
   EXPECT_THAT(limited.count_each({"a", "b", "a"}), ElementsAre("1", "1", "2"));
 }
 
+TEST_F(RedisScripts, AnAclThatLacksTimeIsToldSo) {
+  server.command({"ACL", "SETUSER", "app", "on", ">hunter2", "~*", "+@read", "+@write",
+                  "+@scripting", "+@connection"});
+  std::string message;
+  RedisLimiter<FixedWindow> limiter{
+      RedisClient{"redis://app:hunter2@" + server.address(), patient()},
+      FixedWindow{Rate{1, 1h}},
+      {.on_error = [&](const RedisError& error) { message = error.message; }}};
+  EXPECT_EQ(limiter.try_acquire("alice").reason, Reason::store_unavailable);
+  EXPECT_EQ(message, server.address() + ": NOPERM the user's ACL does not allow the command TIME");
+  server.command({"ACL", "SETUSER", "app", "+time"});
+  EXPECT_EQ(limiter.try_acquire("alice").reason, Reason::admitted);
+}
+
 TEST_F(RedisScripts, ABatchOfAnySizeIsPipelined) {
   EXPECT_TRUE(counter.count_each({}).empty());
   const std::int64_t writes = server.statistic("total_writes_processed:");

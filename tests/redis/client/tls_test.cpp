@@ -75,6 +75,22 @@ TEST(RedisTls, AClientProvesItselfWithItsCertificate) {
   EXPECT_EQ(count_over_tls(server.address(), {both.file, both.file, both.key}).count(), "1");
 }
 
+TEST(RedisTls, SentinelsAndTheirPrimaryAreBothReachedOverIt) {
+  const Certificate own{"IP:127.0.0.1"};
+  const RedisServer server = serve_tls(own);
+  const RedisServer sentinel{
+      {"--tls-cert-file", own.file, "--tls-key-file", own.key, "--tls-ca-cert-file", own.file,
+       "--tls-auth-clients", "no", "--tls-replication", "yes", "--sentinel"},
+      "--tls-port"};
+  sentinel.command(
+      {"SENTINEL", "MONITOR", "limits", "127.0.0.1", std::to_string(server.port()), "1"});
+  RedisClientOptions options = patient();
+  options.tls.ca_file = own.file;
+  const Counter counter{
+      RedisClient{"rediss+sentinel://" + sentinel.address() + "/limits", options}};
+  EXPECT_EQ(counter.count(), "1");
+}
+
 TEST(RedisTls, FilesThatCannotBeUsedAreRefusedAtConstruction) {
   const Certificate one{"DNS:one.test"};
   const Certificate other{"DNS:other.test"};

@@ -33,6 +33,26 @@ TEST(RedisUrl, CarriesALoginAndADatabase) {
   EXPECT_EQ(parse_url("redis://word@cache").password, "word");
 }
 
+TEST(RedisUrl, MayBeWrittenForValkey) {
+  EXPECT_FALSE(parse_url("valkey://cache").uses_tls);
+  EXPECT_TRUE(parse_url("valkeys://cache").uses_tls);
+  EXPECT_TRUE(detail::redis::parse_sentinel_url("valkeys+sentinel://a/b")->sentinels[0].uses_tls);
+}
+
+TEST(RedisUrl, NamesSentinelsAndTheirService) {
+  const auto url = detail::redis::parse_sentinel_url(
+      "redis+sentinel://app:word@one,[::1]:5/my%20limits/3?sentinel_password=a%40b");
+  ASSERT_TRUE(url);
+  ASSERT_EQ(url->sentinels.size(), 2U);
+  EXPECT_EQ(url->sentinels[0].address, (Address{"one", 26'379}));
+  EXPECT_EQ(url->sentinels[1].address, (Address{"::1", 5}));
+  EXPECT_EQ(url->sentinels[1].password, "a@b");
+  EXPECT_EQ(url->sentinels[1].database, 0);
+  EXPECT_EQ(url->service, "my limits");
+  EXPECT_EQ(url->primary.password, "word");
+  EXPECT_EQ(url->primary.database, 3);
+}
+
 TEST(RedisUrl, ABadOneIsRefusedWithItsCauseAndWithoutItsPassword) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "does not start"},
@@ -52,6 +72,10 @@ TEST(RedisUrl, ABadOneIsRefusedWithItsCauseAndWithoutItsPassword) {
       {"redis://:hunter2@cache/-1", "database"},
       {"redis://:hunter2%4@cache", "hex digits"},
       {"redis://cache?password=hunter2", "query"},
+      {"redis+sentinel://:hunter2@one,two", "no service"},
+      {"redis+sentinel://:hunter2@one,,two/limits", "no host"},
+      {"redis+sentinel://one/limits?password=hunter2", "query"},
+      {"redis+sentinel://one/limits?sentinel_password=a@hunter2/x", "%40"},
       {"unix://:hunter2@relative", "absolute path"},
       {"unix:///run/r?password=hunter2", "query"},
       {"unix:///" + std::string(103, 'x'), "103 bytes"}};
@@ -74,6 +98,11 @@ TEST(RedisClientOptions, BadOnesAreRefusedByName) {
   EXPECT_TRUE(is_refused(with({.tls = {.ca_file = "ca.pem"}}), {"rediss://"}));
   EXPECT_TRUE(is_refused([] { return RedisClient{std::vector<std::string>{}}; }, {"one URL"}));
   EXPECT_TRUE(is_refused([] { return RedisClient{{"redis://a", "rediss://b"}}; }, {"use TLS"}));
+  EXPECT_TRUE(is_refused(
+      [] {
+        return RedisClient{{"redis://a", "redis+sentinel://b/c"}};
+      },
+      {"only one"}));
 }
 
 }  // namespace

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <cstdint>
-#include <mutex>
 #include <optional>
 
-#include <sluice/redis/detail/client/socket.hpp>
+#include <sluice/redis/detail/client/time.hpp>
+#include <sluice/units.hpp>
 
 namespace sluice::detail::redis {
 
@@ -12,37 +11,44 @@ namespace sluice::detail::redis {
 /// refused connection costs little, and trying again lets the first call after a restart work.
 class Breaker {
  public:
-  enum class Entry : std::uint8_t { usual, probe, barred };
+  Breaker(Duration pause, Duration command_timeout) noexcept
+      : pause_{pause}, command_timeout_{command_timeout} {}
 
-  /// Whoever gets `probe` must call `end_probe`.
-  Entry enter(Time time) {
-    const std::lock_guard guard{mutex_};
-    if (!barred_until_) return Entry::usual;
-    if (is_probing_ || time < *barred_until_) return Entry::barred;
-    is_probing_ = true;
-    return Entry::probe;
+  /// After the pause one call is let through, and the others stay out until it has ended.
+  bool try_enter(Time time) noexcept {
+    if (!barred_until_) return true;
+    if (time < *barred_until_) return false;
+    barred_until_ = time + command_timeout_;
+    return true;
   }
 
-  void trip(Time until) {
-    const std::lock_guard guard{mutex_};
-    barred_until_ = until;
+  /// One late reply proves nothing, however many calls were behind it. The server is down only if a
+  /// call that was sent after the first timeout gets no reply either. True if that is so now.
+  bool note_timeout(Time sent_at, Time time) noexcept {
+    if (!first_timeout_) first_timeout_ = time;
+    if (sent_at < *first_timeout_) return false;
+    trip(time);
+    return true;
   }
 
-  void end_probe(bool was_prompt) {
-    const std::lock_guard guard{mutex_};
-    is_probing_ = false;
-    if (was_prompt) barred_until_.reset();
+  void trip(Time time) noexcept {
+    barred_until_ = time + pause_;
+    if (!first_timeout_) first_timeout_ = time;
   }
 
-  [[nodiscard]] bool is_tripped() const {
-    const std::lock_guard guard{mutex_};
-    return barred_until_.has_value();
+  /// Any sign of life ends the pause, even a reply that nobody waits for any more.
+  void reset() noexcept {
+    barred_until_.reset();
+    first_timeout_.reset();
   }
+
+  [[nodiscard]] bool is_tripped() const noexcept { return barred_until_.has_value(); }
 
  private:
-  mutable std::mutex mutex_;
+  Duration pause_;
+  Duration command_timeout_;
+  std::optional<Time> first_timeout_;
   std::optional<Time> barred_until_;
-  bool is_probing_ = false;
 };
 
 }  // namespace sluice::detail::redis

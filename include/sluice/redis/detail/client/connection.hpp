@@ -1,105 +1,208 @@
 #pragma once
 
 #include <hiredis/hiredis.h>
+#include <poll.h>
 
+#include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
-#include <sluice/redis/detail/client/protocol.hpp>
+#include <sluice/redis/detail/client/call.hpp>
+#include <sluice/redis/detail/client/name_lookup.hpp>
+#include <sluice/redis/detail/client/pipeline.hpp>
+#include <sluice/redis/detail/client/server_error.hpp>
+#include <sluice/redis/detail/client/settings.hpp>
 #include <sluice/redis/detail/client/socket.hpp>
 #include <sluice/redis/detail/client/tls.hpp>
-#include <sluice/redis/detail/client/url.hpp>
-#include <sluice/redis/script_runner.hpp>
-#include <sluice/units.hpp>
 
 namespace sluice::detail::redis {
 
-/// A logged-in connection, for one thread at a time: add commands, send them, receive each reply.
+/// Opens one connection, and carries a `Pipeline` over it. No call blocks: its owner polls for
+/// `interest`, and reports what happened. It takes calls only once the login has been answered, or
+/// a script could run as another user or in database 0.
 class Connection {
  public:
-  Connection() = default;
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-  ~Connection() = default;
+  Connection(const Endpoint& endpoint, const Settings& settings, NameLookup& lookup, Time time)
+      : endpoint_{endpoint},
+        settings_{settings},
+        lookup_{lookup},
+        pipeline_{settings.command_timeout},
+        open_by_{time + settings.command_timeout} {}
 
-  /// It waits for the login's replies, or a script could run as another user or in database 0.
-  std::optional<RedisError> open(const Endpoint& endpoint, const TlsContext* tls, Time deadline,
-                                 Duration usual_wait) {
-    if (!socket_.connect(endpoint.address, deadline, usual_wait)) return cannot_connect();
-    if (endpoint.uses_tls) {
-      tls_ = tls->secure(socket_, endpoint.address.host, deadline);
-      if (!tls_) return cannot_connect();
+  /// Does what depends on no socket: it looks for the name's addresses, and gives up when late.
+  void continue_opening(Time time) {
+    if (failure_ || is_open()) return;
+    if (stage_ == Stage::looking_up) look_up(time);
+    if (failure_ || time < open_by_) return;
+    has_timed_out_ = true;
+    fail(std::string{delay()});
+  }
+
+  /// Writes as much of the pipeline's output as the socket takes.
+  void flush() {
+    if (failure_) return;
+    Commands& output = pipeline_.output();
+    if (!tls_) {
+      unsent_.append(output.bytes());
+    } else if (!output.bytes().empty() && !tls_->encrypt(output.bytes(), unsent_)) {
+      return fail(tls_->problem());
     }
-    if (!endpoint.user.empty()) {
-      commands_.add({"AUTH", endpoint.user, endpoint.password});
-    } else if (!endpoint.password.empty()) {
-      commands_.add({"AUTH", endpoint.password});
+    output.clear();
+    if (unsent_.empty()) return;
+    const std::optional<std::size_t> written = socket_.write(unsent_);
+    if (!written) return fail(socket_.problem());
+    unsent_.erase(0, *written);
+    if (unsent_.empty() && unsent_.capacity() > Commands::most_kept) unsent_.shrink_to_fit();
+  }
+
+  [[nodiscard]] pollfd interest() const noexcept {
+    const bool wants_to_write = stage_ == Stage::connecting || !unsent_.empty();
+    return {socket_.descriptor(), static_cast<short>(POLLIN | (wants_to_write ? POLLOUT : 0)), 0};
+  }
+
+  /// Takes the events that `poll` reported, and appends the calls that were answered.
+  void handle(short events, Time time, std::vector<Attempt>& answered) {
+    if (failure_ || events == 0) return;
+    if (stage_ == Stage::connecting) {
+      finish_connecting(time);
+    } else if (events != POLLOUT) {
+      read(time, answered);
     }
-    if (endpoint.database != 0) commands_.add({"SELECT", std::to_string(endpoint.database)});
-    if (commands_.count() > 0) send(deadline);
-    while (replies_owed_ > 0) {
-      const Reply reply = receive(deadline);
-      if (!reply) return cannot_connect();
-      if (reply->type == REDIS_REPLY_ERROR) {
-        return RedisError{RedisError::Kind::refused,
-                          "cannot log in: " + safe_error_text(text_of(*reply), endpoint.password)};
-      }
+  }
+
+  /// When `continue_opening` must be called. A look-up has no socket to poll, so it is checked on.
+  [[nodiscard]] Time next_timer(Time time) const noexcept {
+    if (stage_ == Stage::looking_up) return time + std::chrono::milliseconds{1};
+    return is_open() ? Time::max() : open_by_;
+  }
+
+  /// What to tell a call that has waited in vain for this connection to open.
+  [[nodiscard]] std::string_view delay() const noexcept {
+    return stage_ == Stage::looking_up ? "timed out looking up the name" : "timed out";
+  }
+
+  /// Only the first failure is kept. After it the connection is of no further use.
+  void fail(const std::string& problem) {
+    if (failure_) return;
+    failure_ = is_open() ? RedisError{RedisError::Kind::no_reply, "no reply: " + problem}
+                         : RedisError{RedisError::Kind::unreachable, "cannot connect: " + problem};
+  }
+
+  void close_socket() noexcept { socket_.close(); }
+
+  /// Whether it has got as far as taking calls. A failure does not undo that.
+  [[nodiscard]] bool is_open() const noexcept { return stage_ == Stage::open; }
+  [[nodiscard]] const std::optional<RedisError>& failure() const noexcept { return failure_; }
+  [[nodiscard]] bool has_timed_out() const noexcept { return has_timed_out_; }
+  [[nodiscard]] Pipeline& pipeline() noexcept { return pipeline_; }
+  [[nodiscard]] const Pipeline& pipeline() const noexcept { return pipeline_; }
+
+ private:
+  enum class Stage : std::uint8_t { looking_up, connecting, securing, logging_in, open };
+
+  void look_up(Time time) {
+    std::optional<Resolved> resolved = lookup_.try_resolve();
+    if (!resolved) return;
+    if (resolved->addresses.empty()) return fail(resolved->problem);
+    addresses_ = std::move(resolved->addresses);
+    stage_ = Stage::connecting;
+    open_by_ = time + std::min(settings_.connect_timeout, settings_.command_timeout);
+    connect_to_next_address();
+  }
+
+  void connect_to_next_address() {
+    while (next_address_ < addresses_.size()) {
+      if (socket_.begin_connect(addresses_[next_address_++])) return;
+    }
+    fail(socket_.problem());
+  }
+
+  void finish_connecting(Time time) {
+    if (!socket_.finish_connect()) return connect_to_next_address();
+    if (!endpoint_.uses_tls) return log_in(time);
+    stage_ = Stage::securing;
+    tls_ = settings_.tls->open(endpoint_.address.host);
+    if (!tls_) return fail("TLS: the session could not be set up");
+    std::string nothing;
+    if (!tls_->decrypt({}, nothing, unsent_)) fail(tls_->problem());
+  }
+
+  void log_in(Time time) {
+    using Purpose = Call::Purpose;
+    const auto send = [&](Purpose purpose, std::vector<std::string> words) {
+      pipeline_.add(make_command(purpose, std::move(words)), time);
+    };
+    const Purpose auth = endpoint_.is_login_optional ? Purpose::optional_login : Purpose::login;
+    if (!endpoint_.user.empty()) {
+      send(auth, {"AUTH", endpoint_.user, endpoint_.password});
+    } else if (!endpoint_.password.empty()) {
+      send(auth, {"AUTH", endpoint_.password});
+    }
+    if (endpoint_.database != 0) {
+      send(Purpose::login, {"SELECT", std::to_string(endpoint_.database)});
+    }
+    if (endpoint_.must_be_primary) send(Purpose::check_role, {"ROLE"});
+    stage_ = pipeline_.is_idle() ? Stage::open : Stage::logging_in;
+  }
+
+  void read(Time time, std::vector<Attempt>& answered) {
+    std::array<char, 16 * 1024> buffer;
+    const std::optional<std::string_view> bytes = socket_.read(buffer);
+    if (!bytes) return fail(socket_.problem());
+    if (!tls_) return receive(*bytes, time, answered);
+    std::string plain;
+    const bool is_sound = tls_->decrypt(*bytes, plain, unsent_);
+    if (stage_ == Stage::securing && tls_->is_established()) log_in(time);
+    // Replies that came just before the end of the session still count.
+    if (!plain.empty()) receive(plain, time, answered);
+    if (!is_sound) fail(tls_->problem());
+  }
+
+  void receive(std::string_view bytes, Time time, std::vector<Attempt>& answered) {
+    std::vector<Attempt> login;
+    const bool is_sound = pipeline_.receive(bytes, time, is_open() ? answered : login);
+    for (const Attempt& step : login) {
+      if (!failure_) failure_ = login_failure(step.call->purpose, *step.reply);
+    }
+    if (!is_sound) fail("the reply is not in Redis's protocol");
+    if (!failure_ && stage_ == Stage::logging_in && pipeline_.is_idle()) stage_ = Stage::open;
+  }
+
+  /// A server that may not say its role is trusted: a replica still refuses the first write.
+  [[nodiscard]] std::optional<RedisError> login_failure(Call::Purpose purpose,
+                                                        const redisReply& reply) const {
+    if (purpose == Call::Purpose::login && reply.type == REDIS_REPLY_ERROR) {
+      return RedisError{RedisError::Kind::refused,
+                        "cannot log in: " + safe_error_text(text_of(reply), endpoint_.password)};
+    }
+    if (purpose == Call::Purpose::check_role && reply.elements > 0 &&
+        text_of(*reply.element[0]) != "master") {
+      return RedisError{RedisError::Kind::unreachable, "it is not the primary"};
     }
     return std::nullopt;
   }
 
-  [[nodiscard]] Commands& commands() noexcept { return commands_; }
-
-  /// A failure shows in `receive`, since some of the commands may have got through.
-  void send(Time deadline) {
-    replies_owed_ += commands_.count();
-    const std::string_view bytes = commands_.bytes();
-    static_cast<void>(tls_ ? tls_->write(bytes, deadline) : socket_.write(bytes, deadline));
-    commands_.clear();
-  }
-
-  /// Null from the first failure on.
-  Reply receive(Time deadline) {
-    std::array<char, 16 * 1024> buffer;
-    while (problem().empty()) {
-      void* reply = nullptr;
-      if (redisReaderGetReply(socket_.reader(), &reply) != REDIS_OK) {
-        socket_.fail("the reply is not in Redis's protocol");
-      } else if (reply != nullptr) {
-        --replies_owed_;
-        return Reply{static_cast<redisReply*>(reply)};
-      } else {
-        const std::string_view bytes =
-            tls_ ? tls_->read(buffer, deadline) : socket_.read(buffer, deadline);
-        redisReaderFeed(socket_.reader(), bytes.data(), bytes.size());
-      }
-    }
-    return nullptr;
-  }
-
-  /// Whether the next reply would be the next command's, and not one left over.
-  [[nodiscard]] bool is_in_step() const noexcept {
-    return problem().empty() && replies_owed_ == 0 && commands_.count() == 0 &&
-           socket_.reader()->pos == socket_.reader()->len;
-  }
-
-  [[nodiscard]] bool is_alive() const noexcept { return socket_.is_quiet(); }
-  [[nodiscard]] bool has_timed_out() const noexcept { return socket_.has_timed_out(); }
-  [[nodiscard]] const std::string& problem() const noexcept { return socket_.problem(); }
-
- private:
-  [[nodiscard]] RedisError cannot_connect() const {
-    return {RedisError::Kind::unreachable, "cannot connect: " + problem()};
-  }
-
+  const Endpoint& endpoint_;
+  const Settings& settings_;
+  NameLookup& lookup_;
+  Pipeline pipeline_;
+  Stage stage_ = Stage::looking_up;
+  Time open_by_;
+  std::vector<SocketAddress> addresses_;
+  std::size_t next_address_ = 0;
   Socket socket_;
   std::unique_ptr<TlsStream> tls_;
-  Commands commands_;
-  std::size_t replies_owed_ = 0;
+  std::string unsent_;
+  std::optional<RedisError> failure_;
+  bool has_timed_out_ = false;
 };
 
 }  // namespace sluice::detail::redis

@@ -2,7 +2,6 @@
 
 #include <hiredis/hiredis.h>
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstddef>
@@ -32,7 +31,15 @@ inline std::string_view text_of(const redisReply& reply) noexcept {
 /// is used again, where hiredis would allocate several times for each command.
 class Commands {
  public:
+  /// A buffer that has grown beyond this is given back once it is empty.
+  static constexpr std::size_t most_kept = 256 * 1024;
+
   void add(std::initializer_list<std::string_view> words) {
+    begin(words.size());
+    append_each(words);
+  }
+
+  void add(std::span<const std::string> words) {
     begin(words.size());
     append_each(words);
   }
@@ -47,20 +54,14 @@ class Commands {
   }
 
   [[nodiscard]] std::string_view bytes() const noexcept { return bytes_; }
-  [[nodiscard]] std::size_t count() const noexcept { return count_; }
 
   void clear() {
-    constexpr std::size_t most_kept = 256 * 1024;
     bytes_.clear();
     if (bytes_.capacity() > most_kept) bytes_.shrink_to_fit();
-    count_ = 0;
   }
 
  private:
-  void begin(std::size_t words) {
-    ++count_;
-    append_length('*', words);
-  }
+  void begin(std::size_t words) { append_length('*', words); }
 
   void append_each(const auto& words) {
     for (const std::string_view word : words) {
@@ -78,29 +79,28 @@ class Commands {
   }
 
   std::string bytes_;
-  std::size_t count_ = 0;
 };
 
-/// A server's error, fit for a log. Servers quote the arguments that they complain of, so it ends
-/// at the first quotation. If it still holds a secret, only its first word, the code, is kept.
-inline std::string safe_error_text(std::string_view error, std::string_view password,
-                                   std::span<const std::string> keys = {}) {
-  constexpr std::size_t longest = 240;
-  std::size_t end = 0;
-  for (; end < error.size(); ++end) {
-    const char next = error[end];
-    const bool is_in_word = end > 0 && error[end - 1] >= 'a' && error[end - 1] <= 'z';
-    if (next < ' ' || next > '~' || next == '"' || next == '`') break;
-    if (next == '\'' && !is_in_word && !error.starts_with("SLUICE")) break;
+/// Cuts a stream of bytes into replies.
+class ReplyReader {
+ public:
+  void feed(std::string_view bytes) {
+    is_broken_ |=
+        !reader_ || redisReaderFeed(reader_.get(), bytes.data(), bytes.size()) != REDIS_OK;
   }
-  const auto shows = [&](std::string_view secret) {
-    return !secret.empty() && error.find(secret) < end;
-  };
-  if (shows(password) || std::ranges::any_of(keys, shows)) {
-    end = std::min(end, error.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ"));
+
+  /// Null until a whole reply has come, and for good once the stream is broken.
+  Reply next() {
+    void* reply = nullptr;
+    is_broken_ = is_broken_ || redisReaderGetReply(reader_.get(), &reply) != REDIS_OK;
+    return Reply{static_cast<redisReply*>(reply)};
   }
-  end = std::min(end, longest);
-  return std::string{error.substr(0, end)}.append(end < error.size() ? "..." : "");
-}
+
+  [[nodiscard]] bool is_broken() const noexcept { return is_broken_; }
+
+ private:
+  std::unique_ptr<redisReader, ReleaseWith<redisReaderFree>> reader_{redisReaderCreate()};
+  bool is_broken_ = false;
+};
 
 }  // namespace sluice::detail::redis

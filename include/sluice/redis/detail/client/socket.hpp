@@ -1,139 +1,137 @@
 #pragma once
 
 #include <fcntl.h>
-#include <hiredis/hiredis.h>
-#include <poll.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
-#include <sys/time.h>
+#include <unistd.h>
 
-#include <algorithm>
+#include <array>
 #include <cerrno>
-#include <chrono>
 #include <cstddef>
-#include <memory>
+#include <cstring>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <system_error>
 #include <utility>
 
-#include <sluice/redis/detail/client/protocol.hpp>
-#include <sluice/redis/detail/client/url.hpp>
-#include <sluice/units.hpp>
-
 namespace sluice::detail::redis {
 
-using Time = std::chrono::steady_clock::time_point;
+struct SocketAddress {
+  SocketAddress(const void* bytes, socklen_t length) : size{length} {
+    std::memcpy(&storage, bytes, length);
+  }
 
-inline Time now() noexcept {
-  return std::chrono::steady_clock::now();
-}
+  [[nodiscard]] int family() const noexcept { return storage.ss_family; }
 
-/// For macOS, whose older releases do not know MSG_NOSIGNAL.
-inline void silence_sigpipe([[maybe_unused]] int socket) noexcept {
-#if defined(SO_NOSIGPIPE)
-  const int on = 1;
-  ::setsockopt(socket, SOL_SOCKET, SO_NOSIGPIPE, &on, sizeof on);
-#endif
-}
+  sockaddr_storage storage{};
+  socklen_t size;
+};
 
-/// A socket that hiredis connected. The reading and writing are done here, because hiredis raises
-/// SIGPIPE and starts its timeout anew with every byte. After a failure it is of no further use.
+/// A stream socket that never blocks, raises no SIGPIPE, and is closed by `exec`. After a call has
+/// failed, `problem` says why.
 class Socket {
  public:
-  /// `usual_wait` is a time that most reads will have before their deadline.
-  bool connect(const Address& address, Time deadline, Duration usual_wait) {
-    const timeval timeout = to_timeval(deadline - now());
-    const char* const host = address.host.c_str();
-    context_.reset(address.is_unix() ? redisConnectUnixWithTimeout(host, timeout)
-                                     : redisConnectWithTimeout(host, address.port, timeout));
-    if (!context_) return fail("out of memory");
-    if (!address.is_unix() && context_->err == 0) redisEnableKeepAlive(context_.get());
-    if (context_->err == 0) redisSetTimeout(context_.get(), to_timeval(usual_wait));
-    if (context_->err != 0) return fail(context_->errstr);
-    ::fcntl(context_->fd, F_SETFD, FD_CLOEXEC);
-    silence_sigpipe(context_->fd);
-    usual_wait_ = usual_wait;
-    return true;
+  Socket() = default;
+  Socket(const Socket&) = delete;
+  Socket& operator=(const Socket&) = delete;
+  ~Socket() { close(); }
+
+  /// Once the socket can be written to, `finish_connect` tells how it went.
+  bool begin_connect(const SocketAddress& address) {
+    if (!adopt(::socket(address.family(), stream_type, 0))) return false;
+    if (address.family() != AF_UNIX) tune_tcp();
+    const auto* const target = reinterpret_cast<const sockaddr*>(&address.storage);
+    return ::connect(descriptor_, target, address.size) == 0 || errno == EINPROGRESS || fail(errno);
   }
 
-  bool write(std::string_view bytes, Time deadline) {
-    while (!bytes.empty()) {
-      const ssize_t sent =
-          ::send(context_->fd, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-      if (sent >= 0) {
-        bytes.remove_prefix(static_cast<std::size_t>(sent));
-      } else if (!may_try_again() || !wait_for(POLLOUT, deadline)) {
-        return false;
-      }
-    }
-    return true;
+  bool finish_connect() {
+    int error = 0;
+    socklen_t size = sizeof error;
+    if (::getsockopt(descriptor_, SOL_SOCKET, SO_ERROR, &error, &size) != 0) error = errno;
+    return error == 0 || fail(error);
   }
 
-  /// Some bytes, in `buffer`; none after a failure.
-  std::string_view read(std::span<char> buffer, Time deadline) {
-    for (;;) {
-      const Duration left = deadline - now();
-      // What came in time counts even if another server kept us from it, but not without end.
-      if (left <= Duration{} && ++late_reads_ > most_late_reads) {
-        time_out();
-        return {};
-      }
-      // The socket's own timeout saves a poll. The kernel lets a long one run an eighth late.
-      const int flags = left > usual_wait_ + usual_wait_ / 4 ? 0 : MSG_DONTWAIT;
-      const ssize_t size = ::recv(context_->fd, buffer.data(), buffer.size(), flags);
-      if (size > 0) return {buffer.data(), static_cast<std::size_t>(size)};
-      if (size == 0) fail("the server closed the connection");
-      if (size == 0 || !may_try_again() || !wait_for(POLLIN, deadline)) return {};
-    }
+  /// Makes this and `other` the two ends of one connection.
+  bool pair_with(Socket& other) {
+    std::array<int, 2> ends{};
+    if (::socketpair(AF_UNIX, stream_type, 0, ends.data()) != 0) return fail(errno);
+    return adopt(ends[0]) && other.adopt(ends[1]);
   }
 
-  /// Between calls a server has nothing to say, so anything to read means that it has hung up.
-  [[nodiscard]] bool is_quiet() const noexcept {
-    pollfd watched{context_->fd, POLLIN, 0};
-    return late_reads_ == 0 && ::poll(&watched, 1, 0) == 0;
+  /// How many of the bytes the system took, which may be none.
+  std::optional<std::size_t> write(std::string_view bytes) {
+    const ssize_t size = ::send(descriptor_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (size >= 0) return static_cast<std::size_t>(size);
+    return may_try_again() ? std::optional<std::size_t>{0} : std::nullopt;
   }
 
-  /// Always false.
-  bool fail(std::string problem) {
-    problem_ = std::move(problem);
-    return false;
+  /// The bytes that have come, in `buffer`, which may be none.
+  std::optional<std::string_view> read(std::span<char> buffer) {
+    const ssize_t size = ::recv(descriptor_, buffer.data(), buffer.size(), 0);
+    if (size > 0) return std::string_view{buffer.data(), static_cast<std::size_t>(size)};
+    if (size < 0 && may_try_again()) return std::string_view{};
+    if (size == 0) problem_ = "the server closed the connection";
+    return std::nullopt;
   }
 
-  [[nodiscard]] redisReader* reader() const noexcept { return context_->reader; }
+  void close() noexcept {
+    if (descriptor_ >= 0) ::close(std::exchange(descriptor_, -1));
+  }
+
+  /// It is -1 while the socket is closed, and `poll` skips such an entry.
+  [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
   [[nodiscard]] const std::string& problem() const noexcept { return problem_; }
-  [[nodiscard]] bool has_timed_out() const noexcept { return has_timed_out_; }
 
  private:
-  static constexpr int most_late_reads = 64;
+#if defined(SOCK_CLOEXEC)
+  static constexpr int stream_type = SOCK_STREAM | SOCK_CLOEXEC;
+#else
+  static constexpr int stream_type = SOCK_STREAM;
+#endif
 
-  /// At least 1 ms, since a timeout of 0 means none.
-  static timeval to_timeval(Duration length) noexcept {
-    const auto microseconds = std::max<Duration::rep>(length.count() / 1000, 1000);
-    return {static_cast<time_t>(microseconds / 1'000'000),
-            static_cast<suseconds_t>(microseconds % 1'000'000)};
+  bool adopt(int descriptor) {
+    if (descriptor < 0) return fail(errno);
+    close();
+    descriptor_ = descriptor;
+    ::fcntl(descriptor_, F_SETFD, FD_CLOEXEC);
+    ::fcntl(descriptor_, F_SETFL, O_NONBLOCK);
+#if defined(SO_NOSIGPIPE)
+    // Older releases of macOS do not know MSG_NOSIGNAL.
+    set_option(SOL_SOCKET, SO_NOSIGPIPE, 1);
+#endif
+    return true;
+  }
+
+  /// Keep-alive probes stop a firewall from forgetting an idle connection, and find a dead one.
+  void tune_tcp() const noexcept {
+    set_option(IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(SOL_SOCKET, SO_KEEPALIVE, 1);
+#if defined(TCP_KEEPIDLE)
+    set_option(IPPROTO_TCP, TCP_KEEPIDLE, 15);
+    set_option(IPPROTO_TCP, TCP_KEEPINTVL, 5);
+    set_option(IPPROTO_TCP, TCP_KEEPCNT, 3);
+#elif defined(TCP_KEEPALIVE)
+    set_option(IPPROTO_TCP, TCP_KEEPALIVE, 15);
+#endif
+  }
+
+  void set_option(int level, int name, int value) const noexcept {
+    ::setsockopt(descriptor_, level, name, &value, sizeof value);
   }
 
   bool may_try_again() {
-    return errno == EAGAIN || errno == EINTR || fail(std::generic_category().message(errno));
+    return errno == EAGAIN || errno == EINTR || fail(errno);
   }
 
-  bool wait_for(short event, Time deadline) {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - now()).count();
-    if (left <= 0) return time_out();
-    pollfd watched{context_->fd, event, 0};
-    return ::poll(&watched, 1, static_cast<int>(left)) >= 0 || may_try_again();
+  bool fail(int error) {
+    problem_ = std::generic_category().message(error);
+    return false;
   }
 
-  bool time_out() {
-    has_timed_out_ = true;
-    return fail("timed out");
-  }
-
-  std::unique_ptr<redisContext, ReleaseWith<redisFree>> context_;
-  Duration usual_wait_{};
-  int late_reads_ = 0;
-  bool has_timed_out_ = false;
+  int descriptor_ = -1;
   std::string problem_;
 };
 

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstddef>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -15,37 +14,40 @@
 
 #include <sluice/detail/base/refuse.hpp>
 #include <sluice/redis/detail/client/protocol.hpp>
-#include <sluice/redis/detail/client/socket.hpp>
 #include <sluice/redis/redis_client_options.hpp>
 
 namespace sluice::detail::redis {
 
-/// An encrypted stream over a socket, which keeps the cause of any failure.
+/// The encryption of one connection. It only turns bytes into bytes, and never sees the socket.
+/// Both calls append to `wire` what must be sent, and return false if the session has failed.
 class TlsStream {
  public:
   virtual ~TlsStream() = default;
-  virtual bool write(std::string_view bytes, Time deadline) = 0;
-  virtual std::string_view read(std::span<char> buffer, Time deadline) = 0;
+  /// Takes what the socket has read, and appends what it holds to `plain`. This also carries out
+  /// the handshake, which a call with no bytes begins.
+  virtual bool decrypt(std::string_view received, std::string& plain, std::string& wire) = 0;
+  virtual bool encrypt(std::string_view plain, std::string& wire) = 0;
+  [[nodiscard]] virtual bool is_established() const = 0;
+  [[nodiscard]] virtual std::string problem() const = 0;
 };
 
 /// What a client trusts, and how it proves itself.
 class TlsContext {
  public:
   virtual ~TlsContext() = default;
-  /// Null if the handshake fails.
-  virtual std::unique_ptr<TlsStream> secure(Socket& socket, const std::string& host,
-                                            Time deadline) const = 0;
+  /// Null if the session cannot be set up.
+  [[nodiscard]] virtual std::unique_ptr<TlsStream> open(const std::string& host) const = 0;
 };
 
 #ifdef SLUICE_REDIS_TLS
 
-/// OpenSSL works on buffers here and never sees the socket, whose deadlines therefore hold. The TLS
-/// of hiredis would raise SIGPIPE, and checks no host name.
+/// The TLS of hiredis is not used, because it would raise SIGPIPE and checks no host name.
 class OpenSslStream final : public TlsStream {
  public:
-  OpenSslStream(SSL_CTX* context, Socket& socket) : session_{SSL_new(context)}, socket_{&socket} {}
+  explicit OpenSslStream(SSL_CTX* context) : session_{SSL_new(context)} {}
 
-  bool shake_hands(std::string name, Time deadline) {
+  /// `name` is what the server's certificate must bear.
+  bool prepare(std::string name) {
     SSL* const session = session_.get();
     if (session == nullptr) return fail();
     SSL_set_bio(session, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
@@ -54,42 +56,48 @@ class OpenSslStream final : public TlsStream {
       if (SSL_set1_host(session, name.c_str()) != 1) return fail();
       SSL_ctrl(session, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, name.data());
     }
-    return complete([&] { return SSL_connect(session); }, deadline);
+    SSL_set_connect_state(session);
+    return true;
   }
 
-  bool write(std::string_view bytes, Time deadline) override {
+  bool decrypt(std::string_view received, std::string& plain, std::string& wire) override {
+    SSL* const session = session_.get();
+    ERR_clear_error();
     std::size_t size = 0;
-    return complete([&] { return SSL_write_ex(session_.get(), bytes.data(), bytes.size(), &size); },
-                    deadline);
+    if (!received.empty() &&
+        BIO_write_ex(SSL_get_rbio(session), received.data(), received.size(), &size) != 1) {
+      return fail();
+    }
+    std::array<char, 4096> buffer;
+    while (SSL_read_ex(session, buffer.data(), buffer.size(), &size) == 1) {
+      plain.append(buffer.data(), size);
+    }
+    if (SSL_get_error(session, 0) != SSL_ERROR_WANT_READ) return fail();
+    take_output(wire);
+    return true;
   }
 
-  std::string_view read(std::span<char> buffer, Time deadline) override {
+  bool encrypt(std::string_view plain, std::string& wire) override {
+    ERR_clear_error();
     std::size_t size = 0;
-    const auto step = [&] {
-      return SSL_read_ex(session_.get(), buffer.data(), buffer.size(), &size);
-    };
-    return complete(step, deadline) ? std::string_view{buffer.data(), size} : std::string_view{};
+    if (SSL_write_ex(session_.get(), plain.data(), plain.size(), &size) != 1) return fail();
+    take_output(wire);
+    return true;
   }
+
+  [[nodiscard]] bool is_established() const override {
+    return SSL_is_init_finished(session_.get()) == 1;
+  }
+
+  [[nodiscard]] std::string problem() const override { return problem_; }
 
  private:
-  /// Repeats an OpenSSL call, carrying bytes to and from the socket, until it is done.
-  bool complete(const auto& step, Time deadline) {
-    std::array<char, 16 * 1024> buffer;
-    for (;;) {
-      ERR_clear_error();
-      const int status = SSL_get_error(session_.get(), step());
-      if (status != SSL_ERROR_NONE && status != SSL_ERROR_WANT_READ) return fail();
-      std::size_t size = 0;
-      while (BIO_read_ex(SSL_get_wbio(session_.get()), buffer.data(), buffer.size(), &size) == 1) {
-        if (!socket_->write({buffer.data(), size}, deadline)) return false;
-      }
-      if (status == SSL_ERROR_NONE) return true;
-      const std::string_view bytes = socket_->read(buffer, deadline);
-      if (bytes.empty()) return false;
-      if (BIO_write_ex(SSL_get_rbio(session_.get()), bytes.data(), bytes.size(), &size) != 1) {
-        return fail();
-      }
-    }
+  void take_output(std::string& wire) const {
+    BIO* const output = SSL_get_wbio(session_.get());
+    const std::size_t start = wire.size();
+    std::size_t size = BIO_ctrl_pending(output);
+    wire.resize(start + size);
+    if (size > 0) BIO_read_ex(output, &wire[start], size, &size);
   }
 
   bool fail() {
@@ -97,11 +105,12 @@ class OpenSslStream final : public TlsStream {
     const char* const reason = verdict != X509_V_OK ? X509_verify_cert_error_string(verdict)
                                                     : ERR_reason_error_string(ERR_get_error());
     ERR_clear_error();
-    return socket_->fail(std::string{"TLS: "} + (reason != nullptr ? reason : "the session ended"));
+    problem_ = std::string{"TLS: "} + (reason != nullptr ? reason : "the session ended");
+    return false;
   }
 
   std::unique_ptr<SSL, ReleaseWith<SSL_free>> session_;
-  Socket* socket_;
+  std::string problem_;
 };
 
 class OpenSslContext final : public TlsContext {
@@ -127,10 +136,9 @@ class OpenSslContext final : public TlsContext {
             "tls.key_file is not the certificate's unencrypted key");
   }
 
-  std::unique_ptr<TlsStream> secure(Socket& socket, const std::string& host,
-                                    Time deadline) const override {
-    auto stream = std::make_unique<OpenSslStream>(context_.get(), socket);
-    if (!stream->shake_hands(server_name_.empty() ? host : server_name_, deadline)) return nullptr;
+  [[nodiscard]] std::unique_ptr<TlsStream> open(const std::string& host) const override {
+    auto stream = std::make_unique<OpenSslStream>(context_.get());
+    if (!stream->prepare(server_name_.empty() ? host : server_name_)) return nullptr;
     return stream;
   }
 

@@ -29,12 +29,17 @@ struct Address {
   }
 };
 
+/// A server, and how to log in to it.
 struct Endpoint {
   Address address;
   bool uses_tls = false;
   std::string user;
   std::string password;
   int database = 0;
+  /// The login is only a guess, so the connection is used even if the server refuses it.
+  bool is_login_optional = false;
+  /// The server must confirm that it is a primary before it gets a call.
+  bool must_be_primary = false;
 };
 
 inline constexpr int highest_port = 65'535;
@@ -85,12 +90,12 @@ inline int parse_database(std::string_view text) {
   return *database;
 }
 
-inline Address parse_host_and_port(std::string_view text) {
+inline Address parse_host_and_port(std::string_view text, int default_port = 6379) {
   const bool is_bracketed = text.starts_with('[');
   const std::size_t end = is_bracketed ? text.find(']') : std::min(text.find(':'), text.size());
   if (end == std::string_view::npos) refuse_url("has a [ without its ]");
   Address address{percent_decoded(is_bracketed ? text.substr(1, end - 1) : text.substr(0, end)),
-                  6379};
+                  default_port};
   if (address.host.empty()) refuse_url("has no host; an IPv6 address goes in [ ]");
   if (std::ranges::any_of(address.host, [](char c) { return c <= ' ' || c > '~' || c == ','; })) {
     refuse_url("has a character that no host name has");
@@ -141,14 +146,26 @@ inline Endpoint parse_unix_url(std::string_view rest) {
   return endpoint;
 }
 
+inline bool is_plain_scheme(std::string_view scheme) noexcept {
+  return scheme == "redis" || scheme == "valkey";
+}
+
+inline bool is_tls_scheme(std::string_view scheme) noexcept {
+  return scheme == "rediss" || scheme == "valkeys";
+}
+
 inline Endpoint parse_url(std::string_view url) {
   if (const std::size_t mark = url.find("://"); mark != std::string_view::npos) {
     const std::string_view scheme = url.substr(0, mark);
     const std::string_view rest = url.substr(mark + 3);
-    if (scheme == "redis" || scheme == "rediss") return parse_tcp_url(rest, scheme == "rediss");
-    if (scheme == "unix" || scheme == "redis+unix") return parse_unix_url(rest);
+    if (is_plain_scheme(scheme)) return parse_tcp_url(rest, false);
+    if (is_tls_scheme(scheme)) return parse_tcp_url(rest, true);
+    if (scheme == "unix" || scheme == "redis+unix" || scheme == "valkey+unix")
+      return parse_unix_url(rest);
   }
-  refuse_url("does not start with redis://, rediss:// or unix://");
+  refuse_url(
+      "does not start with redis://, rediss://, valkey://, valkeys://, redis+sentinel:// or "
+      "unix://");
 }
 
 }  // namespace sluice::detail::redis

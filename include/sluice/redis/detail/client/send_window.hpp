@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include <sluice/units.hpp>
+
+namespace sluice::detail::redis {
+
+/// How many calls one connection may have in flight. A call that was sent cannot be taken back, so
+/// an unlimited backlog would leave the server working only on calls that have timed out. The
+/// window holds what the server answers in one round trip plus a third of the remaining timeout.
+class SendWindow {
+ public:
+  explicit SendWindow(Duration timeout) noexcept : timeout_{timeout} {}
+
+  /// Learns from a reply that took `latency` while `load` calls were in flight.
+  void note_reply(Duration latency, std::size_t load) noexcept {
+    latency_ = std::max(latency, Duration{1});
+    // A call that was alone met no queue, so it shows the round trip even if that has grown.
+    round_trip_ = std::min(latency_, load == 1 ? timeout_ : round_trip_);
+    const Duration target = round_trip_ + (timeout_ - round_trip_) / 3;
+    // Little's law gives the load at which replies would take the target. A prompt reply only
+    // shows that the server can do at least that much, so it never narrows the window.
+    const double fitting = static_cast<double>(load) * static_cast<double>(target.count()) /
+                           static_cast<double>(latency_.count());
+    const auto size = static_cast<std::size_t>(std::clamp(fitting, smallest, largest));
+    size_ = latency_ > target ? size : std::max(size_, size);
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
+  /// A call with less time left than this would probably be charged, and yet time out. A new call
+  /// always has enough, so one slow reply cannot stop all sending.
+  [[nodiscard]] Duration time_needed() const noexcept {
+    return std::clamp(latency_ + latency_ / 4, timeout_ / 10, timeout_ * 3 / 4);
+  }
+
+ private:
+  static constexpr double smallest = 2;
+  static constexpr double largest = 16'384;
+
+  Duration timeout_;
+  Duration round_trip_{};
+  Duration latency_{};
+  std::size_t size_ = 64;
+};
+
+}  // namespace sluice::detail::redis
