@@ -19,6 +19,7 @@ sluice_add_test(sluice-core-test
     clock/calibration_test.cpp
     clock/real_clocks_test.cpp
     detail/wide_test.cpp
+    own_time_test.cpp
     rate_limiter_test.cpp
     rate_test.cpp
   LIBRARIES sluice-test-support)
@@ -53,6 +54,7 @@ add_subdirectory(operations)
 add_subdirectory(portable)
 add_subdirectory(waiting)
 add_subdirectory(redis)
+add_subdirectory(contract)
 add_subdirectory(http)
 if(TARGET gateway AND TARGET sluice-test-redis-server)
   add_subdirectory(gateway)

@@ -11,8 +11,8 @@
 namespace sluice::pick {
 namespace {
 
-// A smaller difference in speed is the noise of the timing.
-constexpr double clearly_faster = 0.95;
+// Even on a quiet machine, where the code happens to lie moves a timing by up to this share.
+constexpr double least_noise = 0.1;
 // Atomic must also be worth its memory.
 constexpr std::size_t tolerated_growth = 4;
 constexpr std::size_t negligible_bytes = 1024;
@@ -40,6 +40,13 @@ std::int64_t wrong_verdicts(const AlgorithmResult& result) {
   return result.figures.over_limit + result.figures.needless_denials;
 }
 
+/// Whether two timings differ by no more than their noise.
+bool are_level(const LockCosts& one, const LockCosts& other) {
+  const auto [faster, slower] = std::minmax(one.ns_per_call, other.ns_per_call);
+  return slower - faster <=
+         std::max({slower * least_noise, one.speed.noise_ns, other.speed.noise_ns});
+}
+
 LockChoice choose_lock(const AlgorithmResult& result, const Comparison& comparison, Goal goal) {
   if (comparison.needs_table) return {LockKind::mutex, ""};
   if (!result.atomic) return {LockKind::mutex, "Atomic cannot hold so large a limit."};
@@ -55,11 +62,15 @@ LockChoice choose_lock(const AlgorithmResult& result, const Comparison& comparis
   if (goal == Goal::least_memory && atomic.state_bytes < mutex.state_bytes) {
     return {LockKind::atomic, fmt::format("Mutex would take {}.", bytes(mutex.state_bytes))};
   }
-  const bool faster = atomic.ns_per_call < mutex.ns_per_call * clearly_faster;
-  return {
-      faster ? LockKind::atomic : LockKind::mutex,
-      fmt::format("Atomic is {} here: {:.1f} ns a call against {:.1f} on Mutex.",
-                  faster ? "faster" : "not clearly faster", atomic.ns_per_call, mutex.ns_per_call)};
+  if (are_level(atomic, mutex)) {
+    return {LockKind::mutex,
+            fmt::format("Atomic and Mutex are level here: {:.1f} and {:.1f} ns a call.",
+                        atomic.ns_per_call, mutex.ns_per_call)};
+  }
+  const bool faster = atomic.ns_per_call < mutex.ns_per_call;
+  return {faster ? LockKind::atomic : LockKind::mutex,
+          fmt::format("Atomic is {} here: {:.1f} ns a call against {:.1f} on Mutex.",
+                      faster ? "faster" : "slower", atomic.ns_per_call, mutex.ns_per_call)};
 }
 
 /// On the lock that the goal gives it.
@@ -85,9 +96,10 @@ const AlgorithmResult& choose_algorithm(const Comparison& comparison, Goal goal)
     const auto time = [&](const AlgorithmResult& result) {
       return costs_of(result, comparison, goal).ns_per_call;
     };
-    const double best = time(first_by(all, time));
+    const LockCosts best = costs_of(first_by(all, time), comparison, goal);
     return first_by(all, [&](const AlgorithmResult& result) {
-      return std::tuple{best < time(result) * clearly_faster, wrong_verdicts(result), time(result)};
+      return std::tuple{!are_level(best, costs_of(result, comparison, goal)),
+                        wrong_verdicts(result), time(result)};
     });
   }
   if (comparison.tuned_ring) all.push_back(&*comparison.tuned_ring);
@@ -114,7 +126,8 @@ std::string merit_of(const AlgorithmResult& chosen, const Comparison& comparison
     return fmt::format("None has less state ({}).", bytes(costs.state_bytes));
   }
   if (goal == Goal::fastest) {
-    return fmt::format("None was clearly faster ({:.1f} ns a call).", costs.ns_per_call);
+    return fmt::format("It is the fastest, or level with that ({:.1f} ns a call).",
+                       costs.ns_per_call);
   }
   if (goal == Goal::smoothest) {
     if (chosen.waits.longest == Duration{}) return "It made no call wait.";

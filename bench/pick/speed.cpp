@@ -4,7 +4,6 @@
 #include <chrono>
 #include <functional>
 #include <future>
-#include <limits>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -42,6 +41,10 @@ Rate denying_rate() {
   return Rate{100, 24h * 365};
 }
 
+void insert_in_order(std::vector<double>& figures, double figure) {
+  figures.insert(std::upper_bound(figures.begin(), figures.end(), figure), figure);
+}
+
 /// One limiter that always gives one verdict, and how fast it did.
 class Timing {
  public:
@@ -58,7 +61,7 @@ class Timing {
     const Stopwatch::time_point start = Stopwatch::now();
     run_checked();
     const std::chrono::duration<double, std::nano> elapsed = Stopwatch::now() - start;
-    best_ns_ = std::min(best_ns_, elapsed.count() / calls_per_run);
+    insert_in_order(times_ns_, elapsed.count() / calls_per_run);
   }
 
   void run_on_threads(unsigned count, Duration length) {
@@ -82,12 +85,11 @@ class Timing {
       calls += thread.get();
     }
     const std::chrono::duration<double, std::micro> elapsed = Stopwatch::now() - start;
-    const double throughput = calls / elapsed.count();
-    throughputs_.insert(std::upper_bound(throughputs_.begin(), throughputs_.end(), throughput),
-                        throughput);
+    insert_in_order(throughputs_, calls / elapsed.count());
   }
 
-  [[nodiscard]] double best_ns() const { return best_ns_; }
+  [[nodiscard]] double best_ns() const { return times_ns_.front(); }
+  [[nodiscard]] double noise_ns() const { return times_ns_[times_ns_.size() / 2] - best_ns(); }
   [[nodiscard]] double median_throughput() const { return throughputs_[throughputs_.size() / 2]; }
 
  private:
@@ -100,7 +102,7 @@ class Timing {
   std::string_view name_;
   int expected_;
   Run run_;
-  double best_ns_ = std::numeric_limits<double>::infinity();
+  std::vector<double> times_ns_;     // in rising order
   std::vector<double> throughputs_;  // in rising order
 };
 
@@ -135,7 +137,8 @@ SpeedResults measure_speeds(const std::vector<SpeedCase>& cases, std::int64_t bu
   } while (Stopwatch::now() - start < budget);
 
   for (const CaseTimings& timing : timings) {
-    results.speeds.push_back({timing.admitting.best_ns(), timing.denying.best_ns()});
+    results.speeds.push_back({timing.admitting.best_ns(), timing.denying.best_ns(),
+                              std::max(timing.admitting.noise_ns(), timing.denying.noise_ns())});
   }
   return results;
 }

@@ -11,6 +11,8 @@ namespace sluice::pick {
 struct Speed {
   double admit_ns = 0;
   double deny_ns = 0;
+  /// How much slower than its best run the median one was, for the less steady of the two.
+  double noise_ns = 0;
 };
 
 struct SpeedCase {

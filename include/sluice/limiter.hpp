@@ -34,6 +34,11 @@ concept PerKeyLimiter = requires(T& limiter, const Key& key, Cost cost) {
 
 namespace detail {
 
+template <class L, class Key>
+concept DecidesFor = requires(L& limiter, const Key& key, Cost cost) {
+  { limiter.try_acquire(key, cost) } -> std::same_as<Decision>;
+};
+
 /// In place of the rule of a call that brings none.
 struct NoOwnRule {};
 

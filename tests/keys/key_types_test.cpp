@@ -102,6 +102,22 @@ TEST(KeyTypes, StringsThatDifferInOneByteOrInLengthAreDifferentKeys) {
   }
 }
 
+TEST(KeyTypes, StringsOfEveryLengthAndLastByteComeBackAsTheyWere) {
+  OncePerKey<std::string> limiter{once};
+  std::set<std::string> keys{""};
+  for (std::size_t length = 21; length < 27; ++length) {
+    for (int last = 0; last < 256; ++last) {
+      keys.insert(std::string(length, 'k') + static_cast<char>(last));
+    }
+  }
+  for (const std::string& key : keys) {
+    ASSERT_TRUE(limiter.allow(key));
+  }
+  std::set<std::string> seen;
+  limiter.for_each([&](const std::string& key, Cost) { seen.insert(key); });
+  EXPECT_EQ(seen, keys);
+}
+
 TEST(KeyTypes, AStringIsCopiedOnceAndThenLookedUpWithoutAllocating) {
   OncePerKey<std::string> limiter{once};
   constexpr const char* text = "a key that is too long to fit inside a std::string";

@@ -13,3 +13,10 @@ sluice_add_test(sluice-interleaving-test NATIVE_ONLY
   SOURCES interleaving_test.cpp
   LIBRARIES sluice-stepping
   LABELS exhaustive)
+
+# Its threads are coroutines, on glibc's contexts.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  sluice_add_test(sluice-locked-interleaving-test NATIVE_ONLY
+    SOURCES locked_interleaving_test.cpp
+    LABELS exhaustive)
+endif()

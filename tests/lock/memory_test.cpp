@@ -10,6 +10,8 @@
 #include <sys/mman.h>
 #endif
 
+#include <sluice/sluice.hpp>
+
 #include "support/limiter_fixture.hpp"
 #include "support/watched_heap.hpp"
 
@@ -43,6 +45,29 @@ TEST_P(Allocation, NoCallAllocatesButToGrowALockedLog) {
   EXPECT_EQ(allocation_count(), before_calls);
   EXPECT_GT(admitted, 50);
   EXPECT_LT(admitted, 500);
+}
+
+TEST(ALogThatPreallocates, NeverAllocatesAgainAndDecidesAsAnyOther) {
+  ManualClock clock;
+  RateLimiter<SlidingLog, ManualClock, NoLock> limiter{{Rate{200, 1s}, {.preallocate = true}},
+                                                       clock};
+  RateLimiter<SlidingLog, ManualClock, Atomic> other{Rate{200, 1s}, clock};
+  const std::size_t before = allocation_count();
+  int admitted = 0;
+  for (int call = 0; call < 5000; ++call) {
+    clock.advance(call % 1500 == 0 ? 1h : call % 7 * 1ms);
+    if (call == 2000) {
+      limiter.reset();
+      other.reset();
+    }
+    const Cost cost = call > 4000 && call % 5 == 0 ? 3 : 1;
+    const bool is_admitted = limiter.allow_n(cost);
+    ASSERT_EQ(is_admitted, other.allow_n(cost)) << call;
+    admitted += is_admitted ? 1 : 0;
+  }
+  EXPECT_EQ(allocation_count(), before);
+  EXPECT_GT(admitted, 2000);
+  EXPECT_LT(admitted, 4000);
 }
 
 #if defined(__linux__) && defined(__x86_64__)

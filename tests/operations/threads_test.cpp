@@ -2,8 +2,11 @@
 
 #include <atomic>
 #include <chrono>
+#include <thread>
 
+#include <sluice/algorithm/fixed_window.hpp>
 #include <sluice/for_key.hpp>
+#include <sluice/rate_limiter.hpp>
 #include <sluice/try_acquire_all.hpp>
 
 #include "operations/subject.hpp"
@@ -86,6 +89,32 @@ TEST_P(RacingKeys, KeepNoChargeThatTheGlobalLimitDenied) {
   keyed->for_each([&](Id /*key*/, Cost used) { charged += used; });
   EXPECT_EQ(admitted, 300);
   EXPECT_EQ(charged, 300);
+}
+
+TEST(FreedQuota, IsSeenByTheNextCallWhileOthersAreDeniedWithoutTheLock) {
+  RateLimiter<FixedWindow> limiter{Rate{2, 24h}};
+  ASSERT_TRUE(limiter.allow());
+  std::atomic<bool> is_done{false};
+  const auto free_and_take = [&] {
+    for (Cost round = 0; round < 2000; ++round) {
+      Permit<> permit = limiter.try_reserve();
+      EXPECT_FALSE(limiter.allow());
+      EXPECT_TRUE(permit.refund());
+      EXPECT_TRUE(limiter.allow());
+      EXPECT_FALSE(limiter.allow());
+      limiter.reconfigure(Rate{3 + round, 24h});
+    }
+    is_done = true;
+  };
+  race(
+      [&](int thread) {
+        if (thread == 0) free_and_take();
+        while (!is_done) {
+          EXPECT_FALSE(limiter.allow_n(2));  // there is never more than 1 left
+          std::this_thread::yield();
+        }
+      },
+      3);
 }
 
 }  // namespace

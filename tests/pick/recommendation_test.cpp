@@ -117,7 +117,10 @@ TEST_F(PickRecommendation, MutexStaysWhereAtomicIsMissingLargeOrNoFaster) {
   };
   expect_mutex(std::nullopt, "cannot hold");
   expect_mutex(LockCosts{.state_bytes = 5000, .ns_per_call = 25}, "5,000 bytes against 200");
-  expect_mutex(LockCosts{.state_bytes = 200, .ns_per_call = 39}, "not clearly faster");
+  expect_mutex(LockCosts{.state_bytes = 200, .ns_per_call = 38}, "are level");
+  expect_mutex(LockCosts{.state_bytes = 200, .speed = {.noise_ns = 9}, .ns_per_call = 32},
+               "are level");
+  expect_mutex(LockCosts{.state_bytes = 200, .ns_per_call = 50}, "Atomic is slower");
 }
 
 std::string without_spaces(std::string text) {

@@ -83,6 +83,10 @@ class RingWindow {
   // `S` is `State`, or the state that `Atomic` keeps in its place.
   template <class S>
   SLUICE_INLINE bool try_charge(S& state, Duration now, Cost cost) const {
+    if constexpr (std::same_as<S, State>) {
+      // Asking once for the form spares each step below the question.
+      if (detail::History* wide = state.history()) return try_charge(*wide, now, cost);
+    }
     auto&& history = entries(state);
     if (!sum().make_room(history, now, cost)) return false;
     record(history, now, cost);

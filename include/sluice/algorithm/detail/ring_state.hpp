@@ -38,6 +38,9 @@ class RingState {
     if (is_wide()) delete packed_.history;
   }
 
+  /// Null while it is packed.
+  [[nodiscard]] History* history() const noexcept { return is_wide() ? packed_.history : nullptr; }
+
   [[nodiscard]] std::size_t heap_bytes() const noexcept {
     return is_wide() ? sizeof(History) + packed_.history->heap_bytes() : 0;
   }

@@ -19,15 +19,11 @@
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/operation/needs.hpp>
 #include <sluice/detail/waiting/any_clock.hpp>
+#include <sluice/limiter.hpp>
 #include <sluice/permit.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
-
-template <class L, class Key>
-concept DecidesFor = requires(L& limiter, const Key& key, Cost cost) {
-  { limiter.try_acquire(key, cost) } -> std::same_as<Decision>;
-};
 
 /// The type of the rules that limiter `L` takes. A fake need not name one.
 template <class L>

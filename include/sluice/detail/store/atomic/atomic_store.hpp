@@ -3,6 +3,7 @@
 #include <atomic>
 #include <concepts>
 #include <cstddef>
+#include <new>
 #include <type_traits>
 #include <utility>
 #include <variant>
@@ -115,13 +116,16 @@ class AtomicStore {
 
   template <class Operation>
   SLUICE_INLINE typename Operation::Outcome run_on_drafts(const Operation& operation) {
+    using Outcome = typename Operation::Outcome;
+    Outcome outcome;
     bool may_read_clock_again = Operation::kind != OperationKind::read;
     for (Backoff backoff;;) {
       const Duration now = time_of(operation, clock_);
       typename Shared::Draft draft = shared_.draft();
       const Delay delay{time_until(blocked_until_.load(std::memory_order_relaxed), now)};
       Account<A, decltype(draft.state)> account{rule_, draft.state, now, delay};
-      const typename Operation::Outcome outcome = operation.run(account);
+      // Built in place, because copying a Decision that was just written stalls the processor.
+      ::new (&outcome) Outcome{operation.run(account)};
       if (account.is_charged) {
         if (shared_.commit(draft)) [[likely]] {
           fairness_.after_win(backoff);

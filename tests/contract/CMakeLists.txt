@@ -1,0 +1,5 @@
+sluice_add_test(sluice-contract-test SOURCES contract_test.cpp)
+if(TARGET sluice-test-redis-server)
+  target_link_libraries(sluice-contract-test PRIVATE sluice-test-redis-server)
+  target_compile_definitions(sluice-contract-test PRIVATE SLUICE_HAS_REDIS)
+endif()
