@@ -132,6 +132,16 @@ TEST_P(Permits, ARefundOnAClockSetBackOpensNoWindowInThePast) {
   EXPECT_EQ(limiter->remaining(), 0);
 }
 
+TEST_P(Permits, ARefundOnAClockFarAheadLetsNoLaterRuleForgetUsage) {
+  const auto limiter = make(10, 1s);
+  clock().set(8'760h);
+  limiter->try_reserve(4).refund();
+  clock().set(0s);
+  ASSERT_TRUE(limiter->allow_n(10));
+  limiter->reconfigure(per(11, 1s));
+  EXPECT_EQ(limiter->used(), 10);
+}
+
 TEST_P(Permits, OneOutlastsANewLimitAndWindow) {
   const auto limiter = make(10, 1s);
   ASSERT_TRUE(limiter->allow_n(2));

@@ -111,7 +111,12 @@ class LockedStore {
       extended_.latest_time = std::max(extended_.latest_time, reading);
       denied_until_.clear();
     }
-    const ScopeExit review{[&] { review_extended(); }};
+    const ScopeExit review{[&] {
+      if constexpr (Operation::kind == OperationKind::settle) {
+        clear_if_fresh(rule_, state_, extended_, reading);
+      }
+      review_extended();
+    }};
     return run_on(open_account(rule_, state_, extended_, reading, ++last_serial_), operation);
   }
 

@@ -188,6 +188,7 @@ class KeyAccounts {
     const Duration old_life = time_until_fresh(record.rule, key.state, now);
     change_rule(record.rule, rule, key.state, record.extended, reading);
     record.rule = rule;
+    record.extended.latest_time = std::max(record.extended.latest_time, reading);
     if (time_until_fresh(rule, key.state, now) > old_life) key.marks.is_postponed = true;
     key.has_new_drop_time = true;
   }
