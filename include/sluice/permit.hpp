@@ -17,7 +17,32 @@ concept Settles = or_say(std::same_as<AmountOf<N>, Amount>,
                          "sluice: settle a permit as it was reserved: with one integer, or with "
                          "one for each limit, as in {1, tokens}.");
 
+/// The callback of `settle_async`, without its type.
+class SettleCallback {
+ public:
+  SettleCallback() = default;
+  SettleCallback(const SettleCallback&) = delete;
+  SettleCallback& operator=(const SettleCallback&) = delete;
+  virtual ~SettleCallback() = default;
+
+  virtual void call(bool is_recorded) = 0;
+};
+
+template <class Callback>
+class SettleCallbackOf final : public SettleCallback {
+ public:
+  explicit SettleCallbackOf(Callback callback) : callback_{std::move(callback)} {}
+
+  void call(bool is_recorded) override { std::move(callback_)(is_recorded); }
+
+ private:
+  Callback callback_;
+};
+
 }  // namespace detail
+
+template <class Amount>
+class Permit;
 
 /// A limiter's side of a permit, which only the author of a limiter needs. Destroying it unsettled
 /// keeps the charge.
@@ -31,6 +56,14 @@ class Reservation {
 
   /// The cost is not negative. It is called again only if it threw.
   virtual bool settle(const Amount& actual) = 0;
+
+ private:
+  friend class Permit<Amount>;
+
+  /// Starts to settle without waiting, and takes `done`. Where it leaves `done` in place, the
+  /// permit calls `settle` instead. The reservation is destroyed as soon as this returns.
+  virtual void start_settling(const Amount& /*actual*/,
+                              std::unique_ptr<detail::SettleCallback>& /*done*/) {}
 };
 
 /// A charge that can be corrected once. `Amount` is `Cost`, or `Costs` if the charge was a list.
@@ -78,6 +111,24 @@ class [[nodiscard]] Permit {
     const bool is_recorded = reservation_->settle(amount);
     reservation_.reset();
     return is_recorded;
+  }
+
+  /// As `settle`, but it does not wait for Redis. `done` gets the result exactly once: on a thread
+  /// of the Redis client, or inside this call where there is nothing to wait for. The permit is
+  /// closed by then, and need not outlive the call.
+  template <class N = Amount, std::invocable<bool> Callback>
+  void settle_async(N actual, Callback done) requires detail::Settles<N, Amount> {
+    const Amount amount = detail::to_amount(actual);
+    std::unique_ptr<detail::SettleCallback> callback =
+        std::make_unique<detail::SettleCallbackOf<Callback>>(std::move(done));
+    if (!is_open() || detail::sign_of(amount) < 0) return callback->call(false);
+    // The callback may destroy this permit, so no member is used once it can have run.
+    std::unique_ptr<Reservation<Amount>> reservation = std::move(reservation_);
+    reservation->start_settling(amount, callback);
+    if (!callback) return;
+    const bool is_recorded = reservation->settle(amount);
+    reservation.reset();
+    callback->call(is_recorded);
   }
 
   /// Settles at 0.

@@ -188,17 +188,26 @@ class LimiterCalls {
     }
   }
 
+  /// A permit is allocated before its charge, so that a failure charges nothing. It keeps the
+  /// call's rule for a key that has expired by the time that it owes more.
+  template <class Amount>
+  auto open_permit(const Amount& amount, const A* rule, KeyView... key) {
+    auto run = [store = &store_, own = rule != nullptr ? std::optional<A>{*rule} : std::nullopt,
+                ... owned = Owned<KeyView>(key)](const auto& operation, auto... done) {
+      if constexpr (sizeof...(done) == 0) {
+        return store->run(operation, own ? &*own : nullptr, owned...);
+      } else {
+        store->run_async(operation, own ? &*own : nullptr, owned..., std::move(done)...);
+      }
+    };
+    using Open = OpenPermit<Amount, limit_count<A>, decltype(run), AsyncStore<S>>;
+    return std::make_unique<Open>(amount, std::move(run));
+  }
+
   template <class Amount>
   Permit<Amount> reserve(const Amount& amount, const A* rule, KeyView... key) {
     if constexpr (needs_refund<A>()) {
-      // The permit keeps the call's rule for a key that has expired by the time that it owes more.
-      auto run = [store = &store_, own = rule != nullptr ? std::optional<A>{*rule} : std::nullopt,
-                  ... owned = Owned<KeyView>(key)](const auto& operation) {
-        return store->run(operation, own ? &*own : nullptr, owned...);
-      };
-      // It is allocated before the charge, so that a failure charges nothing.
-      using Open = OpenPermit<Amount, limit_count<A>, decltype(run)>;
-      auto permit = std::make_unique<Open>(amount, std::move(run));
+      auto permit = open_permit(amount, rule, key...);
       if (sign_of(amount) <= 0) {
         // Nothing is charged now. What is owed later goes to whichever limiter has answered.
         const Decision decision = preview(amount, rule, key...);

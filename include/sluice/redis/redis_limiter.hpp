@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <ranges>
 #include <string>
 #include <string_view>
@@ -15,6 +16,7 @@
 #include <sluice/detail/base/refuse.hpp>
 #include <sluice/detail/keyed_calls.hpp>
 #include <sluice/keyed_limiter.hpp>  // programs that include only this header may use it
+#include <sluice/permit.hpp>
 #include <sluice/redis/detail/redis_store.hpp>
 #include <sluice/redis/redis_limiter_options.hpp>
 #include <sluice/redis/script_runner.hpp>
@@ -57,6 +59,10 @@ concept KeyRange = std::ranges::forward_range<const T> &&
 /// `allow`, `try_acquire` and the other calls that all limiters share are in `LimiterCalls`.
 /// `charge`, `block_for` and `reset` return false if the store did not answer. Dropping a permit,
 /// or settling it at the cost reserved, takes no round trip.
+///
+/// The `_async` calls never wait for Redis. Their callback runs exactly once, on a thread of the
+/// client or inside the call, and must neither block nor throw. The destructor waits for the
+/// callbacks that are due, so none of them may destroy the limiter.
 template <LimitAlgorithm A = RingWindow, class Client = RedisClient>
 class RedisLimiter : public detail::RedisLimiterBase<A, Client>::type {
  public:
@@ -71,6 +77,33 @@ class RedisLimiter : public detail::RedisLimiterBase<A, Client>::type {
 
   /// Forgives one key, whatever it holds.
   bool reset(KeyView key) { return this->store_.reset(key); }
+
+  /// `try_acquire`, with a callback. The key and the rule are copied.
+  template <CostFor<A> N = CostOf<A>>
+  void try_acquire_async(KeyView key, N cost,
+                         std::function<void(Decision)> done) requires AsyncScriptRunner<Client> {
+    acquire_async(detail::to_amount(cost), nullptr, key, std::move(done));
+  }
+
+  template <CostFor<A> N = CostOf<A>>
+  void try_acquire_async(KeyView key, N cost, const A& rule,
+                         std::function<void(Decision)> done) requires AsyncScriptRunner<Client> {
+    acquire_async(detail::to_amount(cost), &rule, key, std::move(done));
+  }
+
+  /// `try_reserve`, with a callback. `Permit::settle_async` settles without waiting.
+  template <CostFor<A> N = CostOf<A>>
+  void try_reserve_async(KeyView key, N cost, std::function<void(PermitFor<N>)> done) requires
+      AsyncScriptRunner<Client> {
+    reserve_async(detail::to_amount(cost), nullptr, key, std::move(done));
+  }
+
+  template <CostFor<A> N = CostOf<A>>
+  void try_reserve_async(KeyView key, N cost, const A& rule,
+                         std::function<void(PermitFor<N>)> done) requires
+      AsyncScriptRunner<Client> {
+    reserve_async(detail::to_amount(cost), &rule, key, std::move(done));
+  }
 
   template <KeyRange Keys>
   [[nodiscard]] std::vector<Decision> try_acquire_batch(const Keys& keys) {
@@ -104,6 +137,26 @@ class RedisLimiter : public detail::RedisLimiterBase<A, Client>::type {
   }
 
  private:
+  template <class Amount>
+  void acquire_async(const Amount& amount, const A* rule, KeyView key,
+                     std::function<void(Decision)> done) {
+    if (!done) detail::refuse("the callback is empty");
+    this->store_.run_async(detail::Acquire<Amount>{amount}, rule, key, std::move(done));
+  }
+
+  template <class Amount>
+  void reserve_async(const Amount& amount, const A* rule, KeyView key,
+                     std::function<void(Permit<Amount>)> done) {
+    if (!done) detail::refuse("the callback is empty");
+    auto deliver = [permit = this->open_permit(amount, rule, key), callback = std::move(done)](
+                       const detail::Reserved<limit_count<A>>& reserved) mutable {
+      if (reserved.decision) permit->hold(reserved.receipt);
+      callback(Permit<Amount>{reserved.decision, std::move(permit)});
+    };
+    this->store_.run_async(detail::Reserve<Amount, limit_count<A>>{amount}, rule, key,
+                           std::move(deliver));
+  }
+
   template <class Keys, class Amounts>
   static auto cost_reader(const Keys& keys, const Amounts& costs) {
     if (std::ranges::distance(keys) != std::ranges::distance(costs)) {

@@ -1,5 +1,6 @@
 sluice_add_test(sluice-redis-limiter-test NATIVE_ONLY
   SOURCES
+    async_test.cpp
     calls_test.cpp
     failure_test.cpp
     format_test.cpp

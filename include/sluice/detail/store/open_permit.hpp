@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <utility>
 
 #include <sluice/detail/base/exceptions.hpp>
@@ -10,8 +11,8 @@
 namespace sluice::detail {
 
 /// What stands behind a `Permit` of any store. `run(operation)` runs an operation on the key that
-/// was charged.
-template <class Amount, std::size_t count, class Run>
+/// was charged. If the store `is_async`, `run(operation, done)` does so without waiting.
+template <class Amount, std::size_t count, class Run, bool is_async>
 class OpenPermit final : public Reservation<Amount> {
  public:
   OpenPermit(const Amount& reserved, Run run) : reserved_{reserved}, run_{std::move(run)} {}
@@ -36,6 +37,17 @@ class OpenPermit final : public Reservation<Amount> {
   }
 
  private:
+  void start_settling([[maybe_unused]] const Amount& actual,
+                      [[maybe_unused]] std::unique_ptr<SettleCallback>& done) override {
+    if constexpr (is_async) {
+      needs_release_ = false;
+      run_(Settle<Amount, count>{{}, actual, reserved_, receipt_},
+           [callback = std::move(done)](Change change) {
+             callback->call(change == Change::recorded);
+           });
+    }
+  }
+
   Amount reserved_;
   Run run_;
   Receipt<count> receipt_;

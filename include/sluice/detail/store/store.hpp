@@ -35,4 +35,9 @@ concept Store = requires(S& store, const typename S::Algorithm* own_rule, KeyVie
   { S::usage_ceiling } -> std::convertible_to<Cost>;
 };
 
+/// A store that has to wait for another process, and can call back instead:
+/// `run_async(operation, own_rule, key..., done)` gives the outcome to `done` exactly once.
+template <class S>
+concept AsyncStore = S::is_async;
+
 }  // namespace sluice::detail

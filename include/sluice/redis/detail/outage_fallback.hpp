@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <concepts>
 #include <functional>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 #include <sluice/detail/operation/operations.hpp>
 #include <sluice/detail/store/table/table_store.hpp>
 #include <sluice/lock/mutex.hpp>
+#include <sluice/redis/detail/script_request.hpp>
 #include <sluice/redis/redis_limiter_options.hpp>
 #include <sluice/units.hpp>
 
@@ -33,13 +35,15 @@ class OutageFallback {
   /// `default_rule` is the limiter's own. Whether an amount is invalid is not for the local rule to
   /// say, since it may fit once Redis is back.
   template <class Operation>
-  typename Operation::Outcome run(const Operation& operation, const A* own_rule,
-                                  const A& default_rule, std::string_view key) {
+  typename Operation::Outcome run(Operation operation, const A* own_rule, const A& default_rule,
+                                  std::string_view key) {
+    // To the local table, the flag would mean its own overflow limit.
+    if constexpr (requires { operation.receipt; }) operation.receipt.is_from_fallback = false;
     const A& rule = own_rule != nullptr ? *own_rule : default_rule;
     if (!has_valid_amount(operation, rule)) return uncounted_outcome(operation, rule, {});
     if (own_rule != nullptr && local_rule_ && rule == default_rule) own_rule = &*local_rule_;
     const Duration denied_for = policy_ == WhenUnavailable::deny ? retry_pause : Duration{};
-    typename Operation::Outcome outcome = local_ ? local_->run(operation, own_rule, key)
+    typename Operation::Outcome outcome = local_ ? run_locally(operation, own_rule, key)
                                                  : uncounted_outcome(operation, rule, denied_for);
     if constexpr (Operation::kind == OperationKind::reserve) {
       outcome.receipt.is_from_fallback = true;
@@ -70,6 +74,20 @@ class OutageFallback {
       return time ? std::chrono::sys_time<Duration>{time()} : std::chrono::system_clock::now();
     }
   };
+
+  /// A table takes only positive amounts, so it is asked about an amount of 0 with a `Peek`.
+  template <class Operation>
+  typename Operation::Outcome run_locally(const Operation& operation, const A* own_rule,
+                                          std::string_view key) {
+    using Outcome = typename Operation::Outcome;
+    const auto peek = [&] { return local_->run(Peek<Cost>{0}, own_rule, key); };
+    if constexpr (std::same_as<Outcome, Decision>) {
+      if (asks_for_nothing(operation)) return peek();
+    } else if constexpr (Operation::kind == OperationKind::reserve) {
+      if (asks_for_nothing(operation)) return {peek(), {}};
+    }
+    return local_->run(operation, own_rule, key);
+  }
 
   WhenUnavailable policy_;
   std::optional<A> local_rule_;

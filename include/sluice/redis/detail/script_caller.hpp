@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,7 +12,9 @@
 #include <vector>
 
 #include <sluice/detail/base/refuse.hpp>
+#include <sluice/detail/base/scope_exit.hpp>
 #include <sluice/detail/store/table/key_hash.hpp>
+#include <sluice/redis/detail/calls_in_flight.hpp>
 #include <sluice/redis/detail/lua/script.hpp>
 #include <sluice/redis/detail/script_request.hpp>
 #include <sluice/redis/redis_limiter_options.hpp>
@@ -19,17 +22,20 @@
 
 namespace sluice::detail {
 
-/// Sends requests to the script through a client. Where it returns no summary, it has reported the
-/// error.
+/// Sends requests to the script through a client, and reads the replies.
 template <class A, class Client>
 class ScriptCaller {
   using Request = ScriptRequest<A>;
 
  public:
-  using Result = std::optional<Summary<limit_count<A>>>;
+  /// The script's answer, or else why there is none.
+  struct Result {
+    ScriptAnswer<limit_count<A>> answer{};
+    std::optional<RedisError> error{};
+  };
 
   ScriptCaller(Client client, const RedisLimiterOptions<A>& options)
-      : client_{std::move(client)}, options_{options} {
+      : options_{options}, client_{std::move(client)} {
     if (options.prefix.find_first_of("{}") != std::string::npos) {
       refuse("the prefix \"" + options.prefix +
              "\" holds a brace, which would pick the cluster slot");
@@ -66,6 +72,22 @@ class ScriptCaller {
     return results;
   }
 
+  /// `done` gets the `Result`. The request's key is not needed once this has returned.
+  template <class Done>
+  void call_async(const Request& request, Done done) {
+    ScriptCall call = request.encode(context());
+    // Whichever comes first ends the flight: `done` has returned, or the client has thrown.
+    const auto flight = std::make_shared<CallsInFlight::Flight>(in_flight_);
+    client_.run_async(script_, std::move(call),
+                      [flight, request, done = std::move(done)](ScriptReply reply) {
+                        const ScopeExit land{[&] { flight->end(); }};
+                        done(read(request, std::move(reply)));
+                      });
+  }
+
+  /// Returns once the `done` of every `call_async` has.
+  void wait_for_calls() { in_flight_.wait_for_all(); }
+
  private:
   ScriptContext context() {
     // Relaxed: the number only has to differ from call to call.
@@ -75,10 +97,10 @@ class ScriptCaller {
             static_cast<std::int64_t>(random >> 12)};  // 52 bits, which Lua holds exactly
   }
 
-  Result read(const Request& request, ScriptReply reply) const {
+  static Result read(const Request& request, ScriptReply reply) {
     if (!reply.error) {
-      if (request.command == ScriptCommand::reset) return Result{std::in_place};
-      if (reply.bytes.size() == Request::reply_size) return request.decode(reply.bytes);
+      if (request.command == ScriptCommand::reset) return {};
+      if (reply.bytes.size() == request.reply_size()) return {request.decode(reply.bytes)};
       reply.error = {RedisError::Kind::no_reply, "the reply is not the script's"};
     }
     const std::string& message = reply.error->message;
@@ -87,15 +109,15 @@ class ScriptCaller {
          message.find("WRONGTYPE") != std::string::npos)) {
       reply.error->kind = RedisError::Kind::unreadable;
     }
-    if (options_.on_error) options_.on_error(*reply.error);
-    return std::nullopt;
+    return {{}, std::move(reply.error)};
   }
 
-  Client client_;
   RedisLimiterOptions<A> options_;
   RedisScript script_{lua::script()};
   KeyHasher<SeededHash> scramble_{{}};
   std::atomic<std::uint64_t> calls_{0};
+  CallsInFlight in_flight_;
+  Client client_;
 };
 
 }  // namespace sluice::detail

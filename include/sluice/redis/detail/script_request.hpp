@@ -33,6 +33,12 @@ enum class ScriptCommand : char {
   reset
 };
 
+/// Whether an operation would charge an amount of 0, and so only reads.
+template <class Operation>
+constexpr bool asks_for_nothing(const Operation& operation) {
+  return SetsRule<Operation> && sign_of(operation.amount) == 0;
+}
+
 /// What the script is told besides the operation.
 struct ScriptContext {
   std::string_view prefix;
@@ -43,13 +49,16 @@ struct ScriptContext {
   std::int64_t generation;
 };
 
+/// What the script says of a call.
+template <std::size_t count>
+struct ScriptAnswer {
+  Summary<count> summary{};
+};
+
 /// One operation on one key, without its type.
 template <class A>
 struct ScriptRequest {
   static constexpr std::size_t count = limit_count<A>;
-  /// The block, the lag and the cost granted; then for each limit its wait, usage, time to reset,
-  /// generation and serial number.
-  static constexpr std::size_t reply_size = sizeof(double) * (3 + 5 * count);
 
   ScriptCommand command;
   std::string_view key;
@@ -65,7 +74,7 @@ struct ScriptRequest {
   static ScriptRequest of(const Operation& operation, const A& rule, std::string_view key) {
     static_assert(Operation::kind != OperationKind::release, "the script has no such command");
     // The commands are in the order of the kinds. An invalid amount must change nothing.
-    const auto command = has_valid_amount(operation, rule)
+    const auto command = has_valid_amount(operation, rule) && !asks_for_nothing(operation)
                              ? static_cast<ScriptCommand>(Operation::kind)
                              : ScriptCommand::peek;
     ScriptRequest request{command, key, rule};
@@ -107,8 +116,12 @@ struct ScriptRequest {
     return call;
   }
 
-  /// `reply` has `reply_size` bytes.
-  [[nodiscard]] Summary<count> decode(std::string_view reply) const {
+  /// The block, the lag and the cost granted; then for each limit its wait, usage, time to reset,
+  /// generation and serial number.
+  [[nodiscard]] std::size_t reply_size() const noexcept { return sizeof(double) * (3 + 5 * count); }
+
+  /// `reply` has `reply_size()` bytes.
+  [[nodiscard]] ScriptAnswer<count> decode(std::string_view reply) const {
     const auto take_time = [&] {
       return to_duration(std::chrono::microseconds{wire::take(reply)});
     };
@@ -129,7 +142,7 @@ struct ScriptRequest {
       summary.receipt.tickets[index].generation = as_unsigned(wire::take(reply));
       summary.receipt.tickets[index].serial = as_unsigned(wire::take(reply));
     });
-    return summary;
+    return {summary};
   }
 };
 

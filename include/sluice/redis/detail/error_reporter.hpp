@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <cstdio>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include <sluice/detail/base/exceptions.hpp>
+#include <sluice/detail/base/saturate.hpp>
+#include <sluice/redis/detail/local_clock.hpp>
+#include <sluice/redis/script_runner.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice::detail {
+
+/// Gives a limiter's errors to its `on_error`. Without one, it writes each kind of error to
+/// standard error, at most once a minute.
+class ErrorReporter {
+ public:
+  ErrorReporter(std::function<void(const RedisError&)> on_error, std::string prefix,
+                LocalClock clock)
+      : on_error_{std::move(on_error)}, prefix_{std::move(prefix)}, clock_{std::move(clock)} {}
+
+  /// What `on_error` throws goes to the caller.
+  void report(const RedisError& error) {
+    if (on_error_) return on_error_(error);
+    print(error);
+  }
+
+  /// For where no caller can take an exception. If `on_error` throws, the error is printed.
+  void report_without_throwing(const RedisError& error) noexcept {
+    if (!try_quietly([&] { report(error); })) try_quietly([&] { print(error); });
+  }
+
+ private:
+  void print(const RedisError& error) {
+    if (!is_due(error.kind)) return;
+    std::fprintf(stderr, "sluice: Redis limiter \"%s\": %s\n", prefix_.c_str(),
+                 error.message.c_str());
+  }
+
+  bool is_due(RedisError::Kind kind) {
+    const Duration now = clock_.now();
+    const std::lock_guard guard{mutex_};
+    const auto [last, is_first] = printed_at_.try_emplace(kind, now);
+    if (!is_first && saturating_subtract(now, last->second) < std::chrono::minutes{1}) return false;
+    last->second = now;
+    return true;
+  }
+
+  std::function<void(const RedisError&)> on_error_;
+  std::string prefix_;
+  LocalClock clock_;
+  std::mutex mutex_;
+  std::map<RedisError::Kind, Duration> printed_at_;
+};
+
+}  // namespace sluice::detail
