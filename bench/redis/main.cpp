@@ -1,8 +1,10 @@
 // Compares RedisLimiter with a bare INCR, on a server that it starts. Argument: the repetitions.
+// With fewer than the default it skips the huge log, which takes long to fill.
 
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <cstdio>
 #include <exception>
 #include <functional>
@@ -125,12 +127,75 @@ void compare_speed(const RedisServer& server, const RedisClient& client, int rep
       time_one_run(contender, keys, server);
     }
   }
-  std::printf("%-20s %8s %12s %14s\n", "case", "us/call", "x INCR rate", "server us/call");
+  std::printf("%-20s %8s %12s %14s %8s\n", "case", "us/call", "x INCR rate", "server us/call",
+              "x least");
   for (const Contender& contender : contenders) {
     const double time = median(contender.times);
-    std::printf("%-20s %8.1f %12.2f %14.1f\n", contender.name.c_str(), time,
-                median(contenders[0].times) / time, median(contender.server_times));
+    std::printf("%-20s %8.1f %12.2f %14.1f %8.2f\n", contender.name.c_str(), time,
+                median(contenders[0].times) / time, median(contender.server_times),
+                median(contender.server_times) / median(contenders[1].server_times));
   }
+}
+
+std::int64_t scripts_run(const RedisServer& server) {
+  return server.statistic("cmdstat_evalsha:calls=") + server.statistic("cmdstat_eval:calls=");
+}
+
+/// Calls one key for half a second, and prints what that took.
+void time_hot_key(const RedisServer& server, const RedisClient& client, const char* name,
+                  const AnyAlgorithm& rule, Cost slack) {
+  RedisLimiter<AnyAlgorithm> limiter{client, rule, {.prefix = "hot", .slack = slack}};
+  require(limiter.reset("key"), "a reset failed");
+  const std::int64_t scripts_before = scripts_run(server);
+  const auto start = std::chrono::steady_clock::now();
+  std::chrono::duration<double> time{};
+  double calls = 0;
+  for (; time < 500ms; time = std::chrono::steady_clock::now() - start) {
+    for (std::size_t call = 0; call < batch; ++call, ++calls) {
+      require(limiter.try_acquire("key").reason != Reason::store_unavailable, "a call failed");
+    }
+  }
+  std::printf("%-28s %6lld %12.0f %14.1f\n", name, static_cast<long long>(slack),
+              calls / time.count(),
+              calls / static_cast<double>(scripts_run(server) - scripts_before));
+}
+
+void compare_slack(const RedisServer& server, const RedisClient& client) {
+  std::printf("\n%-28s %6s %12s %14s\n", "one hot key", "slack", "calls/s", "calls/script");
+  for (const Cost slack : {0, 1000}) {
+    time_hot_key(server, client, "ring, under its limit", Rate{1'000'000'000, 1s}, slack);
+    time_hot_key(server, client, "bucket, over its limit", TokenBucket{Rate{100'000, 1s}}, slack);
+  }
+}
+
+/// The longest script on a log that is offered 300,000 entries, by the server's own slow log.
+void report_longest_script(const RedisServer& server, const RedisClient& client) {
+  Duration now = 1h;
+  RedisLimiter<AnyAlgorithm> limiter{
+      client,
+      SlidingLog{Rate{1'000'000, 5min}},
+      {.prefix = "long", .now = [&] { return now += 1ms; }, .expiry_margin = 1h}};
+  const auto print_longest = [&](const char* name) {
+    std::int64_t longest = 0;
+    for (const auto& entry : server.command({"SLOWLOG", "GET", "128"}).elements) {
+      longest = std::max(longest, entry.elements[2].integer);
+    }
+    std::printf("%-28s %8lld\n", name, static_cast<long long>(longest));
+    server.command({"SLOWLOG", "RESET"});
+  };
+  std::printf("\nthe longest script on a log of 300,000 admissions, in us; 0 is under 200\n");
+  server.command({"CONFIG", "SET", "slowlog-log-slower-than", "200"});
+  server.command({"SLOWLOG", "RESET"});
+  Permit<> oldest = limiter.try_reserve("key", 10);
+  const std::vector<std::string> keys(100, "key");
+  for (int round = 0; round < 2990; ++round) {
+    require(limiter.try_acquire_batch(keys).back().allowed, "a call was not admitted");
+  }
+  print_longest("admitting");
+  require(oldest.refund(), "a refund failed");
+  print_longest("refunding the oldest");
+  require(limiter.allow("key", SlidingLog{Rate{1'000'000, 270s}}), "a call was not admitted");
+  print_longest("a shorter window");
 }
 
 void report_memory(const RedisServer& server, const RedisClient& client) {
@@ -163,7 +228,9 @@ int main(int argc, char** argv) {
     const sluice::testing::RedisServer server;
     const sluice::RedisClient client{server.url()};
     sluice::bench::compare_speed(server, client, repetitions);
+    sluice::bench::compare_slack(server, client);
     sluice::bench::report_memory(server, client);
+    if (repetitions >= 31) sluice::bench::report_longest_script(server, client);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "sluice-bench-redis: %s\n", error.what());
     return 1;

@@ -31,7 +31,8 @@ struct RedisLimiterOptions {
   /// The rule of `WhenUnavailable::local`, such as this process's share of the limit. By default,
   /// the shared rule. A call's own rule comes first.
   std::optional<A> local{};
-  /// Hears of every failure, on the thread of the call.
+  /// Hears of every failure and clash: on the thread of a blocking call, or where an asynchronous
+  /// call's callback runs. Without it, each kind goes to standard error at most once a minute.
   std::function<void(const RedisError&)> on_error = nullptr;
   /// How many denials to remember until their `retry_after`, so that repeating one costs no round
   /// trip. A refund or a reset in another process is then seen late.
@@ -40,6 +41,12 @@ struct RedisLimiterOptions {
   std::function<Duration()> now = nullptr;
   /// How long keys outlive their state, for a `now` that does not keep pace with the server.
   AnyDuration expiry_margin{};
+  /// The most of a busy key's quota that this limiter charges ahead and then spends without a round
+  /// trip. 0 is exact. Each process can then be off by this much, either way: see docs/redis.md.
+  Cost slack = 0;
+  /// The part of each limit that `WhenUnavailable::local` admits, such as `1.0 / 3`. It applies to
+  /// a call's own rule, and to the limiter's unless `local` is set.
+  double local_share = 1;
 };
 
 }  // namespace sluice

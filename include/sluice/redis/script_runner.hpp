@@ -20,7 +20,8 @@ struct RedisError {
     unreachable,  ///< The script was not sent.
     no_reply,     ///< It was sent, and may have run.
     refused,      ///< The server answered with an error.
-    unreadable,   ///< A key holds another algorithm's state, an unknown version, or foreign data.
+    unreadable,   ///< A key holds an unknown version, or foreign data.
+    clash,        ///< The call was answered, but another rule or algorithm uses its key too.
   };
 
   Kind kind = Kind::unreachable;

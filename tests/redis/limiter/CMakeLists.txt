@@ -2,10 +2,13 @@ sluice_add_test(sluice-redis-limiter-test NATIVE_ONLY
   SOURCES
     async_test.cpp
     calls_test.cpp
+    clash_test.cpp
     failure_test.cpp
     format_test.cpp
+    huge_log_test.cpp
     keys_test.cpp
     property_test.cpp
+    slack_test.cpp
     stored_data_test.cpp
     waiting_test.cpp
   LIBRARIES sluice-test-redis-server sluice-test-support)

@@ -1,11 +1,14 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstddef>
+#include <string>
 #include <vector>
 
 #include "redis/limiter/fixture.hpp"
+#include "support/refusal.hpp"
 
 namespace sluice::testing {
 namespace {
@@ -148,6 +151,36 @@ TEST_F(Outage, LeavesAnEarlierBlockInForceLocally) {
   EXPECT_EQ(limiter.try_acquire("blocked").retry_after, 1min);
   EXPECT_TRUE(limiter.allow("forgiven"));
   EXPECT_EQ(take_errors().size(), 2U);
+}
+
+TEST_F(Outage, LeavesAShareOfTheLimitersRuleAndOfACallsOwn) {
+  line.is_cut = true;
+  const SharedLimiter::Options third{.when_unavailable = WhenUnavailable::local,
+                                     .local_share = 1.0 / 3};
+  for (const AnyAlgorithm& rule : every_algorithm(Rate{30, 1min})) {
+    SharedLimiter limiter = make(rule, third);
+    EXPECT_EQ(limiter.try_acquire_up_to("key", 30), 10);
+    EXPECT_EQ(limiter.try_acquire_up_to("own", 99, TokenBucket{Rate{9, 1s}, {.burst = 62}}), 20);
+    EXPECT_EQ(limiter.try_acquire_up_to("least", 2, Rate{2, 1s}), 1);
+    limiter.reconfigure({rule.name(), Rate{90, 1min}});
+    EXPECT_EQ(limiter.try_acquire_up_to("later", 90), 30);
+  }
+  take_errors();
+  EXPECT_TRUE(is_refused([&] { return make(Rate{1, 1s}, {.local_share = 0.5}); }, {"local"}));
+  EXPECT_TRUE(is_refused([&] { return make(Rate{1, 1s}, {.local_share = 3}); }, {"at most 1"}));
+}
+
+TEST_F(Outage, GoesToStandardErrorOnceAMinuteForEachKindWithoutOnError) {
+  SharedLimiter limiter{LineClient{&line}, Rate{999, 1s}, {.now = [&] { return now; }}};
+  line.padding = 1;
+  ::testing::internal::CaptureStderr();
+  for (int call = 0; call < 100; ++call, now += 1s) {
+    line.is_cut = call % 2 == 0;
+    EXPECT_TRUE(limiter.allow("key"));
+  }
+  const std::string printed = ::testing::internal::GetCapturedStderr();
+  EXPECT_EQ(std::ranges::count(printed, '\n'), 4) << printed;
+  EXPECT_TRUE(mentions(printed, {"the line is cut", "not the script's"}));
 }
 
 TEST_F(Outage, IsNotRememberedAsADenial) {

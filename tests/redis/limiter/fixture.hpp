@@ -109,7 +109,6 @@ class RedisLimiterFixture : public ::testing::Test {
     return std::stoll(command({"PTTL", name}));
   }
 
- private:
   static RedisServer& server() {
     static RedisServer shared;
     return shared;

@@ -311,6 +311,32 @@ TEST_P(RedisDecisions, EqualTheModelsWhenTheClockIsSetBack) {
   walk_model({.kind = GetParam(), .limit = 17, .window = 7919ns, .aligned = true}, true);
 }
 
+// A call with two limits never takes the straight-line code.
+TEST_P(RedisDecisions, AndTheirBytesAreTheSameWithAndWithoutTheStraightLineCode) {
+  for (const Rule& rule : walked_rules(GetParam())) {
+    const auto algorithm = algorithm_of<AnyAlgorithm>(slowed(rule));
+    SharedLimiter plain = make(algorithm, {.prefix = "plain"});
+    SharedPair general = make_pair({algorithm, algorithm}, {.prefix = "general"});
+    ASSERT_TRUE(plain.reset("key") && general.reset("key"));
+    Traffic traffic{rule, 7};
+    now = slowed(first_tick);
+    Decision last;
+    for (int index = 0; index < 200; ++index) {
+      const Duration step = traffic.step_forward({}) / (index % 50 == 0 ? 1 : 64);
+      if (now / 1000 + step < last_tick) now += slowed(step);
+      const Cost cost = index % 8 == 0 ? traffic.cost(last.remaining) : 1;
+      last = general.try_acquire("key", cost);
+      ASSERT_EQ(plain.try_acquire("key", cost), last) << rule << "; step " << index;
+      std::string plain_bytes = command({"GET", "plain:{key}"});
+      std::string general_bytes = command({"GET", "general:{key}"});
+      ASSERT_EQ(plain_bytes.size(), general_bytes.size()) << rule << "; step " << index;
+      if (plain_bytes.empty()) continue;
+      // Those eight bytes are random.
+      ASSERT_EQ(plain_bytes.erase(30, 8), general_bytes.erase(30, 8)) << rule << "; step " << index;
+    }
+  }
+}
+
 using RedisLongHistory = RedisLimiterFixture;
 
 TEST_F(RedisLongHistory, DecidesAsInMemoryWhileItIsPatchedAndCompacted) {

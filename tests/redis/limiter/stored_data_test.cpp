@@ -35,14 +35,6 @@ class StoredData : public RedisLimiterFixture {
   }
 };
 
-TEST_F(StoredData, OfAnotherAlgorithmIsReported) {
-  EXPECT_TRUE(make(FixedWindow{Rate{5, 1s}}).allow("secret"));
-  SharedLimiter limiter = make(TokenBucket{Rate{5, 1s}});
-  expect_unreadable(limiter, "another algorithm");
-  EXPECT_TRUE(limiter.reset("secret"));
-  EXPECT_EQ(limiter.try_acquire("secret").reason, Reason::admitted);
-}
-
 TEST_F(StoredData, OfAnUnknownVersionIsReported) {
   SharedLimiter limiter = make(Rate{5, 1s});
   EXPECT_TRUE(limiter.allow("secret"));
@@ -113,6 +105,7 @@ TEST_F(StoredData, IsNotKeptAliveByDenialsUnderTwoRules) {
   EXPECT_FALSE(old_release.allow("key"));
   now += 30s;
   EXPECT_TRUE(new_release.allow("key"));
+  EXPECT_EQ(take_errors().size(), 1U) << "the two rules clash";
 }
 
 }  // namespace

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <algorithm>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -17,6 +14,7 @@
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/operation/operations.hpp>
 #include <sluice/detail/store/table/key_hash.hpp>
+#include <sluice/redis/detail/local_clock.hpp>
 #include <sluice/redis/detail/script_request.hpp>
 #include <sluice/units.hpp>
 
@@ -37,14 +35,12 @@ class DenialCache {
     std::uint64_t slot_version = 0;
   };
 
-  DenialCache(std::size_t slots, std::function<Duration()> now)
-      : now_{std::move(now)}, slots_(slots) {}
+  DenialCache(std::size_t slots, LocalClock clock) : clock_{std::move(clock)}, slots_(slots) {}
 
   /// It finds a denial only of the same cost and rule, since another's `retry_after` is not known.
   [[nodiscard]] Lookup look_up(const Request& request) {
     if (!is_cached(request)) return {};
-    const Duration now =
-        now_ ? now_() : to_duration(std::chrono::steady_clock::now().time_since_epoch());
+    const Duration now = clock_.now();
     const std::lock_guard guard{mutex_};
     const auto& [entry, version] = slot_of(request.key);
     Lookup result{std::nullopt, now, version};
@@ -107,24 +103,11 @@ class DenialCache {
     return Peek<Cost>{1}.outcome(reply).retry_after;
   }
 
-  /// The same reply, `age` later. The lag of a clock that stepped back passes before any wait does.
-  static Denial aged(Denial denial, Duration age) noexcept {
-    const Duration lag_passed = std::min(age, denial.delay.lag);
-    denial.delay.lag -= lag_passed;
-    const auto shorten = [&](Duration& wait) { wait -= std::min(wait, age - lag_passed); };
-    shorten(denial.delay.block);
-    for (Decision& limit : denial.limits) {
-      shorten(limit.retry_after);
-      shorten(limit.reset_after);
-    }
-    return denial;
-  }
-
   Slot& slot_of(std::string_view key) {
     return slots_[static_cast<std::size_t>(hasher_(key) % slots_.size())];
   }
 
-  std::function<Duration()> now_;
+  LocalClock clock_;
   KeyHasher<SeededHash> hasher_{{}};
   std::mutex mutex_;
   std::vector<Slot> slots_;

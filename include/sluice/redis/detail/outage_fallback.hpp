@@ -12,6 +12,7 @@
 #include <sluice/detail/operation/operations.hpp>
 #include <sluice/detail/store/table/table_store.hpp>
 #include <sluice/lock/mutex.hpp>
+#include <sluice/redis/detail/rule_share.hpp>
 #include <sluice/redis/detail/script_request.hpp>
 #include <sluice/redis/redis_limiter_options.hpp>
 #include <sluice/units.hpp>
@@ -23,12 +24,13 @@ template <class A>
 class OutageFallback {
  public:
   OutageFallback(const A& rule, const RedisLimiterOptions<A>& options)
-      : policy_{options.when_unavailable}, local_rule_{options.local} {
+      : policy_{options.when_unavailable}, local_rule_{options.local}, share_{options.local_share} {
+    if (!(share_ > 0 && share_ <= 1)) refuse("local_share must be above 0, and at most 1");
     if (policy_ == WhenUnavailable::local) {
-      local_.emplace(options.local.value_or(rule), KeyedLimiterOptions<A>{}, WallTime{options.now},
-                     SeededHash{});
-    } else if (options.local) {
-      refuse("a local rule needs WhenUnavailable::local");
+      local_.emplace(options.local ? *options.local : share_of(rule, share_),
+                     KeyedLimiterOptions<A>{}, WallTime{options.now}, SeededHash{});
+    } else if (options.local || share_ < 1) {
+      refuse("a local rule or share needs WhenUnavailable::local");
     }
   }
 
@@ -41,7 +43,9 @@ class OutageFallback {
     if constexpr (requires { operation.receipt; }) operation.receipt.is_from_fallback = false;
     const A& rule = own_rule != nullptr ? *own_rule : default_rule;
     if (!has_valid_amount(operation, rule)) return uncounted_outcome(operation, rule, {});
-    if (own_rule != nullptr && local_rule_ && rule == default_rule) own_rule = &*local_rule_;
+    const A local_rule =
+        local_rule_ && rule == default_rule ? *local_rule_ : share_of(rule, share_);
+    if (own_rule != nullptr) own_rule = &local_rule;
     const Duration denied_for = policy_ == WhenUnavailable::deny ? retry_pause : Duration{};
     typename Operation::Outcome outcome = local_ ? run_locally(operation, own_rule, key)
                                                  : uncounted_outcome(operation, rule, denied_for);
@@ -60,7 +64,7 @@ class OutageFallback {
   }
 
   void reconfigure(const A& default_rule) {
-    if (local_ && !local_rule_) local_->reconfigure(default_rule);
+    if (local_ && !local_rule_) local_->reconfigure(share_of(default_rule, share_));
   }
 
  private:
@@ -91,6 +95,7 @@ class OutageFallback {
 
   WhenUnavailable policy_;
   std::optional<A> local_rule_;
+  double share_;
   std::optional<TableStore<std::string, A, WallTime, Mutex, SeededHash>> local_;
 };
 

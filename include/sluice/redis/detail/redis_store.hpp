@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,10 +12,13 @@
 #include <vector>
 
 #include <sluice/decision.hpp>
+#include <sluice/detail/base/exceptions.hpp>
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/operation/operations.hpp>
+#include <sluice/redis/detail/clash_detector.hpp>
 #include <sluice/redis/detail/denial_cache.hpp>
 #include <sluice/redis/detail/error_reporter.hpp>
+#include <sluice/redis/detail/lease_table.hpp>
 #include <sluice/redis/detail/outage_fallback.hpp>
 #include <sluice/redis/detail/script_caller.hpp>
 #include <sluice/redis/detail/script_request.hpp>
@@ -46,11 +50,18 @@ class RedisStore {
         script_{std::move(client), options},
         errors_{options.on_error, options.prefix, {options.now}},
         fallback_{rule, options},
-        denials_{options.remembered_denials, options.now} {}
+        denials_{options.remembered_denials, {options.now}},
+        leases_{options.slack, {options.now}},
+        clashes_{{options.now}} {}
 
   RedisStore(const RedisStore&) = delete;
   RedisStore& operator=(const RedisStore&) = delete;
-  ~RedisStore() { script_.wait_for_calls(); }
+  /// The second wait is for the refunds.
+  ~RedisStore() {
+    script_.wait_for_calls();
+    try_quietly([&] { give_back(leases_.take_all()); });
+    script_.wait_for_calls();
+  }
 
   template <class Operation>
   typename Operation::Outcome run(const Operation& operation, const A* own_rule,
@@ -62,9 +73,7 @@ class RedisStore {
     } else {
       const Call call = prepare(operation, own_rule, key);
       if (!call.needs_script) return conclude_locally(operation, call);
-      const Result result = script_.call(call.request);
-      if (result.error) errors_.report(*result.error);
-      return conclude(operation, call, result);
+      return conclude(operation, call, script_.call(call.request));
     }
   }
 
@@ -85,12 +94,9 @@ class RedisStore {
     auto result = results.begin();
     for (std::size_t index = 0; index < batch.size(); ++index) {
       const Acquire<Amount> operation{batch[index].second};
-      if (calls[index].needs_script) {
-        if (result->error) errors_.report(*result->error);
-        decisions.push_back(conclude(operation, calls[index], *result++));
-      } else {
-        decisions.push_back(conclude_locally(operation, calls[index]));
-      }
+      const Call& call = calls[index];
+      decisions.push_back(call.needs_script ? conclude(operation, call, *result++)
+                                            : conclude_locally(operation, call));
     }
     return decisions;
   }
@@ -108,17 +114,17 @@ class RedisStore {
     const auto pending =
         std::make_shared<Pending>(Pending{call, std::string{key}, std::move(done)});
     pending->call.request.key = pending->key;
+    pending->call.can_throw = false;
     script_.call_async(pending->call.request, [this, operation, pending](const Result& result) {
-      if (result.error) errors_.report_without_throwing(*result.error);
       pending->done(conclude(operation, pending->call, result));
     });
   }
 
   bool reset(std::string_view key) {
     const Result result = script_.call({ScriptCommand::reset, key, rule()});
-    if (result.error) errors_.report(*result.error);
-    denials_.forget(key);
+    forget(key);
     fallback_.reset(key);
+    if (result.error) errors_.report(*result.error);
     return !result.error;
   }
 
@@ -126,6 +132,7 @@ class RedisStore {
   void reconfigure(const A& rule) {
     const std::lock_guard guard{mutex_};
     fallback_.reconfigure(checked(rule));
+    if (!(rule_ == rule)) clashes_.note_reconfigure();
     rule_ = rule;
   }
 
@@ -141,6 +148,11 @@ class RedisStore {
     A default_rule;
     bool has_own_rule;
     bool needs_script = true;
+    /// Whether the caller is there to take an exception from `on_error`.
+    bool can_throw = true;
+    Duration started_at{};
+    /// The answer of a lease, or a remembered denial.
+    std::optional<Summary<limit_count<A>>> known{};
     typename DenialCache<A>::Lookup cached{};
   };
 
@@ -154,8 +166,13 @@ class RedisStore {
           !operation.receipt.is_from_fallback && call.request.costs != call.request.reserved;
     } else {
       call.cached = denials_.look_up(call.request);
-      call.needs_script = !call.cached.denial;
+      typename LeaseTable<A>::Refunds refunds;
+      call.known = call.cached.denial ? call.cached.denial : leases_.answer(call.request, refunds);
+      call.needs_script = !call.known;
+      if (!refunds.empty()) give_back(refunds);
     }
+    if (call.has_own_rule && !(call_rule == default_rule)) clashes_.note_own_rule();
+    if (call.needs_script) call.started_at = clashes_.start_call();
     return call;
   }
 
@@ -165,7 +182,7 @@ class RedisStore {
     if constexpr (Operation::kind == OperationKind::settle) {
       return operation.receipt.is_from_fallback ? fall_back(operation, call) : Change::recorded;
     } else {
-      return operation.outcome(*call.cached.denial);
+      return operation.outcome(*call.known);
     }
   }
 
@@ -174,12 +191,20 @@ class RedisStore {
                                        const Result& result) {
     using enum OperationKind;
     constexpr OperationKind kind = Operation::kind;
+    if (call.request.command == ScriptCommand::lease) {
+      leases_.renew(call.request, result.error ? nullptr : &result.answer);
+    }
+    report(call, result);
     if constexpr (kind <= reserve) {
       if (result.error) return fall_back(operation, call);
-      denials_.store(call.request, result.answer.summary, call.cached);
-      return operation.outcome(result.answer.summary);
+      Summary summary = result.answer.summary;
+      for (std::size_t index = 0; index < limit_count<A>; ++index) {
+        summary.limits[index].remaining += result.answer.leased[index];
+      }
+      denials_.store(call.request, summary, call.cached);
+      return operation.outcome(summary);
     } else {
-      denials_.forget(call.request.key);
+      forget(call.request.key);
       // A block always reaches the local limiter, so that it holds in a later outage too.
       if (kind == block || (kind == charge && result.error)) fall_back(operation, call);
       return Change{!result.error};
@@ -190,6 +215,40 @@ class RedisStore {
   typename Operation::Outcome fall_back(const Operation& operation, const Call& call) {
     const A* own_rule = call.has_own_rule ? &call.request.rule : nullptr;
     return fallback_.run(operation, own_rule, call.default_rule, call.request.key);
+  }
+
+  /// A call that clashed has been charged, so no exception may take the place of its outcome.
+  void report(const Call& call, const Result& result) {
+    if (result.error && call.can_throw) return errors_.report(*result.error);
+    const auto error =
+        result.error ? result.error : clashes_.check(result.answer.clash, call.started_at);
+    if (error) errors_.report_without_throwing(*error);
+  }
+
+  /// After a change to a key, its next call has to ask the server.
+  void forget(std::string_view key) {
+    denials_.forget(key);
+    leases_.end(key);
+  }
+
+  /// It waits for the server only if the client has no other way.
+  void give_back(const typename LeaseTable<A>::Refunds& refunds) {
+    std::vector<Request> requests;
+    for (const auto& [key, request] : refunds) {
+      requests.emplace_back(request).key = key;
+    }
+    const auto check = [this](const Result& result) {
+      if (result.error) errors_.report_without_throwing(*result.error);
+    };
+    if constexpr (is_async) {
+      for (const Request& request : requests) {
+        script_.call_async(request, check);
+      }
+    } else {
+      for (const Result& result : script_.call_each(requests)) {
+        check(result);
+      }
+    }
   }
 
   /// Encoding refuses a rule that Redis cannot hold.
@@ -204,6 +263,8 @@ class RedisStore {
   ErrorReporter errors_;
   OutageFallback<A> fallback_;
   DenialCache<A> denials_;
+  LeaseTable<A> leases_;
+  ClashDetector clashes_;
 };
 
 }  // namespace sluice::detail

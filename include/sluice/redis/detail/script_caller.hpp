@@ -100,7 +100,7 @@ class ScriptCaller {
   static Result read(const Request& request, ScriptReply reply) {
     if (!reply.error) {
       if (request.command == ScriptCommand::reset) return {};
-      if (reply.bytes.size() == request.reply_size()) return {request.decode(reply.bytes)};
+      if (const auto answer = request.decode(reply.bytes)) return {*answer};
       reply.error = {RedisError::Kind::no_reply, "the reply is not the script's"};
     }
     const std::string& message = reply.error->message;

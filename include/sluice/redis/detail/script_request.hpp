@@ -30,7 +30,8 @@ enum class ScriptCommand : char {
   charge,
   settle,
   block,
-  reset
+  reset,
+  lease
 };
 
 /// Whether an operation would charge an amount of 0, and so only reads.
@@ -49,11 +50,38 @@ struct ScriptContext {
   std::int64_t generation;
 };
 
+/// What a key was under, where that was not the call's rule.
+struct Clash {
+  enum class Kind { none, other_rule, other_algorithm };
+
+  Kind kind = Kind::none;
+  /// How long ago the key was written under the other rule.
+  Duration age{};
+};
+
 /// What the script says of a call.
 template <std::size_t count>
 struct ScriptAnswer {
   Summary<count> summary{};
+  Clash clash{};
+  /// Of a lease: what was charged beyond the call's cost, and the wait until that cost fits again.
+  Costs<count> leased{};
+  std::array<Duration, count> next_wait{};
 };
+
+/// The same summary, `age` later. The lag of a clock that stepped back passes before any wait does.
+template <std::size_t count>
+Summary<count> aged(Summary<count> summary, Duration age) noexcept {
+  const Duration lag_passed = std::min(age, summary.delay.lag);
+  summary.delay.lag -= lag_passed;
+  const auto shorten = [&](Duration& wait) { wait -= std::min(wait, age - lag_passed); };
+  shorten(summary.delay.block);
+  for (Decision& limit : summary.limits) {
+    shorten(limit.retry_after);
+    shorten(limit.reset_after);
+  }
+  return summary;
+}
 
 /// One operation on one key, without its type.
 template <class A>
@@ -69,6 +97,8 @@ struct ScriptRequest {
   Duration block{};
   /// The caller's own time, if it gave one.
   std::optional<Duration> time{};
+  /// The most that a lease charges beyond `costs`. What is left of the last one is in `reserved`.
+  Costs<count> ahead{};
 
   template <class Operation>
   static ScriptRequest of(const Operation& operation, const A& rule, std::string_view key) {
@@ -105,32 +135,41 @@ struct ScriptRequest {
     for_each_rule(rule, [&](const auto& limit, std::size_t index) {
       call.keys.push_back(wire::key_name(context.prefix, key, index));
       std::string& bytes = call.arguments.emplace_back();
-      bytes.reserve(64);
+      bytes.reserve(72);
       wire::put_rule(bytes, limit);
       const bool is_invalid = command == ScriptCommand::peek && costs[index] > limit.capacity();
       wire::put(bytes, is_invalid ? 0 : std::clamp<Cost>(costs[index], 0, 2 * wire::max_number));
       wire::put(bytes, reserved[index]);
       wire::put(bytes, static_cast<std::int64_t>(receipt.tickets[index].generation));
       wire::put(bytes, static_cast<std::int64_t>(receipt.tickets[index].serial));
+      wire::put(bytes, ahead[index]);
     });
     return call;
   }
 
-  /// The block, the lag and the cost granted; then for each limit its wait, usage, time to reset,
-  /// generation and serial number.
-  [[nodiscard]] std::size_t reply_size() const noexcept { return sizeof(double) * (3 + 5 * count); }
-
-  /// `reply` has `reply_size()` bytes.
-  [[nodiscard]] ScriptAnswer<count> decode(std::string_view reply) const {
+  /// Nothing if the reply is not the script's.
+  ///
+  /// It has the clash and its age, the block, the lag and the cost granted. Then for each limit
+  /// come its wait, usage, time to reset, generation and serial number, and for a lease what was
+  /// leased and the next wait. A plain admission returns only the usage and the time to reset.
+  [[nodiscard]] std::optional<ScriptAnswer<count>> decode(std::string_view reply) const {
+    const bool is_lease = command == ScriptCommand::lease;
+    const bool is_plain =
+        count == 1 && command == ScriptCommand::acquire && reply.size() == 2 * sizeof(double);
+    if (!is_plain && reply.size() != sizeof(double) * (5 + (is_lease ? 7 : 5) * count)) return {};
     const auto take_time = [&] {
       return to_duration(std::chrono::microseconds{wire::take(reply)});
     };
-    Summary<count> summary{.change = Change::recorded};
-    summary.delay = {take_time(), take_time()};
-    summary.granted = wire::take(reply);
+    ScriptAnswer<count> answer{{.change = Change::recorded}};
+    Summary<count>& summary = answer.summary;
+    if (!is_plain) {
+      answer.clash = {static_cast<Clash::Kind>(wire::take(reply)), take_time()};
+      summary.delay = {take_time(), take_time()};
+      summary.granted = wire::take(reply);
+    }
     for_each_rule(rule, [&](const auto& limit, std::size_t index) {
       Decision& decision = summary.limits[index];
-      const Duration wait = take_time();
+      const Duration wait = is_plain ? Duration{} : take_time();
       const Cost room = limit.capacity() - wire::take(reply);
       judge_cost(decision, costs[index], limit.capacity(), [&] { return wait; });
       decision.limit_index = static_cast<int>(index);
@@ -139,10 +178,14 @@ struct ScriptRequest {
       decision.remaining = std::max<Cost>(room, 0);
       decision.reset_after = take_time();
       summary.used = std::max(summary.used, rule.capacity() - room);
+      if (is_plain) return;
       summary.receipt.tickets[index].generation = as_unsigned(wire::take(reply));
       summary.receipt.tickets[index].serial = as_unsigned(wire::take(reply));
+      if (!is_lease) return;
+      answer.leased[index] = wire::take(reply);
+      answer.next_wait[index] = take_time();
     });
-    return {summary};
+    return answer;
   }
 };
 

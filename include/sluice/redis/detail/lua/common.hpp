@@ -14,13 +14,37 @@ namespace sluice::detail::lua {
 template <class A>
 inline constexpr std::string_view source{};
 
-inline constexpr std::string_view common = R"lua(
+/// What every call runs first. It makes no function and no table, since those take time.
+inline constexpr std::string_view prologue = R"lua(
 -- Times are microseconds. Every number is a whole one below 2^53, so a double holds it exactly.
 local call, pack, unpack = redis.call, struct.pack, struct.unpack
-local fmod, min, max = math.fmod, math.min, math.max
 
 -- Usage past the limit, and a bucket's debt in microseconds, saturate here.
 local MOST = 2 ^ 51
+
+-- Each limit is one string: a header, then its algorithm's state. docs/redis.md has the layout.
+local FORMAT, HEADER_SIZE, FIRST_READ = 'sl\1', 70, 1024
+
+-- Where a key holds another algorithm's state, the call counts in a side key: the key's name, this
+-- text, and the algorithm's number. It is in the same cluster slot. It is not among KEYS, because a
+-- slot that is being moved refuses a script whose keys exist only in part. It is looked for with
+-- pcall, so that a server which forbids that still serves all keys without a clash.
+local SIDE = '#'
+
+-- A log has an entry for each time of admission until it has this many.
+local MOST_EXACT_ENTRIES = 50000
+
+-- KEYS has one key for each limit. ARGV has the call, then for each limit its rule and its costs.
+local PEEK, ACQUIRE, UP_TO, RESERVE, CHARGE, SETTLE, BLOCK, RESET, LEASE = 0, 1, 2, 3, 4, 5, 6, 7, 8
+local operation, reading, margin, generation, block_length = unpack('<Bdddd', ARGV[1])
+if reading < 0 and operation ~= RESET then
+  local time = call('TIME')
+  reading = time[1] * 1000000 + time[2]
+end
+)lua";
+
+inline constexpr std::string_view common = R"lua(
+local fmod, min, max = math.fmod, math.min, math.max
 
 local CUT_SHORT = 'a value that is cut short'
 

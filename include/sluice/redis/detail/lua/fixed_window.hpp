@@ -4,6 +4,7 @@
 
 #include <sluice/algorithm/fixed_window.hpp>
 #include <sluice/redis/detail/lua/common.hpp>
+#include <sluice/redis/detail/lua/plain_admission.hpp>
 
 namespace sluice::detail::lua {
 
@@ -51,5 +52,21 @@ end
 
 return load, encode, used, wait, charge, refund, adopt
 )lua";
+
+template <>
+inline constexpr PlainForm plain_form<FixedWindow>{R"lua(
+local start, count = 0, 0
+if bytes then
+  if #bytes < HEADER_SIZE + 16 then break end
+  start, count = unpack('<dd', bytes, HEADER_SIZE + 1)
+end
+if count == 0 or now >= start + window then
+  start = flag == 1 and now - (now + window - option) % window or now
+  count, serial = 0, serial + 1
+end
+used, life = count + cost, start + window - now
+if used > limit then break end
+body = pack('<dd', start, used)
+)lua"};
 
 }  // namespace sluice::detail::lua

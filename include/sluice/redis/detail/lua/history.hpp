@@ -11,13 +11,17 @@ inline constexpr std::string_view history = R"lua(
 -- Entries follow the state's header, oldest first, with running totals that wrap. Those from
 -- state.first up to state.stop are in use. They are read one by one as needed and written from the
 -- first that changed, so a decision's time does not grow with their number.
+--
+-- The server answers nobody while a script runs, so no call rewrites more than MOST_REWRITTEN
+-- entries or copies more than MOST_COPIED. What it does in their place never frees quota early.
 local function history(lifetime, stamp_of, restamp, can_be_long)
   local ENTRY, SIZE, WRAP = '<ddI4', 20, 2 * MOST
+  local MOST_REWRITTEN, MOST_COPIED, SLICES = 1024, 65536, 10000
   local function load(state, bytes, at)
     state.first, state.stop, state.dropped = 0, 0, 0
     if bytes then state.first, state.stop, state.dropped, at = unpack('<I4I4d', bytes, at) end
     state.bytes, state.offset = bytes or '', bytes and at - 1 or 0
-    state.entries, state.changed_from = {}, state.stop
+    state.entries, state.restamped_to, state.changed_from = {}, 0, state.stop
   end
 
   local function stored(state, from, to)
@@ -41,19 +45,29 @@ local function history(lifetime, stamp_of, restamp, can_be_long)
     return found
   end
 
-  -- Returns the start of the value; for a long one also the entries to write, and how far after it.
-  local function encode(state)
-    local first, stop, changed = state.first, state.stop, {}
-    local from = max(state.changed_from, first)
-    for position = from, stop - 1 do
+  local function packed(state, from, to)
+    local entries = {}
+    for position = from, to - 1 do
       local each = entry(state, position)
-      changed[#changed + 1] = pack(ENTRY, each.stamp, each.total, each.serial)
+      entries[#entries + 1] = pack(ENTRY, each.stamp, each.total, each.serial)
     end
-    changed = table.concat(changed)
-    if state.is_long and 2 * first < stop then
-      return pack('<I4I4d', first, stop, state.dropped), changed, from * SIZE
+    return table.concat(entries)
+  end
+
+  -- Returns the start of the value; for a long one also the entries to write, by how far after it.
+  -- Those before state.restamped_to have changed, and those from state.changed_from on.
+  local function encode(state)
+    local first, stop = state.first, state.stop
+    local to = max(state.changed_from, first)
+    local from = min(max(state.restamped_to, first), to)
+    local oldest, newest = packed(state, first, from), packed(state, to, stop)
+    if state.is_long and (2 * first < stop or stop - first > MOST_COPIED) then
+      local patches = {[first * SIZE] = from > first and oldest or nil}
+      patches[to * SIZE] = newest
+      return pack('<I4I4d', first, stop, state.dropped), patches
     end
-    return pack('<I4I4d', 0, stop - first, state.dropped) .. stored(state, first, from) .. changed
+    return pack('<I4I4d', 0, stop - first, state.dropped) ..
+      oldest .. stored(state, from, to) .. newest
   end
 
   local function cost_before(state, position)
@@ -66,8 +80,8 @@ local function history(lifetime, stamp_of, restamp, can_be_long)
   end
 
   -- The first position at which has_reached holds, or state.stop. It looks near the start first.
-  local function search(state, has_reached)
-    local low, high, step = state.first, state.stop, 0
+  local function search(state, has_reached, from)
+    local low, high, step = from or state.first, state.stop, 0
     while low < high do
       local probe = low + min(step, math.floor((high - low) / 2))
       if has_reached(probe) then high = probe else low, step = probe + 1, 2 * step + 1 end
@@ -104,8 +118,13 @@ local function history(lifetime, stamp_of, restamp, can_be_long)
     tidy(rule, state, now)
     local total = (state.dropped + cost_before(state, state.stop) + cost) % WRAP
     local newest = state.first < state.stop and entry(state, state.stop - 1)
+    local slice = lifetime(rule) / SLICES
     if newest and newest.stamp >= stamp then
       newest.total = total
+    elseif state.stop - state.first >= MOST_EXACT_ENTRIES
+      and math.floor(newest.stamp / slice) == math.floor(stamp / slice) then
+      -- A huge log grows by one entry for each slice of its window, stamped as its last admission.
+      newest.stamp, newest.total = stamp, total
     else
       state.serial = (state.serial + 1) % 2 ^ 32
       state.entries[state.stop] = {stamp = stamp, total = total, serial = state.serial}
@@ -118,12 +137,21 @@ local function history(lifetime, stamp_of, restamp, can_be_long)
   local function refund(rule, state, now, cost, serial)
     -- Serial numbers rise by one, with gaps where a refund has removed an entry.
     local age = (state.serial - serial) % 2 ^ 32
-    local own = max(first_live(rule, state, now), state.stop - 1 - age)
-    while own < state.stop and (state.serial - entry(state, own).serial) % 2 ^ 32 > age do
-      own = own + 1
+    local function is_no_older(position)
+      return (state.serial - entry(state, position).serial) % 2 ^ 32 <= age
     end
+    local own = search(state, is_no_older, max(first_live(rule, state, now), state.stop - 1 - age))
     if own == state.stop or entry(state, own).serial ~= serial then return false end
-    local removed = cost_before(state, own + 1) - cost_before(state, own) == cost and 1 or 0
+    local own_cost = cost_before(state, own + 1) - cost_before(state, own)
+    cost = min(cost, own_cost)
+    if state.stop - own > MOST_REWRITTEN then
+      -- The cost comes off the oldest entries, which expire no later than its own.
+      tidy(rule, state, now)
+      state.first = search(state, function(each) return cost_before(state, each + 1) > cost end)
+      state.dropped = (state.dropped + cost) % WRAP
+      return true
+    end
+    local removed = own_cost == cost and 1 or 0
     state.stop, state.changed_from = state.stop - removed, min(state.changed_from, own)
     for position = own, state.stop - 1 do
       local moved = entry(state, position + removed)
@@ -137,15 +165,70 @@ local function history(lifetime, stamp_of, restamp, can_be_long)
     tidy(old, state, now)
     if has_same_windows(rule, old) or state.first == state.stop then return end
     local newest = entry(state, state.stop - 1).stamp
-    for position = state.first, state.stop - 1 do
-      local each = entry(state, position)
-      local stamp = restamp(rule, now, old, each.stamp, newest)
-      if not stamp then return end
-      each.stamp, state.changed_from = stamp, state.first
+    local function new_stamp(position)
+      return restamp(rule, now, old, entry(state, position).stamp, newest)
+    end
+    state.restamped_to = search(state, function(position) return not new_stamp(position) end)
+    -- Totals are running ones, so the cost of the entries skipped passes to the next.
+    state.first = max(state.first, state.restamped_to - MOST_REWRITTEN)
+    for position = state.first, state.restamped_to - 1 do
+      entry(state, position).stamp = new_stamp(position)
     end
   end
 
   return load, encode, used, wait, charge, refund, adopt, can_be_long
+end
+)lua";
+
+/// The rest of a `PlainForm` that has set the admission's `stamp`, and an entry's `lifetime`.
+inline constexpr std::string_view plain_history = R"lua(
+local ENTRIES, SIZE, WRAP = HEADER_SIZE + 16, 20, 2 * MOST
+local size, first, stop, dropped = bytes and #bytes or 0, 0, 0, 0
+if bytes then
+  if size < ENTRIES then break end
+  first, stop, dropped = unpack('<I4I4d', bytes, HEADER_SIZE + 1)
+end
+
+local total, position, entry_serial = dropped, stop, nil
+if first < stop then
+  local read, at = bytes, ENTRIES + (stop - 1) * SIZE
+  if at + SIZE > size then read, at = call('GETRANGE', key, at, at + SIZE - 1), 0 end
+  if at + SIZE > #read or stop - first >= MOST_EXACT_ENTRIES then break end
+  local newest, newest_serial
+  newest, total, newest_serial = unpack('<ddI4', read, at + 1)
+  if newest > stamp then break end
+  if newest == stamp then position, entry_serial = stop - 1, newest_serial end
+
+  -- Expired entries are dropped one by one, as far as one read reaches.
+  local expired = (newest > now and newest or now) - lifetime
+  read, at = bytes, ENTRIES + first * SIZE
+  if size >= FIRST_READ and at + 8 * SIZE > size then
+    read, at = call('GETRANGE', key, at, at + 8 * SIZE - 1), 0
+  end
+  while first < stop and at + SIZE <= #read do
+    local oldest, oldest_total = unpack('<dd', read, at + 1)
+    if oldest > expired then break end
+    first, dropped, at = first + 1, oldest_total, at + SIZE
+  end
+  if first < stop and at + SIZE > #read then break end
+end
+
+used, life = (total - dropped) % WRAP + cost, stamp + lifetime - now
+if used > limit then break end
+if not entry_serial then
+  serial = (serial + 1) % 2 ^ 32
+  entry_serial = serial
+end
+total = (total + cost) % WRAP
+if size < FIRST_READ then
+  local kept = bytes and bytes:sub(ENTRIES + first * SIZE + 1, ENTRIES + position * SIZE) or ''
+  body = pack('<I4I4d', 0, position + 1 - first, dropped) .. kept ..
+    pack('<ddI4', stamp, total, entry_serial)
+elseif 2 * first <= position then
+  body = pack('<I4I4d', first, position + 1, dropped)
+  patch, patch_at = pack('<ddI4', stamp, total, entry_serial), ENTRIES + position * SIZE
+else
+  break
 end
 )lua";
 

@@ -5,31 +5,41 @@
 namespace sluice::detail::lua {
 
 inline constexpr std::string_view operations = R"lua(
--- KEYS has one key for each limit. ARGV has the call, then for each limit its rule and its costs.
--- All is read and checked before anything is written.
-local PEEK, ACQUIRE, UP_TO, RESERVE, CHARGE, SETTLE, BLOCK, RESET = 0, 1, 2, 3, 4, 5, 6, 7
-local operation, reading, margin, generation, block_length = unpack('<Bdddd', ARGV[1])
-
+-- All is read and checked before any count is changed.
 if operation == RESET then
-  for _, key in ipairs(KEYS) do call('DEL', key) end
+  for _, key in ipairs(KEYS) do
+    call('DEL', key)
+    for number in pairs(algorithms) do redis.pcall('DEL', key .. SIDE .. number) end
+  end
   return ''
 end
-if reading < 0 then
-  local time = call('TIME')
-  reading = time[1] * 1000000 + time[2]
-end
+
+-- A lease is an admission that first refunds what is left of the last lease, and then charges up to
+-- state.ahead more than its cost, as a permit.
+local is_lease = operation == LEASE
+if is_lease then operation = ACQUIRE end
+
+-- What a key was found under, and for another rule how long ago that wrote it.
+local OTHER_RULE, OTHER_ALGORITHM = 1, 2
+local clash, clash_age = 0, 0
 
 -- If the clock has stepped back, a refund or a change of rule is made at the key's latest time, and
 -- later calls are judged no earlier than that. ExtendedState in the C++ says why.
 local states, now = {}, reading
 for index = 1, #KEYS do
   local rule = decode_rule(ARGV[index + 1]:sub(1, 26))
-  local state, fault = load(KEYS[index], rule, generation)
+  local state, fault = load(KEYS[index], rule, first_read)
   if not state then return redis.error_reply('SLUICE a key holds ' .. fault) end
-  state.cost, state.reserved, state.permit_generation, state.permit =
-    unpack('<dddd', ARGV[index + 1], 27)
+  state.cost, state.reserved, state.permit_generation, state.permit, state.ahead =
+    unpack('<ddddd', ARGV[index + 1], 27)
   state.new_rule = state.rule ~= rule and operation <= CHARGE and rule
-  now = max(now, state.earliest, (state.new_rule or operation == SETTLE) and state.latest or 0)
+  local may_refund = operation == SETTLE or state.reserved > 0
+  now = max(now, state.earliest, (state.new_rule or may_refund) and state.latest or 0)
+  if state.main and state.main.is_charged and operation <= CHARGE then
+    clash = OTHER_ALGORITHM
+  elseif state.new_rule and clash == 0 then
+    clash, clash_age = OTHER_RULE, reading - state.latest
+  end
   states[index] = state
 end
 
@@ -50,18 +60,17 @@ end
 
 local function charge(state, cost)
   if cost > 0 then
-    state.permit = state.charge(state.rule, state, now, cost, operation == RESERVE)
+    state.permit = state.charge(state.rule, state, now, cost, operation == RESERVE or is_lease)
   end
   state.postponed = 0
-  state.is_changed = cost > 0 or state.new_rule
+  state.is_changed = state.is_changed or cost > 0 or state.new_rule
 end
 
 local function overdraw(state, cost)
   charge(state, min(cost, MOST - state.used(state.rule, state, now)))
 end
 
-local function settle(state)
-  local refund = state.reserved - state.cost
+local function settle(state, refund)
   if refund < 0 then return overdraw(state, -refund) end
   if refund == 0 or state.permit_generation ~= state.generation then return end
   state.is_changed = state.refund(state.rule, state, now, refund, state.permit)
@@ -70,14 +79,17 @@ end
 
 -- The first limit's key holds the block.
 local first = states[1]
+local blocked = first.main or first
 if operation == BLOCK then
-  first.blocked_until, first.is_changed = max(first.blocked_until, now + block_length), true
+  blocked.blocked_until, blocked.is_changed = max(blocked.blocked_until, now + block_length), true
+  if first.main then save_block(first.main) end
 end
-local block = max(first.blocked_until - now, 0)
+local block = max(blocked.blocked_until - now, 0)
 
 local granted = operation == UP_TO and block == 0 and first.cost or 0
 for index = 1, #states do
   local state = states[index]
+  if is_lease then settle(state, state.reserved) end
   if state.new_rule then adopt(state) end
   if granted > 0 then
     granted = max(min(granted, state.rule.capacity - state.used(state.rule, state, now)), 0)
@@ -93,28 +105,36 @@ for index = 1, #states do
   is_admitted = is_admitted and state.retry_after == 0
 end
 
-local reply = pack('<ddd', block, now - reading, granted)
+local reply = pack('<ddddd', clash, clash_age, block, now - reading, granted)
 for index = 1, #states do
   local state = states[index]
   if operation == SETTLE then
-    settle(state)
+    settle(state, state.reserved - state.cost)
   elseif operation == CHARGE then
     overdraw(state, state.cost)
   elseif is_admitted and operation >= ACQUIRE and operation <= RESERVE then
-    charge(state, state.cost)
+    if is_lease then
+      local room = state.rule.capacity - state.used(state.rule, state, now) - state.cost
+      state.ahead = max(min(state.ahead, room), 0)
+    end
+    charge(state, state.cost + state.ahead)
   end
   state.life = time_until_fresh(state)
   local used = state.used(state.rule, state, now)
   reply = reply ..
     pack('<ddddd', state.retry_after, used, state.life, state.generation, state.permit)
+  if is_lease then
+    local next_wait = state.cost > 0 and state.wait(state.rule, state, now, state.cost) or 0
+    reply = reply .. pack('<dd', is_admitted and state.ahead or 0, next_wait)
+  end
 end
 
 for index = 1, #states do
   local state = states[index]
   if state.is_changed and operation ~= PEEK then
-    local life = state == first and max(state.life, block) or state.life
+    local life = state == blocked and max(state.life, block) or state.life
     state.latest = max(state.latest, now)
-    save(state, life > 0 and life + now - reading or 0, margin)
+    save(state, life > 0 and life + now - reading or 0)
   end
 end
 return reply

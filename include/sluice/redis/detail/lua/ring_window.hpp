@@ -4,6 +4,8 @@
 
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/redis/detail/lua/common.hpp>
+#include <sluice/redis/detail/lua/history.hpp>
+#include <sluice/redis/detail/lua/plain_admission.hpp>
 
 namespace sluice::detail::lua {
 
@@ -34,5 +36,17 @@ end
 
 return history(lifetime, stamp_of, restamp, call_rule.option > 20)
 )lua";
+
+template <>
+inline constexpr PlainForm plain_form<RingWindow>{R"lua(
+if window * option > 2 * MOST then break end
+local into = now % window
+local bucket = into * option
+bucket = (bucket - bucket % window) / window
+-- A strict ring stamps the microsecond before the next bucket's first.
+local edge = (bucket + flag) * window + option - 1
+local stamp, lifetime = now - into + (edge - edge % option) / option - flag, window + flag
+)lua",
+                                                  plain_history, "option > 20"};
 
 }  // namespace sluice::detail::lua

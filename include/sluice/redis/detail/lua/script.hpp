@@ -9,6 +9,7 @@
 #include <sluice/redis/detail/lua/fixed_window.hpp>
 #include <sluice/redis/detail/lua/history.hpp>
 #include <sluice/redis/detail/lua/operations.hpp>
+#include <sluice/redis/detail/lua/plain_admission.hpp>
 #include <sluice/redis/detail/lua/ring_window.hpp>
 #include <sluice/redis/detail/lua/sliding_log.hpp>
 #include <sluice/redis/detail/lua/storage.hpp>
@@ -33,10 +34,35 @@ void append_algorithms(std::string& script, const BasicAnyAlgorithm<A...>* /*lis
    ...);
 }
 
-/// All parts as one script, so that one call can serve limits of different algorithms.
+template <class... A>
+std::string plain_admissions(const BasicAnyAlgorithm<A...>* /*list*/) {
+  std::string can_be_long = "false";
+  std::string admit;
+  const auto add = [&](int number, const PlainForm& form) {
+    if (form.admit.empty()) return;
+    const std::string is_chosen = "algorithm == " + std::to_string(number);
+    admit.append("if ").append(is_chosen).append(" then").append(form.admit);
+    admit.append(form.shared_rest).append("else");
+    can_be_long.append("\n    or ").append(is_chosen).append(" and ").append(form.can_be_long);
+  };
+  (add(A::Identity::stored_number, plain_form<A>), ...);
+
+  std::string text{plain_admission};
+  const auto fill = [&](std::string_view gap, const std::string& code) {
+    text.replace(text.find(gap), gap.size(), code);
+  };
+  fill("@can_be_long@", can_be_long);
+  fill("@admit@", admit.append(" break end"));
+  return text;
+}
+
+/// All parts as one script, so that one call can serve limits of different algorithms, and so that
+/// what the straight-line code leaves to the rest takes no second round trip.
 inline std::string script() {
-  std::string text = std::string{common}.append(history);
-  append_algorithms(text, static_cast<const AnyAlgorithm*>(nullptr));
+  constexpr const AnyAlgorithm* list = nullptr;
+  std::string text{prologue};
+  text.append(plain_admissions(list)).append(common).append(history);
+  append_algorithms(text, list);
   return text.append(storage).append(operations);
 }
 

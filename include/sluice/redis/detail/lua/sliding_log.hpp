@@ -4,6 +4,8 @@
 
 #include <sluice/algorithm/sliding_log.hpp>
 #include <sluice/redis/detail/lua/common.hpp>
+#include <sluice/redis/detail/lua/history.hpp>
+#include <sluice/redis/detail/lua/plain_admission.hpp>
 
 namespace sluice::detail::lua {
 
@@ -21,5 +23,11 @@ end
 
 return history(lifetime, stamp_of, restamp, true)
 )lua";
+
+template <>
+inline constexpr PlainForm plain_form<SlidingLog>{R"lua(
+local stamp, lifetime = now, window
+)lua",
+                                                  plain_history, "true"};
 
 }  // namespace sluice::detail::lua

@@ -5,9 +5,7 @@
 namespace sluice::detail::lua {
 
 inline constexpr std::string_view storage = R"lua(
--- Each limit is one string: a header, then its algorithm's state. docs/redis.md has the layout.
-local MAGIC, VERSION, HEADER = 'sl', 1, '<c2Bc26Bddddd'
-local HEADER_SIZE, FIRST_READ = 70, 1024
+local HEADER, BLOCK_OFFSET = '<c3c26Bddddd', 62
 
 local function decode_rule(bytes)
   local algorithm, limit, window, option, flag = unpack('<BdddB', bytes)
@@ -20,19 +18,30 @@ end
 -- A key's state with its algorithm's functions and the rule that it is under; or nil, and why its
 -- value cannot be read. The generation tells a state from earlier ones of the same key, whose
 -- permits it must not honour.
-local function load(key, rule, generation)
+--
+-- If the key holds another algorithm's state, the result is the side key's, and its `main` tells of
+-- the key itself. A block is always in the key itself, so that it holds for every algorithm.
+local function load(key, rule, bytes, main)
   local load_rest, encode, used, wait, charge, refund, adopt, can_be_long, option_is_capacity =
     algorithms[rule.algorithm](rule)
   if option_is_capacity then rule.capacity = rule.option end
   -- With more than 16 fields it has room for 32, so it never has to grow.
   local state = {
     encode = encode, used = used, wait = wait, charge = charge, refund = refund, adopt = adopt,
-    key = key, rule = rule, is_long = false, is_changed = false, new_rule = false,
+    key = key, main = main, rule = rule, is_long = false, is_changed = false, new_rule = false,
     postponed = 0, generation = generation, serial = 0, earliest = 0, latest = 0, blocked_until = 0,
   }
   -- Of a value that can be long only the start is read, which does not tell an empty one from none.
-  local bytes = can_be_long and call('GETRANGE', key, '0', '1023') or call('GET', key)
+  if bytes == nil then
+    bytes = can_be_long and call('GETRANGE', key, '0', '1023') or call('GET', key)
+  end
   if not bytes or bytes == '' and call('EXISTS', key) == 0 then
+    local side_key = key .. SIDE .. rule.algorithm
+    if not main and redis.pcall('EXISTS', side_key) == 1 then
+      -- The other algorithm's state has expired, so this one's takes its place.
+      call('RENAME', side_key, key)
+      return load(key, rule)
+    end
     load_rest(state)
     return state
   end
@@ -40,12 +49,18 @@ local function load(key, rule, generation)
   if first ~= 115 or second ~= 108 or not algorithm then
     return nil, 'a value that sluice did not write'
   end
-  if version ~= VERSION then return nil, 'unknown format version ' .. version end
-  if algorithm ~= rule.algorithm then return nil, 'the state of another algorithm' end
+  if version ~= FORMAT:byte(3) then return nil, 'unknown format version ' .. version end
   if #bytes < HEADER_SIZE then return nil, CUT_SHORT end
   local _, stored_rule, at
-  _, _, stored_rule, state.postponed, state.generation, state.serial, state.earliest, state.latest,
+  _, stored_rule, state.postponed, state.generation, state.serial, state.earliest, state.latest,
     state.blocked_until, at = unpack(HEADER, bytes)
+  if algorithm ~= rule.algorithm then
+    if main then return nil, 'a value that sluice did not write' end
+    -- A state that was never charged is all zeros: its key only holds a block.
+    local is_charged = bytes:find('[^%z]', at) ~= nil
+    return load(key .. SIDE .. rule.algorithm, rule, nil,
+      {key = key, blocked_until = state.blocked_until, is_charged = is_charged})
+  end
   if stored_rule ~= rule.bytes then
     state.rule = decode_rule(stored_rule)
     if option_is_capacity then state.rule.capacity = state.rule.option end
@@ -55,18 +70,28 @@ local function load(key, rule, generation)
   return state
 end
 
--- A key lives until its state is fresh, rounded up to a millisecond. No write leaves it without
--- an expiry: only a key that has one is patched.
-local function save(state, lifetime, margin)
+-- A key lives until its state is fresh, rounded up to a millisecond.
+local function expiry_of(lifetime)
+  return string.format('%.0f', math.ceil(lifetime / 1000) + margin)
+end
+
+-- No write leaves a key without an expiry: only a key that has one is patched.
+local function save(state, lifetime)
   if lifetime == 0 then return call('DEL', state.key) end
-  local milliseconds = string.format('%.0f', math.ceil(lifetime / 1000) + margin)
-  local bytes, patch, patch_at = state.encode(state)
-  bytes = pack(HEADER, MAGIC, VERSION, state.rule.bytes, state.postponed, state.generation,
+  local bytes, patches = state.encode(state)
+  bytes = pack(HEADER, FORMAT, state.rule.bytes, state.postponed, state.generation,
     state.serial, state.earliest, state.latest, state.blocked_until) .. bytes
-  if not patch then return call('SET', state.key, bytes, 'PX', milliseconds) end
-  call('SETRANGE', state.key, #bytes + patch_at, patch)
+  if not patches then return call('SET', state.key, bytes, 'PX', expiry_of(lifetime)) end
+  for offset, patch in pairs(patches) do call('SETRANGE', state.key, #bytes + offset, patch) end
   call('SETRANGE', state.key, '0', bytes)
-  call('PEXPIRE', state.key, milliseconds)
+  call('PEXPIRE', state.key, expiry_of(lifetime))
+end
+
+-- Writes a block into a key of another algorithm, and leaves the rest of it as it is.
+local function save_block(main)
+  call('SETRANGE', main.key, BLOCK_OFFSET, pack('<d', main.blocked_until))
+  local expiry = expiry_of(main.blocked_until - reading)
+  if call('PTTL', main.key) < tonumber(expiry) then call('PEXPIRE', main.key, expiry) end
 end
 )lua";
 

@@ -4,6 +4,7 @@
 
 #include <sluice/algorithm/token_bucket.hpp>
 #include <sluice/redis/detail/lua/common.hpp>
+#include <sluice/redis/detail/lua/plain_admission.hpp>
 
 namespace sluice::detail::lua {
 
@@ -126,5 +127,21 @@ end
 
 return load, encode, used, wait, charge, refund, adopt, false, true
 )lua";
+
+template <>
+inline constexpr PlainForm plain_form<TokenBucket>{R"lua(
+-- The depth is counted in parts alone here. A bucket that has had permits has lows to update.
+local depth, burst = cost * window, option * window
+if bytes then
+  if #bytes ~= HEADER_SIZE + 16 then break end
+  local full_at, parts = unpack('<dd', bytes, HEADER_SIZE + 1)
+  if full_at >= now then depth = depth + (full_at - now) * limit + parts end
+end
+if depth > burst or depth > MOST then break end
+local parts, rounded_up = depth % limit, depth + window - 1
+local time = (depth - parts) / limit
+used, life = (rounded_up - rounded_up % window) / window, parts > 0 and time + 1 or time
+body = pack('<dd', now + time, parts)
+)lua"};
 
 }  // namespace sluice::detail::lua

@@ -4,6 +4,7 @@
 
 #include <sluice/algorithm/weighted_window.hpp>
 #include <sluice/redis/detail/lua/common.hpp>
+#include <sluice/redis/detail/lua/plain_admission.hpp>
 
 namespace sluice::detail::lua {
 
@@ -92,5 +93,26 @@ end
 
 return load, encode, used, wait, charge, refund, adopt
 )lua";
+
+template <>
+inline constexpr PlainForm plain_form<WeightedWindow>{R"lua(
+local start, previous, current, intact_from = 0, 0, 0, 0
+if bytes then
+  if #bytes < HEADER_SIZE + 32 then break end
+  start, previous, current, intact_from = unpack('<dddd', bytes, HEADER_SIZE + 1)
+end
+if current > 0 and now >= start + window and now < start + 2 * window then
+  start, previous, current, serial = start + window, current, 0, serial + 1
+elseif current + previous == 0 or now >= start + window then
+  start = flag == 1 and now - (now + window - option) % window or now
+  previous, current, serial = 0, 0, serial + 2
+end
+local weight = previous * (start + window - now) + window - 1
+if now < start or weight > 2 * MOST then break end
+current = current + cost
+used, life = current + (weight - weight % window) / window, start + 2 * window - now
+if used > limit then break end
+body = pack('<dddd', start, previous, current, intact_from)
+)lua"};
 
 }  // namespace sluice::detail::lua

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <string_view>
+
+namespace sluice::detail::lua {
+
+/// An algorithm's admission as straight-line Lua. It is optional, and only saves time: making the
+/// functions and tables of the general script costs the server more than the decision does.
+struct PlainForm {
+  /// Reads `bytes`, which is nil for a fresh key, `now`, `cost`, and the rule's `limit`, `window`,
+  /// `option` and `flag`. It sets `used`, `life` and `serial` as they are after the charge, and
+  /// `body` to the state's bytes; for a long value also `patch` and its offset `patch_at`. It
+  /// leaves any case to the general script with `break`, and writes nothing itself.
+  std::string_view admit{};
+  /// The rest of `admit`, where several algorithms share it.
+  std::string_view shared_rest{};
+  /// A Lua expression: whether only the start of the value is to be read.
+  std::string_view can_be_long = "false";
+};
+
+template <class A>
+inline constexpr PlainForm plain_form{};
+
+/// The frame for the plain forms: one limit, whose key is fresh or under the call's rule, with no
+/// block and no clock set back. `script` fills in what stands between the @ signs.
+inline constexpr std::string_view plain_admission = R"lua(
+-- What the straight-line code has read of the call's only key, so that it need not be read again.
+local first_read = nil
+
+-- The loop runs once. It is there so that `break` can go on to the general script.
+if operation == ACQUIRE and not KEYS[2] then repeat
+  local key, now, serial, earliest, latest, blocked_until = KEYS[1], reading, 0, 0, 0, 0
+  local rule, cost = unpack('<c26d', ARGV[2])
+  local algorithm, limit, window, option, flag = unpack('<BdddB', rule)
+  local can_be_long = @can_be_long@
+  first_read = can_be_long and call('GETRANGE', key, '0', '1023') or call('GET', key)
+
+  local bytes, key_generation = first_read, generation
+  if not bytes or bytes == '' and call('EXISTS', key) == 0 then
+    if redis.pcall('EXISTS', key .. SIDE .. algorithm) == 1 then break end
+    bytes = nil
+  else
+    if #bytes < HEADER_SIZE then break end
+    local format, stored_rule
+    format, stored_rule, key_generation, serial, earliest, latest, blocked_until =
+      unpack('<c3c26xddddd', bytes)
+    if format ~= FORMAT or stored_rule ~= rule or earliest > now or blocked_until > now then
+      break
+    end
+  end
+
+  local used, life, body, patch, patch_at
+  @admit@
+
+  local milliseconds = life + 999
+  milliseconds = (milliseconds - milliseconds % 1000) / 1000 + margin
+  -- The faster format takes only 32 bits on some servers.
+  milliseconds = string.format(milliseconds < 2 ^ 31 and '%d' or '%.0f', milliseconds)
+  bytes = pack('<c3c26xdddddc0', FORMAT, rule, key_generation, serial, earliest,
+    latest > now and latest or now, blocked_until, body)
+  if patch then
+    call('SETRANGE', key, patch_at, patch)
+    call('SETRANGE', key, '0', bytes)
+    call('PEXPIRE', key, milliseconds)
+  else
+    call('SET', key, bytes, 'PX', milliseconds)
+  end
+  return pack('<dd', used, life)
+until true end -- luacheck: ignore 511
+)lua";
+
+}  // namespace sluice::detail::lua

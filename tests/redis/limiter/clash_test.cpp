@@ -1,0 +1,108 @@
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "redis/limiter/fixture.hpp"
+#include "support/refusal.hpp"
+
+namespace sluice::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+class SharedPrefix : public RedisLimiterFixture {
+ protected:
+  std::size_t take_clashes(std::string_view cause) {
+    for (const RedisError& error : errors) {
+      EXPECT_EQ(error.kind, RedisError::Kind::clash);
+      EXPECT_TRUE(mentions(error.message, {cause, "prefix"}));
+    }
+    return take_errors().size();
+  }
+
+  const FixedWindow fixed{Rate{3, 1h}};
+  const TokenBucket bucket{Rate{5, 1h}};
+};
+
+TEST_F(SharedPrefix, LeavesEachAlgorithmItsLimitAndIsReported) {
+  for (const AnyAlgorithm& rule : every_algorithm(Rate{5, 1h})) {
+    SharedLimiter first = make(rule.name() == "fixed_window" ? AnyAlgorithm{Rate{3, 1h}} : fixed);
+    SharedLimiter second = make(rule);
+    for (int call = 0; call < 8; ++call) {
+      EXPECT_EQ(first.allow(rule.name()), call < 3);
+      EXPECT_EQ(second.try_acquire(rule.name()).reason,
+                call < 5 ? Reason::admitted : Reason::over_limit);
+    }
+    EXPECT_EQ(take_clashes("another algorithm"), 8U);
+  }
+}
+
+TEST_F(SharedPrefix, KeepsACountAndItsPermitsWhenTheOtherKeyExpires) {
+  EXPECT_TRUE(make(fixed).allow("key"));
+  SharedLimiter limiter = make(bucket);
+  Permit<> permit = limiter.try_reserve("key", 5);
+  EXPECT_EQ(take_clashes("another algorithm"), 1U);
+  EXPECT_GT(time_to_live("sluice:{key}#5"), 0);
+  command({"DEL", "sluice:{key}"});
+  EXPECT_FALSE(limiter.allow("key"));
+  EXPECT_TRUE(permit.settle(2));
+  EXPECT_EQ(limiter.used("key"), 2);
+  EXPECT_EQ(command({"KEYS", "*"}), "sluice:{key}");
+}
+
+TEST_F(SharedPrefix, IsSettledAndResetInBothPlaces) {
+  SharedPair limiter = make_pair({fixed, fixed});
+  EXPECT_TRUE(limiter.allow("key"));
+  EXPECT_TRUE(limiter.try_reserve("key", 5, {bucket, bucket}).settle(2));
+  EXPECT_EQ(limiter.used("key", {bucket, bucket}), 2);
+  EXPECT_EQ(command({"DBSIZE"}), "4");
+  EXPECT_TRUE(limiter.reset("key"));
+  EXPECT_EQ(command({"DBSIZE"}), "0");
+  EXPECT_EQ(take_clashes("another algorithm"), 2U);
+}
+
+TEST_F(SharedPrefix, BlocksAKeyUnderACallsOwnAlgorithm) {
+  SharedLimiter limiter = make(fixed);
+  EXPECT_TRUE(limiter.allow("used", bucket));
+  for (const char* key : {"used", "fresh"}) {
+    EXPECT_TRUE(limiter.block_for(key, 24h));
+    EXPECT_TRUE(limiter.block_for(key, 1s));
+    const Decision denial = limiter.try_acquire(key, 1, bucket);
+    EXPECT_EQ(denial.reason, Reason::blocked);
+    EXPECT_EQ(denial.retry_after, 24h);
+    EXPECT_GT(std::chrono::milliseconds{time_to_live(std::string{"sluice:{"} + key + "}")}, 24h);
+  }
+  now += 24h;
+  EXPECT_TRUE(limiter.allow("used", bucket));
+  EXPECT_TRUE(limiter.allow("fresh", bucket));
+}
+
+TEST_F(SharedPrefix, UnderTwoRulesOfOneAlgorithmIsReported) {
+  SharedLimiter hourly = make(Rate{3, 1h});
+  SharedLimiter brief = make(Rate{100, 100ms});
+  for (int round = 0; round < 8; ++round, now += 150ms) {
+    EXPECT_TRUE(hourly.allow("key") || round > 0);
+    EXPECT_TRUE(brief.allow("key"));
+  }
+  EXPECT_GE(take_clashes("another rule"), 7U);
+}
+
+TEST_F(SharedPrefix, IsNotReportedForAnEarlierReleaseAnOwnRuleOrReconfigure) {
+  EXPECT_TRUE(make(Rate{50, 1h}).allow("key"));
+  now += 1s;
+  SharedLimiter changing = make(Rate{60, 1h});
+  SharedLimiter varying = make(Rate{60, 1h}, {.prefix = "own"});
+  for (Cost limit = 61; limit < 65; ++limit, now += 2min) {
+    EXPECT_TRUE(changing.allow("key"));
+    changing.reconfigure(Rate{limit, 1h});
+    EXPECT_TRUE(varying.allow("key", Rate{limit, 1h}));
+    EXPECT_TRUE(varying.allow("key"));
+  }
+  EXPECT_TRUE(errors.empty());
+}
+
+}  // namespace
+}  // namespace sluice::testing
