@@ -29,3 +29,13 @@ if(TARGET sluice::redis)
     target_compile_options(shared_limit PRIVATE -O0)
   endif()
 endif()
+
+# It is a server, so the HTTP tests run it.
+if(TARGET sluice::redis AND TARGET sluice::beast)
+  add_executable(beast_server beast_server.cpp)
+  target_link_libraries(beast_server PRIVATE sluice::beast sluice::redis)
+  sluice_strict_warnings(beast_server)
+  if(NOT MSVC)
+    target_compile_options(beast_server PRIVATE -O0)
+  endif()
+endif()

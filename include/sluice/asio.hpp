@@ -1,6 +1,6 @@
 #pragma once
 
-// Waiting with Boost.Asio 1.81 or later. The CMake target is sluice::asio.
+// Limiters and waiting with Boost.Asio 1.81 or later. The CMake target is sluice::asio.
 
 #include <memory>
 #include <tuple>
@@ -12,6 +12,8 @@
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/detail/waiting/asio/async_call.hpp>
+#include <sluice/detail/waiting/asio/callback_operation.hpp>
+#include <sluice/detail/waiting/asio/single_calls.hpp>
 #include <sluice/limiter.hpp>
 #include <sluice/permit.hpp>
 #include <sluice/throttle.hpp>
@@ -25,6 +27,97 @@ struct detail::ThrottleAccess {
     return throttle.state_;
   }
 };
+
+template <WaitableLimiter L, class KeyParameters = typename detail::Keying<L>::Parameters>
+class AsyncLimiter;
+
+/// A limiter's `try_acquire` and `try_reserve` as Asio operations, which do not block their thread
+/// on Redis. It is a handle: cheap to copy, thread-safe, and free to go before its operations. A
+/// call on a key may bring its own rule, before the token.
+///
+/// An operation completes with a `Decision` or a `Permit`, on its handler's executor and never
+/// inside the call. Terminal or partial cancellation gives `Reason::cancelled`, which means that
+/// no charge stays. An admission stays admitted, so read the result.
+template <WaitableLimiter L, class... KeyView>
+class AsyncLimiter<L, std::tuple<KeyView...>> {
+  using A = typename L::Algorithm;
+  template <class View>
+  using Owned = typename detail::Keying<L>::Key;
+
+ public:
+  using executor_type = boost::asio::any_io_executor;
+
+  /// The executor runs the handlers that have none of their own.
+  AsyncLimiter(executor_type executor, L& limiter) noexcept
+      : executor_{std::move(executor)}, limiter_{&limiter} {}
+
+  [[nodiscard]] executor_type get_executor() const noexcept { return executor_; }
+
+  /// Its charge cannot be taken back, so even when cancelled it waits for the reply.
+  template <detail::WaitCost<L> N = CostOf<A>,
+            boost::asio::completion_token_for<void(Decision)> Token>
+  auto async_try_acquire(KeyView... key, N cost, Token&& token) const {
+    return acquire<Token>(token, Owned<KeyView>(key)..., cost);
+  }
+
+  template <boost::asio::completion_token_for<void(Decision)> Token>
+  auto async_try_acquire(KeyView... key, Token&& token) const {
+    return acquire<Token>(token, Owned<KeyView>(key)..., 1);
+  }
+
+  template <detail::WaitCost<L> N = CostOf<A>, detail::WaitRule<L> Rule,
+            boost::asio::completion_token_for<void(Decision)> Token>
+  auto async_try_acquire(KeyView... key, N cost, const Rule& rule, Token&& token) const {
+    return acquire<Token>(token, Owned<KeyView>(key)..., cost, rule);
+  }
+
+  /// When cancelled it completes at once, and an admission that comes later is refunded.
+  template <detail::WaitCost<L> N = CostOf<A>,
+            boost::asio::completion_token_for<void(PermitFor<N>)> Token>
+  auto async_try_reserve(KeyView... key, N cost, Token&& token) const {
+    return reserve<N, Token>(token, Owned<KeyView>(key)..., cost);
+  }
+
+  template <boost::asio::completion_token_for<void(Permit<>)> Token>
+  auto async_try_reserve(KeyView... key, Token&& token) const {
+    return reserve<int, Token>(token, Owned<KeyView>(key)..., 1);
+  }
+
+  template <detail::WaitCost<L> N = CostOf<A>, detail::WaitRule<L> Rule,
+            boost::asio::completion_token_for<void(PermitFor<N>)> Token>
+  auto async_try_reserve(KeyView... key, N cost, const Rule& rule, Token&& token) const {
+    return reserve<N, Token>(token, Owned<KeyView>(key)..., cost, rule);
+  }
+
+ private:
+  template <class Token, class... Arguments>
+  auto acquire(Token& token, Arguments... arguments) const {
+    using Call = detail::AcquireCall<L, Arguments...>;
+    return detail::initiate_call<Token>(executor_, Call{limiter_, {std::move(arguments)...}}, token);
+  }
+
+  template <class N, class Token, class... Arguments>
+  auto reserve(Token& token, Arguments... arguments) const {
+    using Call = detail::ReserveCall<detail::AmountOf<N>, L, Arguments...>;
+    return detail::initiate_call<Token>(executor_, Call{limiter_, {std::move(arguments)...}}, token);
+  }
+
+  executor_type executor_;
+  L* limiter_;
+};
+
+template <class L>
+AsyncLimiter(boost::asio::any_io_executor, L&) -> AsyncLimiter<L>;
+
+/// `permit.settle(actual)` as an Asio operation, which completes with that `bool`. The permit must
+/// live until the operation has started. When cancelled it completes at once with false, and the
+/// settlement goes on.
+template <class Amount, class N = Amount, boost::asio::completion_token_for<void(bool)> Token>
+auto async_settle(const boost::asio::any_io_executor& executor, Permit<Amount>& permit, N actual,
+                  Token&& token) requires detail::Settles<N, Amount> {
+  return detail::initiate_call<Token>(
+      executor, detail::SettleCall<Amount>{&permit, detail::to_amount(actual)}, token);
+}
 
 template <WaitableLimiter L, class KeyParameters = typename detail::Keying<L>::Parameters>
 class AsyncThrottle;

@@ -3,16 +3,20 @@
 // The HTTP middleware for Boost.Beast. CMake target: sluice::beast.
 
 #include <concepts>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include <boost/asio/any_io_executor.hpp>
+#include <boost/asio/async_result.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
 #include <boost/beast/http/message.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
 
+#include <sluice/detail/waiting/asio/callback_operation.hpp>
 #include <sluice/http.hpp>
 #include <sluice/http/detail/header_section.hpp>
 
@@ -155,23 +159,89 @@ class BeastMiddleware {
     return judge(parser.get(), peer, response, !parser.is_done());
   }
 
+  /// `admit` as an Asio operation, which completes with the `Admission`. Neither it nor that
+  /// admission's refund blocks the thread on Redis. The request and the response must live until
+  /// it completes. It ignores cancellation, since the store's timeout bounds it.
+  template <detail::StreamEndpoint Endpoint = boost::asio::ip::tcp::endpoint,
+            boost::asio::completion_token_for<void(Admission)> Token>
+  auto async_admit(const boost::asio::any_io_executor& executor,
+                   const boost::beast::http::request<Body>& request, const Endpoint& peer,
+                   Response& response, Token&& token) const {
+    return detail::initiate_call<Token>(executor, call_for(request, peer, response, false), token);
+  }
+
+  template <detail::StreamEndpoint Endpoint = boost::asio::ip::tcp::endpoint,
+            boost::asio::completion_token_for<void(Admission)> Token>
+  auto async_admit(const boost::asio::any_io_executor& executor,
+                   const boost::beast::http::request_parser<Body>& parser, const Endpoint& peer,
+                   Response& response, Token&& token) const {
+    return detail::initiate_call<Token>(
+        executor, call_for(parser.get(), peer, response, !parser.is_done()), token);
+  }
+
  private:
+  using Message = boost::beast::http::request<Body>;
+  using PendingAdmission = typename Middleware<Beast<Body>, L>::PendingAdmission;
+
+  /// The `Call` of a `CallbackOperation`.
+  struct AdmitCall {
+    using Reply = typename PendingAdmission::Reply;
+
+    template <class Done>
+    void send(const Done& done) const {
+      pending.send(done);
+    }
+
+    static void on_cancellation(std::optional<Reply>& /*reply*/) noexcept {}
+
+    Admission finish(Reply reply) {
+      return respond(request.message, response,
+                     [&] { return pending.finish(request, response, std::move(reply)); });
+    }
+
+    PendingAdmission pending;
+    BeastRequest<Body> request;
+    Response& response;
+  };
+
   template <class Endpoint>
-  Admission judge(const boost::beast::http::request<Body>& request, const Endpoint& peer,
-                  Response& response, bool is_body_unread) const {
+  static detail::BeastHeader header_of(const Message& request, const Endpoint& peer,
+                                       bool is_body_unread) {
     detail::BeastHeader header{.fields = request, .is_body_unread = is_body_unread};
     if constexpr (detail::UnixEndpoint<Endpoint>) {
       header.is_unix_socket = true;
     } else {
       header.endpoint = peer;
     }
+    return header;
+  }
+
+  template <class Endpoint>
+  Admission judge(const Message& request, const Endpoint& peer, Response& response,
+                  bool is_body_unread) const {
+    const detail::BeastHeader header = header_of(request, peer, is_body_unread);
+    return respond(request, response,
+                   [&] { return middleware_.admit({request, header.endpoint}, response, header); });
+  }
+
+  template <class Endpoint>
+  AdmitCall call_for(const Message& message, const Endpoint& peer, Response& response,
+                     bool is_body_unread) const {
+    const detail::BeastHeader header = header_of(message, peer, is_body_unread);
+    const BeastRequest<Body> request{message, header.endpoint};
+    return {{middleware_, request, header}, request, response};
+  }
+
+  /// Readies `response` before and after `decide()`, which may write a denial to it.
+  template <class Decide>
+  static Admission respond(const Message& request, Response& response, Decide decide) {
     response.version(request.version());
     response.keep_alive(request.keep_alive());
     // A response that is used again still has the last request's quota, which `finish` would take
     // for that of a nested middleware.
     response.erase("RateLimit");
     response.erase("X-RateLimit-Remaining");
-    Admission admission = middleware_.admit({request, header.endpoint}, response, header);
+    Admission admission = decide();
     if (!admission) {
       response.prepare_payload();  // only now, since `on_denial` may have changed the body
       if (request.method() == boost::beast::http::verb::head) response.body().clear();

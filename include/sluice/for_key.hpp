@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <utility>
 
@@ -53,13 +54,30 @@ class ForKey {
     return with_rule([&](const auto&... rule) { return limiter_->allow_n(key_, cost, rule...); });
   }
 
-  template <detail::KeyCost<L, Key> N = Braced>
-  Decision try_acquire(N cost) const {
+  template <class C, class D>
+  [[nodiscard]] bool allow_at(std::chrono::time_point<C, D> time) const {
+    return with_rule([&](const auto&... rule) { return limiter_->allow_at(key_, time, rule...); });
+  }
+
+  template <detail::KeyCost<L, Key> N = Braced, class C, class D>
+  [[nodiscard]] bool allow_n_at(N cost, std::chrono::time_point<C, D> time) const {
+    return with_rule(
+        [&](const auto&... rule) { return limiter_->allow_n_at(key_, cost, time, rule...); });
+  }
+
+  // This, `try_reserve` and `peek` have one form for an integer and one for a list, so that `{5}`
+  // and `{1, 5}` both compile.
+  template <WholeNumber N = Cost>
+  Decision try_acquire(N cost = 1) const {
     return with_rule(
         [&](const auto&... rule) { return limiter_->try_acquire(key_, cost, rule...); });
   }
 
-  Decision try_acquire() const { return try_acquire(Cost{1}); }
+  template <detail::CostListFor<L, Key> N = Braced>
+  Decision try_acquire(N costs) const {
+    return with_rule(
+        [&](const auto&... rule) { return limiter_->try_acquire(key_, costs, rule...); });
+  }
 
   template <WholeNumber N>
   [[nodiscard]] Cost try_acquire_up_to(N cost) const {
@@ -67,13 +85,17 @@ class ForKey {
         [&](const auto&... rule) { return limiter_->try_acquire_up_to(key_, cost, rule...); });
   }
 
-  template <detail::KeyCost<L, Key> N = Braced>
-  PermitFor<N> try_reserve(N cost) const {
+  template <WholeNumber N = Cost>
+  Permit<> try_reserve(N cost = 1) const {
     return with_rule(
         [&](const auto&... rule) { return limiter_->try_reserve(key_, cost, rule...); });
   }
 
-  Permit<> try_reserve() const { return try_reserve(Cost{1}); }
+  template <detail::CostListFor<L, Key> N = Braced>
+  Permit<N> try_reserve(N costs) const {
+    return with_rule(
+        [&](const auto&... rule) { return limiter_->try_reserve(key_, costs, rule...); });
+  }
 
   template <detail::KeyCost<L, Key> N = Braced>
   bool charge(N cost) const {
@@ -85,12 +107,15 @@ class ForKey {
     return limiter_->block_for(key_, length);
   }
 
-  template <detail::KeyCost<L, Key> N = Braced>
-  Decision peek(N cost) const {
+  template <WholeNumber N = Cost>
+  Decision peek(N cost = 1) const {
     return with_rule([&](const auto&... rule) { return limiter_->peek(key_, cost, rule...); });
   }
 
-  Decision peek() const { return peek(Cost{1}); }
+  template <detail::CostListFor<L, Key> N = Braced>
+  Decision peek(N costs) const {
+    return with_rule([&](const auto&... rule) { return limiter_->peek(key_, costs, rule...); });
+  }
 
   /// Returns the limiter's range of decisions, one for each limit.
   [[nodiscard]] auto peek_each() const {

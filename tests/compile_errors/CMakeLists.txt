@@ -2,10 +2,20 @@
 # compiler must say.
 file(GLOB cases CONFIGURE_DEPENDS *.cpp)
 
+# A case whose name ends in _on_COMPONENT needs that component.
+set(libraries sluice::sluice)
+foreach(component IN ITEMS beast httplib)
+  if(TARGET sluice::${component})
+    list(APPEND libraries sluice::${component})
+  else()
+    list(FILTER cases EXCLUDE REGEX "_on_${component}[.]cpp$")
+  endif()
+endforeach()
+
 # Without their mistakes the cases compile, all as one unit. clang-tidy reads them through this too.
 add_library(sluice-corrected-mistakes OBJECT EXCLUDE_FROM_ALL ${cases})
 sluice_combine_sources(sluice-corrected-mistakes)
-target_link_libraries(sluice-corrected-mistakes PRIVATE sluice::sluice)
+target_link_libraries(sluice-corrected-mistakes PRIVATE ${libraries})
 sluice_strict_warnings(sluice-corrected-mistakes)
 
 # The errors do not depend on the build, so one build checks them.
@@ -35,8 +45,9 @@ set_tests_properties(compile_error_setup PROPERTIES FIXTURES_SETUP precompiled_h
 
 foreach(case IN LISTS cases)
   get_filename_component(name "${case}" NAME_WE)
+  set(folders "$<TARGET_PROPERTY:sluice-corrected-mistakes,INCLUDE_DIRECTORIES>")
   add_test(NAME compile_error_${name} COMMAND "${CMAKE_COMMAND}"
-    "-DCOMPILE=${compile};-include;${header}" "-DCASE=${case}"
+    "-DCOMPILE=${compile};-include;${header};-I$<JOIN:${folders},;-I>" "-DCASE=${case}"
     -P "${CMAKE_CURRENT_SOURCE_DIR}/expect_error.cmake")
   set_tests_properties(compile_error_${name} PROPERTIES
     FIXTURES_REQUIRED precompiled_header ENVIRONMENT LC_ALL=C)

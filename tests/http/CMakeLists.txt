@@ -40,6 +40,13 @@ sluice_add_test(sluice-http-test
     trailer_test.cpp
   LIBRARIES sluice-test-httplib-server ${libraries})
 
+if(TARGET beast_server)
+  target_sources(sluice-http-test PRIVATE beast_example_test.cpp)
+  target_compile_definitions(sluice-http-test PRIVATE
+    SLUICE_BEAST_SERVER="$<TARGET_FILE:beast_server>")
+  add_dependencies(sluice-http-test beast_server)
+endif()
+
 # use_program(PROGRAM) adds the tests that run it, if it is installed.
 function(use_program program)
   string(TOUPPER "SLUICE_${program}" variable)

@@ -9,6 +9,10 @@ if(TARGET sluice::asio)
   list(APPEND programs sluice-asio-test)
   # Clang 14 cannot compile a coroutine with this one check of UndefinedBehaviorSanitizer.
   target_compile_options(sluice-asio-test PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
+  if(TARGET sluice-test-redis-server)
+    target_sources(sluice-asio-test PRIVATE asio_on_redis_test.cpp)
+    target_link_libraries(sluice-asio-test PRIVATE sluice::beast sluice-test-redis-server)
+  endif()
 endif()
 
 # These threads race for locks, not cycles, so optimizing them would only lengthen the build.

@@ -67,6 +67,24 @@ TEST_F(AsyncWaiting, NeverCompletesInsideTheCall) {
   EXPECT_EQ(answers[1].reason, Reason::invalid_cost);
 }
 
+TEST_F(AsyncWaiting, ALimiterInMemoryAnswersAtOnceButTheHandlerRunsLater) {
+  const AsyncLimiter calls{context.get_executor(), limiter};
+  Permit<> permit = limiter.try_reserve(5);
+  asio::post(context, [&] {
+    calls.async_try_acquire(record());
+    async_settle(context.get_executor(), permit, 2, [&](bool is_recorded) {
+      EXPECT_TRUE(is_recorded);
+      calls.async_try_acquire(8, record());
+    });
+    EXPECT_EQ(limiter.used(), 3);
+    EXPECT_TRUE(answers.empty());
+  });
+  context.run();
+  ASSERT_EQ(answers.size(), 2U);
+  EXPECT_TRUE(answers[0]);
+  EXPECT_EQ(answers[1].reason, Reason::over_limit);
+}
+
 TEST_F(AsyncWaiting, SleepsForExactlyRetryAfterAndAsksTwice) {
   ASSERT_TRUE(limiter.allow_n(10));
   waits.async_acquire_until(1, clock.now() + 1s, record());

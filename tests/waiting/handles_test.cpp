@@ -188,6 +188,32 @@ TEST_F(Handles, ForKeyTakesListsOfCosts) {
   EXPECT_EQ(key.peek_each()[1].remaining, 6);
 }
 
+TEST_F(Handles, ForKeyTakesOneCostInBracesAsThatOfEveryLimit) {
+  const ForKey key{*pair, "key"};
+  EXPECT_FALSE(key.peek({3}));
+  EXPECT_TRUE(key.try_acquire({1}));
+  const Permit<> permit = key.try_reserve({1});
+  EXPECT_EQ(key.peek_each()[1].remaining, 98);
+}
+
+TEST_F(Handles, ForKeyPassesOnTheCallersOwnTime) {
+  const ForKey key{*log, "key", per_second(2)};
+  EXPECT_TRUE(key.allow_n_at(2, clock.now()));
+  EXPECT_FALSE(key.allow_at(clock.now()));
+  EXPECT_TRUE(key.allow_at(clock.now() + 1s));
+}
+
+TEST_F(Handles, AnyLimiterCallsBackAtOnceForALimiterInMemory) {
+  Decision decision;
+  any.try_acquire_async("key", 2, Rate{6, 1s}, [&](Decision answer) { decision = answer; });
+  EXPECT_EQ(decision.remaining, 4);
+  Permit<Costs<2>> permit;
+  any_pair.try_reserve_async("key", Costs<2>{1, 90},
+                             [&](Permit<Costs<2>> answer) { permit = std::move(answer); });
+  EXPECT_TRUE(permit.settle({1, 40}));
+  EXPECT_EQ(any_pair.peek_each("key").at(1).remaining, 60);
+}
+
 TEST_F(Handles, ForKeyBringsItsRuleToEveryCall) {
   const ForKey key{any, "key", Rate{6, 1s}};
   EXPECT_TRUE(key.allow());

@@ -12,8 +12,10 @@
 
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
+#include <sluice/detail/base/exceptions.hpp>
 #include <sluice/detail/base/explain.hpp>
 #include <sluice/detail/base/refuse.hpp>
+#include <sluice/detail/callback_calls.hpp>
 #include <sluice/detail/operation/needs.hpp>
 #include <sluice/http/client_identifier.hpp>
 #include <sluice/http/detail/client_resolver.hpp>
@@ -101,15 +103,10 @@ class Middleware {
     Admission(Admission&&) noexcept = default;
     Admission& operator=(Admission&&) = delete;
     ~Admission() {
-      if (!owner_->options_.refund_failed) return;
-#ifdef __cpp_exceptions
-      try {
-        permit_.refund();
-      } catch (...) {  // the charge stays, which is better than ending the server
+      // If the refund throws, the charge stays, which is better than ending the server.
+      if (permit_.is_open() && owner_->options_.refund_failed) {
+        detail::try_quietly([&] { refund(permit_); });
       }
-#else
-      permit_.refund();
-#endif
     }
 
     /// Whether to run the handler. If not, the response is the denial, ready to send.
@@ -135,12 +132,19 @@ class Middleware {
       const Options& options = owner_->options_;
       const int status = F::status(response);
       Permit<Amount> permit = std::move(permit_);
-      if ((status >= 400 ? options.refund_failed : options.refund_successful) && permit.refund()) {
+      if ((status >= 400 ? options.refund_failed : options.refund_successful) && refund(permit)) {
         decision_.remaining +=
             detail::cost_at(cost_, static_cast<std::size_t>(decision_.limit_index));
       }
       const bool inner_binds = inner && !quota().binds_more_than(*inner);
       if (status != 429 && !inner_binds) write_fields(response);
+    }
+
+    /// A refund that is not waited for is taken to succeed.
+    bool refund(Permit<Amount>& permit) const {
+      if (may_block_ || !permit.is_open()) return permit.refund();
+      detail::refund_in_background(permit);
+      return true;
     }
 
     [[nodiscard]] detail::ReportedQuota quota() const noexcept {
@@ -160,6 +164,7 @@ class Middleware {
     }
 
     const Middleware* owner_;
+    bool may_block_ = true;
     bool is_enforced_ = false;  // false where the client is not to notice the limiter
     std::optional<A> rule_;     // the request's own, or the limiter's if the fields need it
     Duration until_more_{};
@@ -213,18 +218,45 @@ class Middleware {
   template <detail::HeaderSection Header>
   Admission admit(const Request& request, Response& response, const Header& header) const {
     Admission admission{*this};
-    if (options_.skip(request)) return admission;
-    const std::optional<detail::Address> client = clients_.resolve(header);
-    if (skips_client(request, client)) return admission;
-    if (options_.rule) {
-      admission.rule_ = options_.rule(request);
-      if (!admission.rule_) return admission;
+    detail::ScratchString key;
+    if (read_request(request, header, admission, *key)) {
+      conclude(request, response, admission, *key, charge(admission, *key));
     }
-    charge(request, client, admission);
-    admission.is_enforced_ = !options_.shadow;
-    if (!admission) deny(request, response, admission);
     return admission;
   }
+
+  /// `admit` in three steps, for sluice's own adapters on an event loop. The constructor reads the
+  /// request, `send` asks the limiter without blocking, and `finish` takes the reply. That
+  /// admission's refunds do not block either.
+  class PendingAdmission {
+   public:
+    using Reply = Permit<Amount>;
+
+    template <detail::HeaderSection Header>
+    PendingAdmission(const Middleware& owner, const Request& request, const Header& header)
+        : admission_{owner}, is_limited_{owner.read_request(request, header, admission_, key_)} {
+      admission_.may_block_ = false;
+    }
+
+    /// `done` gets the reply once, on any thread.
+    template <std::invocable<Reply> Done>
+    void send(const Done& done) const {
+      if (!is_limited_) return done(Reply{});
+      admission_.owner_->charge_then(admission_, key_, done);
+    }
+
+    Admission finish(const Request& request, Response& response, Reply reply) {
+      if (is_limited_) {
+        admission_.owner_->conclude(request, response, admission_, key_, std::move(reply));
+      }
+      return std::move(admission_);
+    }
+
+   private:
+    Admission admission_;
+    std::string key_;
+    bool is_limited_;
+  };
 
  private:
   [[nodiscard]] bool refunds() const noexcept {
@@ -253,29 +285,68 @@ class Middleware {
     return options_.skip(request, *address);
   }
 
-  void charge(const Request& request, const std::optional<detail::Address>& client,
-              Admission& admission) const {
-    detail::ScratchString key;
-    clients_.append_key(*key, client);
-    if (options_.key) key->assign(std::string_view{options_.key(request, *key)});
-    admission.cost_ = cost_of(request);
-    if (!options_.rule) {
-      decide(admission, *key);
-    } else if constexpr (takes_rules) {
-      decide(admission, *key, *admission.rule_);
+  /// Finds the request's key, rule and cost. False if it has no limit.
+  template <class Header>
+  bool read_request(const Request& request, const Header& header, Admission& admission,
+                    std::string& key) const {
+    if (options_.skip(request)) return false;
+    const std::optional<detail::Address> client = clients_.resolve(header);
+    if (skips_client(request, client)) return false;
+    if (options_.rule) {
+      admission.rule_ = options_.rule(request);
+      if (!admission.rule_) return false;
     }
-    if (options_.on_decision) options_.on_decision(request, *key, admission.decision_);
+    clients_.append_key(key, client);
+    if (options_.key) key.assign(std::string_view{options_.key(request, key)});
+    admission.cost_ = cost_of(request);
+    return true;
   }
 
-  template <class... Rule>
-  void decide(Admission& admission, const std::string& key, const Rule&... own_rule) const {
-    Decision& decision = admission.decision_;
-    if (!refunds()) {
-      decision = limiter_->try_acquire(key, admission.cost_, own_rule...);
-    } else if constexpr (has_permits<Rule...>) {
-      admission.permit_ = limiter_->try_reserve(key, admission.cost_, own_rule...);
-      decision = admission.permit_.decision();
+  /// Calls `call` with the request's own rule, or with nothing if it has none.
+  template <class Call>
+  auto with_own_rule(const Admission& admission, Call call) const {
+    if constexpr (takes_rules) {
+      if (options_.rule) return call(*admission.rule_);
     }
+    return call();
+  }
+
+  /// The permit is open only if an option may refund it.
+  Permit<Amount> charge(const Admission& admission, const std::string& key) const {
+    return with_own_rule(admission, [&]<class... Rule>(const Rule&... rule) -> Permit<Amount> {
+      if constexpr (has_permits<Rule...>) {
+        if (refunds()) return limiter_->try_reserve(key, admission.cost_, rule...);
+      }
+      return {limiter_->try_acquire(key, admission.cost_, rule...), nullptr};
+    });
+  }
+
+  template <class Done>
+  void charge_then(const Admission& admission, const std::string& key, const Done& done) const {
+    const Amount& cost = admission.cost_;
+    with_own_rule(admission, [&]<class... Rule>(const Rule&... rule) {
+      if constexpr (has_permits<Rule...>) {
+        if (refunds()) return detail::try_reserve_then(*limiter_, done, key, cost, rule...);
+      }
+      detail::try_acquire_then(*limiter_, detail::taking_decision<Amount>(done), key, cost, rule...);
+    });
+  }
+
+  /// Takes the limiter's answer, and writes a denial to `response`.
+  void conclude(const Request& request, Response& response, Admission& admission,
+                const std::string& key, Permit<Amount> permit) const {
+    admission.decision_ = permit.decision();
+    admission.permit_ = std::move(permit);
+    with_own_rule(admission, [&](const auto&... rule) { prepare_fields(admission, key, rule...); });
+    if (options_.on_decision) options_.on_decision(request, key, admission.decision_);
+    admission.is_enforced_ = !options_.shadow;
+    if (!admission) deny(request, response, admission);
+  }
+
+  /// Finds what the fields say beyond the decision: the rule, and when there is more quota.
+  template <class... Rule>
+  void prepare_fields(Admission& admission, const std::string& key, const Rule&... own_rule) const {
+    const Decision& decision = admission.decision_;
     admission.until_more_ = decision.reset_after;
     if (options_.shadow || !wording_.tells_policy(decision)) return;
 

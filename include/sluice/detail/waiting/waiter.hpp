@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <list>
 #include <map>
@@ -31,6 +32,13 @@ class Waiter : public Wakeable {
   [[nodiscard]] const Key& key() const noexcept { return key_; }
   [[nodiscard]] std::size_t hash() const noexcept { return hash_; }
 
+  /// Whether `ask` is to make an attempt, and not a preview.
+  [[nodiscard]] bool is_attempt() const noexcept { return is_attempt_; }
+
+  /// Makes that attempt or preview. A waiter that must not block returns nothing while the
+  /// reply is on its way. The reply wakes it, and asking again then only collects that reply.
+  virtual std::optional<Decision> ask() { return is_attempt_ ? attempt() : preview(); }
+
   /// For when the wait has ended. If an exception ended it, this throws that exception.
   [[nodiscard]] Decision answer() const {
     if (error_) std::rethrow_exception(error_);
@@ -49,6 +57,12 @@ class Waiter : public Wakeable {
 
   using Queue = std::list<Waiter*>;
   using Lines = std::multimap<std::size_t, Queue>;
+
+  enum class RoundTrip : std::uint8_t {
+    none,
+    calling,         ///< The waiter's thread is inside `ask`.
+    awaiting_reply,  ///< `ask` has returned without the reply.
+  };
 
   static constexpr Duration at_once = Duration::min();
   static constexpr Duration longest_pause_in_outage = std::chrono::seconds{1};
@@ -70,9 +84,15 @@ class Waiter : public Wakeable {
     retry_at_ = saturating_add(asked_at, pause);
   }
 
-  /// Keeps the answer to an attempt. True if that ends the wait.
-  bool record_attempt(const Decision& decision, Duration asked_at) noexcept {
-    record(decision, asked_at);
+  /// Keeps the answer to the attempt or the preview last asked for. True if that ends the wait.
+  bool record_reply(const Decision& decision) noexcept {
+    record(decision, asked_at_);
+    const bool is_charged = is_attempt_ && decision.allowed;
+    if (is_cancelled_in_round_trip_ && !is_charged) {
+      deny(Reason::cancelled);
+      return true;
+    }
+    if (!is_attempt_) return decision.retry_after == never;
     if (!decision.can_retry()) return true;
     if (retry_at_ <= deadline_) return false;
     deny(reason_for_giving_up());
@@ -129,7 +149,10 @@ class Waiter : public Wakeable {
   std::exception_ptr error_;
   Duration retry_at_ = at_once;      // when the cost may fit, going by `answer_`
   Duration next_attempt_ = at_once;  // that, or later if others are first in the queue for room
-  bool is_in_round_trip_ = false;
+  Duration asked_at_{};
+  bool is_attempt_ = false;
+  std::uint64_t wakes_before_entry_ = 0;
+  RoundTrip round_trip_ = RoundTrip::none;
   bool is_cancelled_in_round_trip_ = false;
 
   std::optional<typename Lines::iterator> line_;

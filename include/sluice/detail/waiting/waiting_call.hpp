@@ -52,7 +52,6 @@ template <class L, class Request, class Result>
 class WaitingCall : public Waiter<typename Keying<L>::Key> {
   using Key = typename Keying<L>::Key;
   using Amount = decltype(Request::amount);
-  static constexpr bool reserves = !std::same_as<Result, Decision>;
 
  public:
   WaitingCall(ThrottleState<L>& state, Request request, Duration deadline, bool is_cancellable)
@@ -79,12 +78,36 @@ class WaitingCall : public Waiter<typename Keying<L>::Key> {
     }
   }
 
+ protected:
+  static constexpr bool reserves = !std::same_as<Result, Decision>;
+
+  [[nodiscard]] ThrottleState<L>& state() const noexcept { return *state_; }
+  [[nodiscard]] const Amount& amount() const noexcept { return amount_; }
+
+  /// Keeps an attempt's permit for `take_result`, and returns its decision.
+  Decision keep(Permit<Amount> permit) noexcept {
+    const Decision decision = permit.decision();
+    if constexpr (reserves) reservation_->permit = std::move(permit);
+    return decision;
+  }
+
+  /// Calls `call` with the limiter's arguments for a cost of `cost`.
+  template <class Call>
+  auto with_arguments(const Amount& cost, Call call) const {
+    if constexpr (!HasKeys<L>) {
+      return call(cost);
+    } else if constexpr (std::same_as<decltype(rule_), NoOwnRule>) {
+      return call(this->key(), cost);
+    } else {
+      return call(this->key(), cost, rule_);
+    }
+  }
+
  private:
   Decision attempt() final {
-    return with_arguments([&](const auto&... arguments) {
+    return with_arguments(amount_, [&](const auto&... arguments) -> Decision {
       if constexpr (reserves) {
-        reservation_->permit = state_->limiter.try_reserve(arguments...);
-        return reservation_->permit.decision();
+        return this->keep(state_->limiter.try_reserve(arguments...));
       } else {
         return state_->limiter.try_acquire(arguments...);
       }
@@ -93,18 +116,7 @@ class WaitingCall : public Waiter<typename Keying<L>::Key> {
 
   Decision preview() final {
     return with_arguments(
-        [&](const auto&... arguments) { return state_->limiter.peek(arguments...); });
-  }
-
-  template <class Call>
-  Decision with_arguments(Call call) const {
-    if constexpr (!HasKeys<L>) {
-      return call(amount_);
-    } else if constexpr (std::same_as<decltype(rule_), NoOwnRule>) {
-      return call(this->key(), amount_);
-    } else {
-      return call(this->key(), amount_, rule_);
-    }
+        amount_, [&](const auto&... arguments) { return state_->limiter.peek(arguments...); });
   }
 
   ThrottleState<L>* state_;

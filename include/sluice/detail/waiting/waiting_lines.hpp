@@ -21,7 +21,8 @@ namespace sluice::detail {
 /// - A limiter in this process is asked under the lock, by whichever thread finds that a head is
 ///   due. So the outcome does not depend on the order in which sleepers wake.
 /// - A remote limiter is asked by the head itself, with the lock released. A cancellation that
-///   comes meanwhile takes effect only if the reply is a denial.
+///   comes meanwhile takes effect only if the reply is a denial. A waiter that must not block sleeps
+///   during its round trip, and collects the reply in a later `poll`.
 ///
 /// Heads that find the table of keys full all wait for the same event. They also join one queue for
 /// room, in which only the first retries, so that a free place does not wake them all.
@@ -33,6 +34,7 @@ class WaitingLines {
   using Guard = std::unique_lock<std::mutex>;
   using Queue = typename Waiter<Key>::Queue;
   using Line = typename Waiter<Key>::Lines::iterator;
+  using RoundTrip = typename Waiter<Key>::RoundTrip;
 
  public:
   WaitingLines(const AnyClock& clock, std::size_t max_waiters)
@@ -49,30 +51,17 @@ class WaitingLines {
   /// `leave`. A cost that needs no quota, being 0 or invalid, does not wait for its turn.
   bool enter(Waiter<Key>& waiter, bool needs_quota) {
     Guard guard{mutex_};
-    const bool goes_first = !needs_quota || !has_others_ahead(waiter, guard);
-    const std::uint64_t wakes_before = wakes_;
+    waiter.is_attempt_ = !needs_quota || !has_others_ahead(waiter, guard);
+    waiter.wakes_before_entry_ = wakes_;
     guard.unlock();
 
-    const Duration asked_at = now();
-    if (goes_first) {
-      if (waiter.record_attempt(waiter.attempt(), asked_at)) return false;
-    } else {
-      waiter.record(waiter.preview(), asked_at);
-      if (waiter.answer_.retry_after == never) return false;
-    }
+    waiter.asked_at_ = now();
+    const std::optional<Decision> reply = waiter.ask();
+    if (reply && waiter.record_reply(*reply)) return false;
 
     guard.lock();
-    const Line line = find_line(waiter);
-    if (turn_away(waiter, line, asked_at)) return false;
-    join(waiter, line);
-    // A wake that came while the lock was released has missed this waiter, so it has to ask again.
-    const bool is_denial_current = goes_first && wakes_ == wakes_before;
-    if (is_head(waiter) && is_denial_current) {
-      finish_if(waiter, [&] {
-        schedule_retry(waiter);  // may fail to allocate
-        return false;
-      });
-    }
+    if (reply) return line_up(waiter);
+    waiter.round_trip_ = RoundTrip::awaiting_reply;
     return true;
   }
 
@@ -80,6 +69,9 @@ class WaitingLines {
   /// waiter has its answer.
   std::optional<SleepPlan> poll(Waiter<Key>& waiter) {
     Guard guard{mutex_};
+    if (!waiter.line_ && waiter.round_trip_ == RoundTrip::awaiting_reply) {
+      if (!collect_outside_line(waiter)) return SleepPlan{};
+    }
     if (!waiter.line_) return std::nullopt;
     const Duration present = now();
     if (!clock_->is_remote()) {
@@ -88,6 +80,7 @@ class WaitingLines {
       serve_head(waiter, guard);
     }
     if (!waiter.line_) return std::nullopt;
+    if (waiter.round_trip_ == RoundTrip::awaiting_reply) return SleepPlan{};
     if (is_head(waiter)) return clock_->plan_sleep(waiter.next_attempt_, waiter);
     if (present < waiter.deadline_ || waiter.deadline_ == never) {
       return clock_->plan_sleep(waiter.deadline_, waiter);
@@ -99,16 +92,21 @@ class WaitingLines {
   /// Answers with `Reason::cancelled`, unless the waiter has an answer already.
   void cancel(Waiter<Key>& waiter) noexcept {
     const Guard guard{mutex_};
-    if (waiter.line_) dismiss(waiter, Reason::cancelled);
+    if (waiter.line_ || waiter.round_trip_ != RoundTrip::none) dismiss(waiter, Reason::cancelled);
   }
 
   /// After it, no waiter that has entered uses the limiter or its clock again.
   void cancel_all() noexcept {
     Guard guard{mutex_};
+    is_closed_ = true;
     while (!lines_.empty()) {
       Waiter<Key>& last = *lines_.begin()->second.back();
       dismiss(last, Reason::cancelled);
-      if (last.is_in_round_trip_) round_trip_ended_.wait(guard);
+      if (last.round_trip_ == RoundTrip::awaiting_reply) {
+        remove(last);  // It still collects its reply, on an executor that this thread may be running.
+      } else if (last.round_trip_ == RoundTrip::calling) {
+        round_trip_ended_.wait(guard);
+      }
     }
   }
 
@@ -155,6 +153,33 @@ class WaitingLines {
     return line != lines_.end() && (clock_->is_remote() || serve_line(line, guard));
   }
 
+  /// Puts a newcomer that has had its first reply in its line. False if it is turned away.
+  bool line_up(Waiter<Key>& waiter) {
+    const Line line = find_line(waiter);
+    if (turn_away(waiter, line, waiter.asked_at_)) return false;
+    join(waiter, line);
+    // A wake that came while the lock was released has missed this waiter, so it has to ask again.
+    const bool is_denial_current = waiter.is_attempt_ && wakes_ == waiter.wakes_before_entry_;
+    if (is_head(waiter) && is_denial_current) {
+      finish_if(waiter, [&] {
+        schedule_retry(waiter);  // may fail to allocate
+        return false;
+      });
+    }
+    return true;
+  }
+
+  /// Collects the reply of a newcomer, or of a head that `cancel_all` has removed. False while it
+  /// is on its way. This uses neither the limiter nor its clock, which may be gone.
+  bool collect_outside_line(Waiter<Key>& waiter) {
+    const std::optional<Decision> reply = waiter.ask();
+    if (!reply) return false;
+    waiter.round_trip_ = RoundTrip::none;
+    if (is_closed_) waiter.is_cancelled_in_round_trip_ = true;
+    if (!waiter.record_reply(*reply)) line_up(waiter);
+    return true;
+  }
+
   /// Denies a newcomer if its line is full, or if its turn cannot come by its deadline.
   bool turn_away(Waiter<Key>& newcomer, Line line, Duration present) {
     if (line == lines_.end()) {
@@ -193,15 +218,20 @@ class WaitingLines {
   /// Makes the head's attempt if it is due. True if that has ended its wait.
   bool serve_head(Waiter<Key>& head, Guard& guard) noexcept {
     return finish_if(head, [&] {
-      const Duration present = now();
-      if (present < head.next_attempt_) return false;
-      head.next_attempt_ = never;
-      const Decision decision = clock_->is_remote() ? round_trip(head, guard) : head.attempt();
-      const bool is_answered = head.record_attempt(decision, present);
-      if (head.is_cancelled_in_round_trip_ && !decision.allowed) {
-        head.deny(Reason::cancelled);
-        return true;
+      if (head.round_trip_ == RoundTrip::none) {
+        const Duration present = now();
+        if (present < head.next_attempt_) return false;
+        head.next_attempt_ = never;
+        head.asked_at_ = present;
+        head.is_attempt_ = true;
       }
+      const std::optional<Decision> reply =
+          clock_->is_remote() ? round_trip(head, guard) : head.attempt();
+      if (!reply) {
+        head.round_trip_ = RoundTrip::awaiting_reply;
+        return false;
+      }
+      const bool is_answered = head.record_reply(*reply);
       // A wake during the round trip may have come too late for the reply, so it still stands.
       const bool is_denial_current = head.next_attempt_ == never;
       if (!is_answered && is_denial_current) schedule_retry(head);
@@ -209,22 +239,22 @@ class WaitingLines {
     });
   }
 
-  /// Makes an attempt with the lock released. The head keeps its place until the lock is back.
-  Decision round_trip(Waiter<Key>& head, Guard& guard) {
+  /// Asks with the lock released. The head keeps its place until the lock is back.
+  std::optional<Decision> round_trip(Waiter<Key>& head, Guard& guard) {
     struct Relock {
       ~Relock() {
         guard.lock();
-        head.is_in_round_trip_ = false;
+        head.round_trip_ = RoundTrip::none;
         ended.notify_all();
       }
       Waiter<Key>& head;
       Guard& guard;
       std::condition_variable& ended;
     };
-    head.is_in_round_trip_ = true;
+    head.round_trip_ = RoundTrip::calling;
     guard.unlock();
     const Relock relock{head, guard, round_trip_ended_};
-    return head.attempt();
+    return head.ask();
   }
 
   /// Sets the time of a denied head's next attempt. Behind others in the queue for room, it tries
@@ -242,7 +272,7 @@ class WaitingLines {
   /// Ends a wait uncharged. A remote limiter is not asked for the denial's figures: those of its
   /// last answer serve.
   void dismiss(Waiter<Key>& waiter, Reason reason) noexcept {
-    if (waiter.is_in_round_trip_) {
+    if (waiter.round_trip_ != RoundTrip::none) {
       waiter.is_cancelled_in_round_trip_ = true;
       return;
     }
@@ -291,6 +321,7 @@ class WaitingLines {
   Queue room_queue_;
   std::size_t size_ = 0;
   std::uint64_t wakes_ = 0;
+  bool is_closed_ = false;
 };
 
 }  // namespace sluice::detail

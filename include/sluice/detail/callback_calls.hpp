@@ -1,0 +1,42 @@
+#pragma once
+
+#include <utility>
+
+#include <sluice/decision.hpp>
+#include <sluice/permit.hpp>
+
+// The callback forms of a limiter's calls, on any limiter. One that lacks them is asked in the usual
+// way, and `done` runs inside the call. Otherwise `done` may run on another thread.
+namespace sluice::detail {
+
+template <class L, class Done, class... Arguments>
+void try_acquire_then(L& limiter, Done done, const Arguments&... arguments) {
+  if constexpr (requires { limiter.try_acquire_async(arguments..., std::move(done)); }) {
+    limiter.try_acquire_async(arguments..., std::move(done));
+  } else {
+    done(limiter.try_acquire(arguments...));
+  }
+}
+
+template <class L, class Done, class... Arguments>
+void try_reserve_then(L& limiter, Done done, const Arguments&... arguments) {
+  if constexpr (requires { limiter.try_reserve_async(arguments..., std::move(done)); }) {
+    limiter.try_reserve_async(arguments..., std::move(done));
+  } else {
+    done(limiter.try_reserve(arguments...));
+  }
+}
+
+/// Lets a callback for a permit take a bare decision, as a permit with nothing to settle.
+template <class Amount, class Done>
+auto taking_decision(Done done) {
+  return [done = std::move(done)](Decision decision) { done(Permit<Amount>{decision, nullptr}); };
+}
+
+/// Starts a refund and does not wait for it. If it fails, the limiter reports that.
+template <class Amount>
+void refund_in_background(Permit<Amount>& permit) {
+  permit.settle_async(Amount{}, [](bool /*is_recorded*/) {});
+}
+
+}  // namespace sluice::detail
