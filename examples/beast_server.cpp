@@ -109,8 +109,7 @@ void serve(const std::vector<std::string>& arguments) {
   const Limit limit{limiter, {.skip = is_health_check, .refund_failed = true}};
   asio::io_context context{1};
 
-  Tcp::acceptor acceptor{
-      context, {asio::ip::address_v4::loopback(), to_number(arguments[0])}};
+  Tcp::acceptor acceptor{context, {asio::ip::address_v4::loopback(), to_number(arguments[0])}};
   asio::co_spawn(context, accept_all(acceptor, limit), asio::detached);
   asio::signal_set stop{context, SIGINT, SIGTERM};
   stop.async_wait([&](boost::system::error_code /*error*/, int /*signal*/) { context.stop(); });

@@ -1,5 +1,6 @@
 // The latency of an unlimited route on the one-thread server of examples/beast_server.cpp, while
-// other clients use a limited route: with Redis healthy, and with Redis stalled for 100 ms at a time.
+// other clients use a limited route: with Redis healthy, and with Redis stalled for 100 ms at a
+// time.
 
 #include <algorithm>
 #include <chrono>
@@ -73,7 +74,9 @@ void measure(const BeastExample& server, RedisServer* stalling, Latencies& all) 
 /// Prints one row, and returns its 99th percentile.
 double report(const char* name, std::vector<double>& latencies) {
   std::sort(latencies.begin(), latencies.end());
-  const auto percentile = [&](std::size_t rank) { return latencies[latencies.size() * rank / 100]; };
+  const auto percentile = [&](std::size_t rank) {
+    return latencies[latencies.size() * rank / 100];
+  };
   std::printf("%-28s%10zu%10.0f%10.0f%10.0f\n", name, latencies.size(), percentile(50),
               percentile(99), latencies.back());
   return percentile(99);

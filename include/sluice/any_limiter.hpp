@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -92,6 +93,32 @@ class AnyLimiter {
       list[index] = costs[index];
     }
     return try_reserve(key, list, rule);
+  }
+
+  /// The callback forms of a `RedisLimiter`. A limiter that lacks them is asked in the usual way,
+  /// and `done` runs inside the call.
+  template <std::invocable<Decision> Done>
+  void try_acquire_async(KeyView key, const AnyCost& cost, Done done) const {
+    try_acquire_async(key, cost, {}, std::move(done));
+  }
+
+  template <std::invocable<Decision> Done>
+  void try_acquire_async(KeyView key, const AnyCost& cost, AnyRule rule, Done done) const {
+    limiter_->try_acquire_async(key, cost, rule, {std::type_identity<Decision>{}, std::move(done)});
+  }
+
+  /// A list of costs must name its type here: `Costs<2>{1, tokens}`.
+  template <class N, std::invocable<PermitFor<N>> Done>
+  void try_reserve_async(KeyView key, N cost, Done done) const
+      requires(WholeNumber<N> || detail::is_cost_list<N>) {
+    try_reserve_async(key, cost, {}, std::move(done));
+  }
+
+  template <class N, std::invocable<PermitFor<N>> Done>
+  void try_reserve_async(KeyView key, N cost, AnyRule rule, Done done) const
+      requires(WholeNumber<N> || detail::is_cost_list<N>) {
+    limiter_->try_reserve_async(key, cost, rule,
+                                {std::type_identity<PermitFor<N>>{}, std::move(done)});
   }
 
   /// False if the limiter could not record it: a full table, a store that failed. So are the next

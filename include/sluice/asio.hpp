@@ -93,13 +93,15 @@ class AsyncLimiter<L, std::tuple<KeyView...>> {
   template <class Token, class... Arguments>
   auto acquire(Token& token, Arguments... arguments) const {
     using Call = detail::AcquireCall<L, Arguments...>;
-    return detail::initiate_call<Token>(executor_, Call{limiter_, {std::move(arguments)...}}, token);
+    return detail::initiate_call<Token>(executor_, Call{limiter_, {std::move(arguments)...}},
+                                        token);
   }
 
   template <class N, class Token, class... Arguments>
   auto reserve(Token& token, Arguments... arguments) const {
     using Call = detail::ReserveCall<detail::AmountOf<N>, L, Arguments...>;
-    return detail::initiate_call<Token>(executor_, Call{limiter_, {std::move(arguments)...}}, token);
+    return detail::initiate_call<Token>(executor_, Call{limiter_, {std::move(arguments)...}},
+                                        token);
   }
 
   executor_type executor_;

@@ -220,8 +220,9 @@ class BeastMiddleware {
   Admission judge(const Message& request, const Endpoint& peer, Response& response,
                   bool is_body_unread) const {
     const detail::BeastHeader header = header_of(request, peer, is_body_unread);
-    return respond(request, response,
-                   [&] { return middleware_.admit({request, header.endpoint}, response, header); });
+    return respond(request, response, [&] {
+      return middleware_.admit({request, header.endpoint}, response, header);
+    });
   }
 
   template <class Endpoint>

@@ -5,8 +5,8 @@
 #include <sluice/decision.hpp>
 #include <sluice/permit.hpp>
 
-// The callback forms of a limiter's calls, on any limiter. One that lacks them is asked in the usual
-// way, and `done` runs inside the call. Otherwise `done` may run on another thread.
+// The callback forms of a limiter's calls, on any limiter. One that lacks them is asked in the
+// usual way, and `done` runs inside the call. Otherwise `done` may run on another thread.
 namespace sluice::detail {
 
 template <class L, class Done, class... Arguments>

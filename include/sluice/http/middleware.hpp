@@ -110,9 +110,7 @@ class Middleware {
     }
 
     /// Whether to run the handler. If not, the response is the denial, ready to send.
-    explicit operator bool() const noexcept {
-      return !is_enforced_ || decision_.allowed;
-    }
+    explicit operator bool() const noexcept { return !is_enforced_ || decision_.allowed; }
 
     /// Gives the cost back if the handler's status says so, and adds the fields. It adds none to a
     /// 429, which speaks of another limit, or where a nested middleware has reported less left.
@@ -328,7 +326,8 @@ class Middleware {
       if constexpr (has_permits<Rule...>) {
         if (refunds()) return detail::try_reserve_then(*limiter_, done, key, cost, rule...);
       }
-      detail::try_acquire_then(*limiter_, detail::taking_decision<Amount>(done), key, cost, rule...);
+      detail::try_acquire_then(*limiter_, detail::taking_decision<Amount>(done), key, cost,
+                               rule...);
     });
   }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -16,8 +17,8 @@
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 
-// A call's cost and rule on their way through an AnyLimiter. Each is made from the caller's type,
-// and is turned into the type that the limiter behind takes, or refused.
+// A call's cost, rule and callback on their way through an AnyLimiter. Each is made from the
+// caller's type, and is turned into the type that the limiter behind takes, or refused.
 namespace sluice::detail {
 
 /// An integer, or a list with one cost for each limit.
@@ -132,6 +133,30 @@ class RuleArgument {
   const void* rule_ = nullptr;
   std::size_t limit_count_ = 1;
   AnyAlgorithm (*read_limit_)(const void*, std::size_t) = nullptr;  // none for a bare Rate
+};
+
+/// Owns a callback. It stands in for `std::function`, whose header is slow to compile.
+class CallbackArgument {
+ public:
+  template <class Result, class Done>
+  CallbackArgument(std::type_identity<Result> /*taken*/, Done done)
+      : done_{std::make_shared<Done>(std::move(done))}, call_{&call<Result, Done>} {}
+
+  /// `Result` must be the type that this was made for.
+  template <class Result>
+  [[nodiscard]] auto taking() const {
+    return [*this](Result result) { call_(done_.get(), &result); };
+  }
+
+ private:
+  template <class Result, class Done>
+  static void call(void* done, void* result) {
+    Done& callback = *static_cast<Done*>(done);
+    callback(std::move(*static_cast<Result*>(result)));
+  }
+
+  std::shared_ptr<void> done_;
+  void (*call_)(void*, void*);
 };
 
 }  // namespace sluice::detail

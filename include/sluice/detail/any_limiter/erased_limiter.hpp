@@ -23,6 +23,11 @@ class ErasedLimiter {
   /// Assigns to `*permit`, which is a `PermitFor<N>` of the type that `cost` was made from.
   virtual void try_reserve(KeyView key, const CostArgument& cost, RuleArgument rule,
                            void* permit) = 0;
+  virtual void try_acquire_async(KeyView key, const CostArgument& cost, RuleArgument rule,
+                                 const CallbackArgument& done) = 0;
+  /// `done` takes the same type of permit as above.
+  virtual void try_reserve_async(KeyView key, const CostArgument& cost, RuleArgument rule,
+                                 const CallbackArgument& done) = 0;
   virtual bool charge(KeyView key, const CostArgument& cost, RuleArgument rule) = 0;
   virtual bool block_for(KeyView key, Duration length) = 0;
   virtual Decision peek(KeyView key, const CostArgument& cost, RuleArgument rule) = 0;

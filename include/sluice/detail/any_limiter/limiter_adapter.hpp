@@ -17,6 +17,7 @@
 #include <sluice/detail/any_limiter/erased_limiter.hpp>
 #include <sluice/detail/base/refuse.hpp>
 #include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/callback_calls.hpp>
 #include <sluice/detail/operation/needs.hpp>
 #include <sluice/detail/waiting/any_clock.hpp>
 #include <sluice/permit.hpp>
@@ -94,6 +95,29 @@ class LimiterAdapter final : public ErasedLimiter {
          [&]<class Amount>(L& limiter, const Key& name, const Amount& amount, const auto&... own) {
            if constexpr (can_refund<A> && requires { limiter.try_reserve(name, amount, own...); }) {
              *static_cast<Permit<Amount>*>(permit) = limiter.try_reserve(name, amount, own...);
+           } else {
+             refuse_call("try_reserve", rule);
+           }
+         });
+  }
+
+  void try_acquire_async(KeyView key, const CostArgument& cost, RuleArgument rule,
+                         const CallbackArgument& done) override {
+    call(key, cost, rule, [&](L& limiter, const auto&... given) {
+      if constexpr (requires { limiter.try_acquire(given...); }) {
+        try_acquire_then(limiter, done.taking<Decision>(), given...);
+      } else {
+        refuse_call("try_acquire", rule);
+      }
+    });
+  }
+
+  void try_reserve_async(KeyView key, const CostArgument& cost, RuleArgument rule,
+                         const CallbackArgument& done) override {
+    call(key, cost, rule,
+         [&]<class Amount>(L& limiter, const Key& name, const Amount& amount, const auto&... own) {
+           if constexpr (can_refund<A> && requires { limiter.try_reserve(name, amount, own...); }) {
+             try_reserve_then(limiter, done.taking<Permit<Amount>>(), name, amount, own...);
            } else {
              refuse_call("try_reserve", rule);
            }

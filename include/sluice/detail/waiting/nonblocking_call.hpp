@@ -1,6 +1,5 @@
 #pragma once
 
-#include <concepts>
 #include <cstddef>
 #include <optional>
 #include <utility>
@@ -37,7 +36,7 @@ class NonblockingCall : public WaitingCall<L, Request, Result> {
  private:
   std::optional<Decision> ask() final {
     if constexpr (HasCallbackForms<L>) {
-      if (!reply_ && this->state().clock.is_remote()) send();
+      if (!reply_ && this->throttle().clock.is_remote()) send();
       if (reply_) return collect();
     }
     return Base::ask();
@@ -45,7 +44,7 @@ class NonblockingCall : public WaitingCall<L, Request, Result> {
 
   /// There is no callback form of `peek`, so a preview is a call with a cost of 0.
   void send() {
-    L& limiter = this->state().limiter;
+    L& limiter = this->throttle().limiter;
     const auto done = reply_.emplace(*this).callback();
     const Amount amount = this->is_attempt() ? this->amount() : Amount{};
     this->with_arguments(amount, [&](const auto&... arguments) {
@@ -64,7 +63,8 @@ class NonblockingCall : public WaitingCall<L, Request, Result> {
     return this->keep(std::move(*permit));
   }
 
-  /// The answer to a cost of 0 does not say when the real cost fits, but may show that it never does.
+  /// The answer to a cost of 0 does not say when the real cost fits, but may show that it never
+  /// does.
   [[nodiscard]] Decision as_preview(Decision decision) const noexcept {
     const Cost cost = cost_at(this->amount(), static_cast<std::size_t>(decision.limit_index));
     if (decision.reason == Reason::admitted && cost > decision.limit) {

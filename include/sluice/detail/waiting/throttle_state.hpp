@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <memory>
 #include <utility>
 
 #include <sluice/detail/base/saturate.hpp>
@@ -25,7 +26,7 @@ auto hash_function_of(const L& limiter) {
 
 /// What a Throttle shares with its waits: a limiter, and the lines in front of it.
 template <class L>
-struct ThrottleState {
+struct ThrottleState : std::enable_shared_from_this<ThrottleState<L>> {
   using Key = typename Keying<L>::Key;
 
   ThrottleState(L& waited_on, std::size_t max_waiters)

@@ -31,7 +31,8 @@ WaitRequest(Key, Amount, Rule) -> WaitRequest<Key, Amount, Rule>;
 template <class Key, class Amount>
 class WakingReservation final : public Reservation<Amount> {
  public:
-  WakingReservation(WaitingLines<Key>& lines, std::size_t hash) : lines_{&lines}, hash_{hash} {}
+  WakingReservation(std::shared_ptr<WaitingLines<Key>> lines, std::size_t hash)
+      : lines_{std::move(lines)}, hash_{hash} {}
 
   bool settle(const Amount& actual) override {
     const bool is_recorded = permit.settle(actual);
@@ -42,7 +43,15 @@ class WakingReservation final : public Reservation<Amount> {
   Permit<Amount> permit;
 
  private:
-  WaitingLines<Key>* lines_;
+  void start_settling(const Amount& actual, std::unique_ptr<SettleCallback>& done) override {
+    permit.settle_async(
+        actual, [lines = lines_, hash = hash_, callback = std::move(done)](bool is_recorded) {
+          lines->wake(hash);
+          callback->call(is_recorded);
+        });
+  }
+
+  std::shared_ptr<WaitingLines<Key>> lines_;  // the Throttle may go before a settlement's reply
   std::size_t hash_;
 };
 
@@ -61,7 +70,8 @@ class WaitingCall : public Waiter<typename Keying<L>::Key> {
         rule_{std::move(request.rule)} {
     // Allocated before any charge, so that a failed allocation charges nothing.
     if constexpr (reserves) {
-      reservation_ = std::make_unique<WakingReservation<Key, Amount>>(lines(), this->hash());
+      reservation_ = std::make_unique<WakingReservation<Key, Amount>>(
+          std::shared_ptr<WaitingLines<Key>>{state.shared_from_this(), &state.lines}, this->hash());
     }
   }
 
@@ -81,7 +91,7 @@ class WaitingCall : public Waiter<typename Keying<L>::Key> {
  protected:
   static constexpr bool reserves = !std::same_as<Result, Decision>;
 
-  [[nodiscard]] ThrottleState<L>& state() const noexcept { return *state_; }
+  [[nodiscard]] ThrottleState<L>& throttle() const noexcept { return *state_; }
   [[nodiscard]] const Amount& amount() const noexcept { return amount_; }
 
   /// Keeps an attempt's permit for `take_result`, and returns its decision.

@@ -21,8 +21,8 @@ namespace sluice::detail {
 /// - A limiter in this process is asked under the lock, by whichever thread finds that a head is
 ///   due. So the outcome does not depend on the order in which sleepers wake.
 /// - A remote limiter is asked by the head itself, with the lock released. A cancellation that
-///   comes meanwhile takes effect only if the reply is a denial. A waiter that must not block sleeps
-///   during its round trip, and collects the reply in a later `poll`.
+///   comes meanwhile takes effect only if the reply is a denial. A waiter that must not block
+///   sleeps during its round trip, and collects the reply in a later `poll`.
 ///
 /// Heads that find the table of keys full all wait for the same event. They also join one queue for
 /// room, in which only the first retries, so that a free place does not wake them all.
@@ -103,7 +103,8 @@ class WaitingLines {
       Waiter<Key>& last = *lines_.begin()->second.back();
       dismiss(last, Reason::cancelled);
       if (last.round_trip_ == RoundTrip::awaiting_reply) {
-        remove(last);  // It still collects its reply, on an executor that this thread may be running.
+        remove(
+            last);  // It still collects its reply, on an executor that this thread may be running.
       } else if (last.round_trip_ == RoundTrip::calling) {
         round_trip_ended_.wait(guard);
       }

@@ -70,7 +70,8 @@ class CallbackOperation final : public AsyncOperation<Handler>, public Wakeable 
 
   Call call_;
   std::atomic<bool> is_cancelled_ = false;
-  std::optional<PendingReply<Reply>> reply_;  // last, so that no wake comes to a half-destroyed call
+  std::optional<PendingReply<Reply>>
+      reply_;  // last, so that no wake comes to a half-destroyed call
 };
 
 /// A lazy token starts the operation later, so `call` owns its arguments.
