@@ -188,6 +188,10 @@ TEST_F(Handles, ForKeyTakesListsOfCosts) {
   EXPECT_EQ(key.peek_each()[1].remaining, 6);
 }
 
+#ifdef __clang__
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wbraced-scalar-init"
+#endif
 TEST_F(Handles, ForKeyTakesOneCostInBracesAsThatOfEveryLimit) {
   const ForKey key{*pair, "key"};
   EXPECT_FALSE(key.peek({3}));
@@ -195,6 +199,9 @@ TEST_F(Handles, ForKeyTakesOneCostInBracesAsThatOfEveryLimit) {
   const Permit<> permit = key.try_reserve({1});
   EXPECT_EQ(key.peek_each()[1].remaining, 98);
 }
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
 
 TEST_F(Handles, ForKeyPassesOnTheCallersOwnTime) {
   const ForKey key{*log, "key", per_second(2)};
