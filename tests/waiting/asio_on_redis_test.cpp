@@ -4,12 +4,14 @@
 #include <sluice/asio.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -236,6 +238,31 @@ TEST_F(AsioOnRedis, AThrottleThatIsDestroyedInRoundTripsLeavesEachChargedOrCance
   std::sort(reasons.begin(), reasons.end());
   EXPECT_EQ(reasons, (Reasons{Reason::admitted, Reason::cancelled}));
   EXPECT_EQ(shared->used("key"), 6);
+}
+
+TEST_F(AsioOnRedis, WaitersOnSeveralThreadsAreEachAnsweredOnceAndOnlyTheAdmittedAreCharged) {
+  std::atomic<int> admitted = 0;
+  std::atomic<int> cancelled = 0;
+  const std::function<void(Decision)> count = [&](Decision decision) {
+    admitted += decision.reason == Reason::admitted ? 1 : 0;
+    cancelled += decision.reason == Reason::cancelled ? 1 : 0;
+  };
+  {
+    auto work = asio::make_work_guard(executor());
+    const std::jthread runners[]{std::jthread{[&] { context->run(); }},
+                                 std::jthread{[&] { context->run(); }}};
+    for (int call = 0; call < 100; ++call) {
+      waits().async_acquire("key", 1,
+                            asio::bind_cancellation_slot(asio::cancellation_slot{}, count));
+      throttle->wake();
+      if (call % 10 == 0) static_cast<void>(shared->used("key"));  // lets some replies come
+    }
+    throttle.reset();
+    work.reset();
+  }
+  EXPECT_EQ(admitted, 10);
+  EXPECT_EQ(cancelled, 90);
+  EXPECT_EQ(shared->used("key"), 10);
 }
 
 class BeastOnRedis : public AsioOnRedis {
