@@ -216,10 +216,11 @@ class Middleware {
   template <detail::HeaderSection Header>
   Admission admit(const Request& request, Response& response, const Header& header) const {
     Admission admission{*this};
-    detail::ScratchString key;
-    if (read_request(request, header, admission, *key)) {
-      conclude(request, response, admission, *key, charge(admission, *key));
+    // The key's scratch memory is given back before a denial's body needs it.
+    if (detail::ScratchString key; read_request(request, header, admission, *key)) {
+      take_answer(request, admission, *key, charge(admission, *key));
     }
+    if (!admission) deny(request, response, admission);
     return admission;
   }
 
@@ -244,9 +245,9 @@ class Middleware {
     }
 
     Admission finish(const Request& request, Response& response, Reply reply) {
-      if (is_limited_) {
-        admission_.owner_->conclude(request, response, admission_, key_, std::move(reply));
-      }
+      const Middleware& owner = *admission_.owner_;
+      if (is_limited_) owner.take_answer(request, admission_, key_, std::move(reply));
+      if (!admission_) owner.deny(request, response, admission_);
       return std::move(admission_);
     }
 
@@ -331,15 +332,13 @@ class Middleware {
     });
   }
 
-  /// Takes the limiter's answer, and writes a denial to `response`.
-  void conclude(const Request& request, Response& response, Admission& admission,
-                const std::string& key, Permit<Amount> permit) const {
+  void take_answer(const Request& request, Admission& admission, const std::string& key,
+                   Permit<Amount> permit) const {
     admission.decision_ = permit.decision();
     admission.permit_ = std::move(permit);
     with_own_rule(admission, [&](const auto&... rule) { prepare_fields(admission, key, rule...); });
     if (options_.on_decision) options_.on_decision(request, key, admission.decision_);
     admission.is_enforced_ = !options_.shadow;
-    if (!admission) deny(request, response, admission);
   }
 
   /// Finds what the fields say beyond the decision: the rule, and when there is more quota.
