@@ -78,7 +78,7 @@ void serve_from_redis(const Settings& settings) {
   const sluice::RedisClient redis{*settings.redis};
   const auto log_error = [](const sluice::RedisError& error) { log("Redis: " + error.message); };
   const auto make_limiter = [&](const std::string& policy, const sluice::AnyAlgorithm& rule) {
-    // One algorithm cannot read another's state, so each has keys of its own.
+    // Two algorithms on one prefix would clash, so each has keys of its own.
     const std::string prefix = "gateway:" + settings.algorithm + ":" + policy;
     return sluice::RedisLimiter<sluice::AnyAlgorithm>{
         redis, rule, {.prefix = prefix, .on_error = log_error}};
