@@ -99,6 +99,9 @@ struct ClusterFaults : FaultWalk {
       const RawReply role = cluster.order(replica, {"ROLE"});
       return role.elements.size() > 3 && role.elements[3].text == "connected";
     }));
+    for (const std::size_t node : {0U, 1U}) {
+      cluster.wait_until_says(node, "NODES", "slave " + cluster.id(primary));
+    }
   }
 
   void await_recovery() {
@@ -122,13 +125,10 @@ struct ClusterFaults : FaultWalk {
   }
 
   void fail_over(bool kills_primary) {
-    if (kills_primary) {
-      cluster.node(primary).kill();
-      linger(100, 500);
-      cluster.order(replica, {"CLUSTER", "FAILOVER", "TAKEOVER"});
-    } else {
-      cluster.order(replica, {"CLUSTER", "FAILOVER"});
-    }
+    if (kills_primary) cluster.node(primary).kill();
+    linger(100, 500);
+    // An election would not do, since the nodes refuse to vote again for half a minute.
+    cluster.order(replica, {"CLUSTER", "FAILOVER", "TAKEOVER"});
     std::swap(primary, replica);
     await_recovery();
     if (kills_primary) cluster.node(replica).restart();
@@ -171,7 +171,7 @@ TEST_F(ClusterFaults, TheLimitSurvivesThem) {
   walk(fleet,
        {{"a primary restarts", [&] { restart_a_primary(); }},
         {"a primary is killed and replaced", [&] { fail_over(true); }},
-        {"a primary hands over", [&] { fail_over(false); }},
+        {"a primary is replaced while it runs", [&] { fail_over(false); }},
         {"a node freezes", [&] { freeze_a_while(cluster.node(pick(2) == 0 ? primary : pick(2))); }},
         {"slots move", [&] { reshard(); }},
         {"the network is slow", [&] { disturb(proxy); }}},
