@@ -43,8 +43,8 @@ inline Resolved get_addresses(const Address& address, int flags) {
     resolved.addresses.emplace_back(entry->ai_addr, entry->ai_addrlen);
   }
   // IPv4 goes first, as in hiredis: many hosts have an IPv6 address that leads nowhere.
-  std::ranges::stable_partition(resolved.addresses,
-                                [](const SocketAddress& one) { return one.family() == AF_INET; });
+  std::stable_partition(resolved.addresses.begin(), resolved.addresses.end(),
+                        [](const SocketAddress& one) { return one.family() == AF_INET; });
   return resolved;
 }
 
