@@ -89,12 +89,12 @@ struct ClusterFaults : FaultWalk {
     await_recovery();
   }
 
-  void announce_proxy() {
+  void announce_proxy() const {
     cluster.order(0, {"CONFIG", "SET", "cluster-announce-port", std::to_string(proxy.port())});
     cluster.wait_until_says(1, "NODES", proxy.address());
   }
 
-  void await_replica() {
+  void await_replica() const {
     ASSERT_TRUE(eventually([&] {
       const RawReply role = cluster.order(replica, {"ROLE"});
       return role.elements.size() > 3 && role.elements[3].text == "connected";
