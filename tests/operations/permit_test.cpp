@@ -132,10 +132,12 @@ TEST_P(Permits, ARefundOnAClockSetBackOpensNoWindowInThePast) {
   EXPECT_EQ(limiter->remaining(), 0);
 }
 
-TEST_P(Permits, ARefundOnAClockFarAheadLetsNoLaterRuleForgetUsage) {
+TEST_P(Permits, AnIdleRefundOnAClockFarAheadLetsNoLaterRuleForgetUsage) {
   const auto limiter = make(10, 1s);
+  Permit<> permit = limiter->try_reserve(4);
+  limiter->reset();
   clock().set(8'760h);
-  limiter->try_reserve(4).refund();
+  permit.refund();
   clock().set(0s);
   ASSERT_TRUE(limiter->allow_n(10));
   limiter->reconfigure(per(11, 1s));

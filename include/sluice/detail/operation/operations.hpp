@@ -277,7 +277,7 @@ struct Settle : ChangeOperation {
     account.for_each_ledger([&](auto& ledger, const auto& limit, auto& part, std::size_t index) {
       const auto give_back = [&](const Refund& refund) {
         const bool is_returned = limit.refund(part, now, refund);
-        if (is_returned) account.extended->earliest_time = now;
+        if (is_returned) account.extended->earliest_time = account.extended->latest_time = now;
         return is_returned;
       };
       const Cost kept = cost_at(amount, index);

@@ -11,24 +11,18 @@
 
 namespace sluice::detail {
 
-/// Clears a state of which nothing counts any more, and says whether it did. No trace of its times
-/// is left, or a later step back of the clock would make new usage seem old.
-template <class A>
-bool clear_if_fresh(const A& rule, typename A::State& state, ExtendedState<A>& extended,
-                    Duration reading) {
-  const Duration now = std::max(reading, extended.latest_time);
-  if (time_until_fresh(rule, state, now).count() != 0) return false;
-  clear(rule, state);
-  extended.earliest_time = extended.latest_time = Duration::min();
-  return true;
-}
-
 /// Moves a state and its permits from the rule `old` to `rule`. What counts now still counts.
 template <class A>
 void change_rule(const A& old, const A& rule, typename A::State& state, ExtendedState<A>& extended,
                  Duration reading) {
-  if (clear_if_fresh(old, state, extended, reading)) return extended.ledgers.reset();
   const Duration now = std::max(reading, extended.latest_time);
+  if (time_until_fresh(old, state, now).count() == 0) {
+    // With nothing to carry over, no trace of this time is left for a later step back to meet.
+    clear(old, state);
+    extended.ledgers.reset();
+    extended.latest_time = extended.earliest_time;
+    return;
+  }
   extended.earliest_time = extended.latest_time = now;
   Account<A>{old, state, now, {}, &extended}.observe_depths();
   rule.adopt(state, old, now);

@@ -107,16 +107,8 @@ class LockedStore {
 
   template <class Operation>
   SLUICE_NOINLINE typename Operation::Outcome run_extended(Operation operation, Duration reading) {
-    if constexpr (Operation::kind == OperationKind::settle) {
-      extended_.latest_time = std::max(extended_.latest_time, reading);
-      denied_until_.clear();
-    }
-    const ScopeExit review{[&] {
-      if constexpr (Operation::kind == OperationKind::settle) {
-        clear_if_fresh(rule_, state_, extended_, reading);
-      }
-      review_extended();
-    }};
+    if constexpr (Operation::kind == OperationKind::settle) denied_until_.clear();
+    const ScopeExit review{[&] { review_extended(); }};
     return run_on(open_account(rule_, state_, extended_, reading, ++last_serial_), operation);
   }
 
