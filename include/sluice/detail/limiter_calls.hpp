@@ -196,7 +196,7 @@ class LimiterCalls {
                 ... owned = Owned<KeyView>(key)](const auto& operation, auto... done) {
       if constexpr (sizeof...(done) == 0) {
         return store->run(operation, own ? &*own : nullptr, owned...);
-      } else {
+      } else if constexpr (AsyncStore<S>) {
         store->run_async(operation, own ? &*own : nullptr, owned..., std::move(done)...);
       }
     };
