@@ -2,16 +2,23 @@
 
 #include <chrono>
 #include <cstddef>
+#include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include <sluice/decision.hpp>
+#include <sluice/detail/base/exceptions.hpp>
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/operation/operations.hpp>
+#include <sluice/redis/detail/clash_detector.hpp>
 #include <sluice/redis/detail/denial_cache.hpp>
+#include <sluice/redis/detail/error_reporter.hpp>
+#include <sluice/redis/detail/lease_table.hpp>
 #include <sluice/redis/detail/outage_fallback.hpp>
 #include <sluice/redis/detail/script_caller.hpp>
 #include <sluice/redis/detail/script_request.hpp>
@@ -22,6 +29,9 @@ namespace sluice::detail {
 
 /// The `Store` whose states live in Redis. The server cannot run C++, so it runs each operation's
 /// twin in Lua, and the operation reads its outcome from the reply.
+///
+/// A call takes three steps, of which only the second differs between the blocking, the batch and
+/// the asynchronous form: `prepare` a request, send it, and `conclude` from its result.
 template <class A, class Client>
 class RedisStore {
   using Request = ScriptRequest<A>;
@@ -33,93 +43,96 @@ class RedisStore {
 
   static constexpr bool never_throws = false;
   static constexpr Cost usage_ceiling = wire::max_number;
+  static constexpr bool is_async = AsyncScriptRunner<Client>;
 
   RedisStore(Client client, const A& rule, const RedisLimiterOptions<A>& options)
       : rule_{checked(rule)},
         script_{std::move(client), options},
+        errors_{options.on_error, options.prefix, {options.now}},
         fallback_{rule, options},
-        denials_{options.remembered_denials, options.now} {}
+        denials_{options.remembered_denials, {options.now}},
+        leases_{options.slack, {options.now}},
+        clashes_{{options.now}} {}
+
+  RedisStore(const RedisStore&) = delete;
+  RedisStore& operator=(const RedisStore&) = delete;
+  /// The second wait is for the refunds.
+  ~RedisStore() {
+    script_.wait_for_calls();
+    try_quietly([&] { give_back(leases_.take_all()); });
+    script_.wait_for_calls();
+  }
 
   template <class Operation>
   typename Operation::Outcome run(const Operation& operation, const A* own_rule,
                                   std::string_view key) {
-    const A default_rule = rule();
-    const A& call_rule = own_rule != nullptr ? *own_rule : default_rule;
-    const auto fall_back = [&] { return fallback_.run(operation, own_rule, default_rule, key); };
-    using enum OperationKind;
-    constexpr OperationKind kind = Operation::kind;
-
-    if constexpr (kind == settle || kind == release) {
-      if (operation.receipt.is_from_fallback) {
-        Operation local = operation;
-        local.receipt.is_from_fallback = false;
-        return fallback_.run(local, own_rule, default_rule, key);
-      }
-    }
-    if constexpr (kind == release) {
-      return Change::recorded;  // Redis keeps no list of open permits.
-    } else if constexpr (PlainOperation<Operation> || kind == reserve) {
-      const Request request = Request::of(operation, call_rule, key);
-      const auto cached = denials_.look_up(request);
-      const Result result = cached.denial ? cached.denial : script_.call(request);
-      if (!cached.denial && result) denials_.store(request, *result, cached);
-      return result ? operation.outcome(*result) : fall_back();
+    if constexpr (Operation::kind == OperationKind::release) {
+      // Redis keeps no list of open permits.
+      if (!operation.receipt.is_from_fallback) return Change::recorded;
+      return fallback_.run(operation, own_rule, rule(), key);
     } else {
-      const Request request = Request::of(operation, call_rule, key);
-      if (kind == settle && request.costs == request.reserved) return Change::recorded;
-      const bool is_recorded = script_.call(request).has_value();
-      denials_.forget(key);
-      // A block always reaches the local limiter, so that it holds in a later outage too.
-      if (kind == block || (kind == charge && !is_recorded)) fall_back();
-      return Change{is_recorded};
+      const Call call = prepare(operation, own_rule, key);
+      if (!call.needs_script) return conclude_locally(operation, call);
+      return conclude(operation, call, script_.call(call.request));
     }
   }
 
   /// One `Acquire` for each key, pipelined.
   template <class Amount>
-  std::vector<Decision> run_batch(std::span<const std::pair<std::string_view, Amount>> calls,
+  std::vector<Decision> run_batch(std::span<const std::pair<std::string_view, Amount>> batch,
                                   const A* own_rule) {
-    const A default_rule = rule();
-    std::vector<typename DenialCache<A>::Lookup> cached;
+    std::vector<Call> calls;
     std::vector<Request> requests;
-    for (const auto& [key, amount] : calls) {
-      Request request =
-          Request::of(Acquire<Amount>{amount}, own_rule != nullptr ? *own_rule : default_rule, key);
-      if (sign_of(amount) == 0) request.command = ScriptCommand::peek;
-      cached.push_back(denials_.look_up(request));
-      if (!cached.back().denial) requests.push_back(std::move(request));
+    for (const auto& [key, amount] : batch) {
+      const Call& call = calls.emplace_back(prepare(Acquire<Amount>{amount}, own_rule, key));
+      if (call.needs_script) requests.push_back(call.request);
     }
     const std::vector<Result> results = script_.call_each(requests);
 
     std::vector<Decision> decisions;
-    decisions.reserve(calls.size());
-    for (std::size_t index = 0, sent = 0; index < calls.size(); ++index) {
-      const auto& [key, amount] = calls[index];
-      const bool was_sent = !cached[index].denial;
-      const Result& result = was_sent ? results[sent++] : cached[index].denial;
-      if (was_sent && result) denials_.store(requests[sent - 1], *result, cached[index]);
-      if (result) {
-        decisions.push_back(Acquire<Amount>{amount}.outcome(*result));
-      } else if (sign_of(amount) == 0) {
-        decisions.push_back(fallback_.run(Peek<Amount>{amount}, own_rule, default_rule, key));
-      } else {
-        decisions.push_back(fallback_.run(Acquire<Amount>{amount}, own_rule, default_rule, key));
-      }
+    decisions.reserve(batch.size());
+    auto result = results.begin();
+    for (std::size_t index = 0; index < batch.size(); ++index) {
+      const Acquire<Amount> operation{batch[index].second};
+      const Call& call = calls[index];
+      decisions.push_back(call.needs_script ? conclude(operation, call, *result++)
+                                            : conclude_locally(operation, call));
     }
     return decisions;
   }
 
+  /// `done` gets the outcome, inside this call if that needs no script. It may be move-only.
+  template <class Operation, class Done>
+  void run_async(const Operation& operation, const A* own_rule, std::string_view key, Done done) {
+    const Call call = prepare(operation, own_rule, key);
+    if (!call.needs_script) return done(conclude_locally(operation, call));
+    struct Pending {
+      Call call;
+      std::string key;
+      Done done;
+    };
+    const auto pending =
+        std::make_shared<Pending>(Pending{call, std::string{key}, std::move(done)});
+    pending->call.request.key = pending->key;
+    pending->call.can_throw = false;
+    script_.call_async(pending->call.request, [this, operation, pending](const Result& result) {
+      pending->done(conclude(operation, pending->call, result));
+    });
+  }
+
   bool reset(std::string_view key) {
-    const bool is_done = script_.call({ScriptCommand::reset, key, rule()}).has_value();
-    denials_.forget(key);
+    const Result result = script_.call({ScriptCommand::reset, key, rule()});
+    forget(key);
     fallback_.reset(key);
-    return is_done;
+    if (result.error) errors_.report(*result.error);
+    return !result.error;
   }
 
   /// Each key moves to the rule with its next call, as it does to a call's own.
   void reconfigure(const A& rule) {
     const std::lock_guard guard{mutex_};
     fallback_.reconfigure(checked(rule));
+    if (!(rule_ == rule)) clashes_.note_reconfigure();
     rule_ = rule;
   }
 
@@ -129,6 +142,115 @@ class RedisStore {
   }
 
  private:
+  /// An operation between `prepare` and its conclusion.
+  struct Call {
+    Request request;
+    A default_rule;
+    bool has_own_rule;
+    bool needs_script = true;
+    /// Whether the caller is there to take an exception from `on_error`.
+    bool can_throw = true;
+    Duration started_at{};
+    /// The answer of a lease, or a remembered denial.
+    std::optional<Summary<limit_count<A>>> known{};
+    typename DenialCache<A>::Lookup cached{};
+  };
+
+  template <class Operation>
+  Call prepare(const Operation& operation, const A* own_rule, std::string_view key) {
+    const A default_rule = rule();
+    const A& call_rule = own_rule != nullptr ? *own_rule : default_rule;
+    Call call{Request::of(operation, call_rule, key), default_rule, own_rule != nullptr};
+    if constexpr (Operation::kind == OperationKind::settle) {
+      call.needs_script =
+          !operation.receipt.is_from_fallback && call.request.costs != call.request.reserved;
+    } else {
+      call.cached = denials_.look_up(call.request);
+      typename LeaseTable<A>::Refunds refunds;
+      call.known = call.cached.denial ? call.cached.denial : leases_.answer(call.request, refunds);
+      call.needs_script = !call.known;
+      if (!refunds.empty()) give_back(refunds);
+    }
+    if (call.has_own_rule && !(call_rule == default_rule)) clashes_.note_own_rule();
+    if (call.needs_script) call.started_at = clashes_.start_call();
+    return call;
+  }
+
+  /// The outcome of a call that needs no script.
+  template <class Operation>
+  typename Operation::Outcome conclude_locally(const Operation& operation, const Call& call) {
+    if constexpr (Operation::kind == OperationKind::settle) {
+      return operation.receipt.is_from_fallback ? fall_back(operation, call) : Change::recorded;
+    } else {
+      return operation.outcome(*call.known);
+    }
+  }
+
+  template <class Operation>
+  typename Operation::Outcome conclude(const Operation& operation, const Call& call,
+                                       const Result& result) {
+    using enum OperationKind;
+    constexpr OperationKind kind = Operation::kind;
+    if (call.request.command == ScriptCommand::lease) {
+      leases_.renew(call.request, result.error ? nullptr : &result.answer);
+    }
+    report(call, result);
+    if constexpr (kind <= reserve) {
+      if (result.error) return fall_back(operation, call);
+      Summary summary = result.answer.summary;
+      for (std::size_t index = 0; index < limit_count<A>; ++index) {
+        summary.limits[index].remaining += result.answer.leased[index];
+      }
+      denials_.store(call.request, summary, call.cached);
+      return operation.outcome(summary);
+    } else {
+      forget(call.request.key);
+      // A block always reaches the local limiter, so that it holds in a later outage too.
+      if (kind == block || (kind == charge && result.error)) fall_back(operation, call);
+      return Change{!result.error};
+    }
+  }
+
+  template <class Operation>
+  typename Operation::Outcome fall_back(const Operation& operation, const Call& call) {
+    const A* own_rule = call.has_own_rule ? &call.request.rule : nullptr;
+    return fallback_.run(operation, own_rule, call.default_rule, call.request.key);
+  }
+
+  /// A call that clashed has been charged, so no exception may take the place of its outcome.
+  void report(const Call& call, const Result& result) {
+    if (result.error && call.can_throw) return errors_.report(*result.error);
+    const auto error =
+        result.error ? result.error : clashes_.check(result.answer.clash, call.started_at);
+    if (error) errors_.report_without_throwing(*error);
+  }
+
+  /// After a change to a key, its next call has to ask the server.
+  void forget(std::string_view key) {
+    denials_.forget(key);
+    leases_.end(key);
+  }
+
+  /// It waits for the server only if the client has no other way.
+  void give_back(const typename LeaseTable<A>::Refunds& refunds) {
+    std::vector<Request> requests;
+    for (const auto& [key, request] : refunds) {
+      requests.emplace_back(request).key = key;
+    }
+    const auto check = [this](const Result& result) {
+      if (result.error) errors_.report_without_throwing(*result.error);
+    };
+    if constexpr (is_async) {
+      for (const Request& request : requests) {
+        script_.call_async(request, check);
+      }
+    } else {
+      for (const Result& result : script_.call_each(requests)) {
+        check(result);
+      }
+    }
+  }
+
   /// Encoding refuses a rule that Redis cannot hold.
   static const A& checked(const A& rule) {
     static_cast<void>(Request{ScriptCommand::peek, {}, rule}.encode({}));
@@ -138,8 +260,11 @@ class RedisStore {
   std::mutex mutex_;  // guards the rule
   A rule_;
   ScriptCaller<A, Client> script_;
+  ErrorReporter errors_;
   OutageFallback<A> fallback_;
   DenialCache<A> denials_;
+  LeaseTable<A> leases_;
+  ClashDetector clashes_;
 };
 
 }  // namespace sluice::detail
