@@ -219,14 +219,12 @@ if not entry_serial then
   serial = (serial + 1) % 2 ^ 32
   entry_serial = serial
 end
-total = (total + cost) % WRAP
+appended = pack('<ddI4', stamp, (total + cost) % WRAP, entry_serial)
 if size < FIRST_READ then
-  local kept = bytes and bytes:sub(ENTRIES + first * SIZE + 1, ENTRIES + position * SIZE) or ''
-  body = pack('<I4I4d', 0, position + 1 - first, dropped) .. kept ..
-    pack('<ddI4', stamp, total, entry_serial)
+  body = pack('<I4I4d', 0, position + 1 - first, dropped)
+  if bytes then kept = bytes:sub(ENTRIES + first * SIZE + 1, ENTRIES + position * SIZE) end
 elseif 2 * first <= position then
-  body = pack('<I4I4d', first, position + 1, dropped)
-  patch, patch_at = pack('<ddI4', stamp, total, entry_serial), ENTRIES + position * SIZE
+  body, patch_at = pack('<I4I4d', first, position + 1, dropped), ENTRIES + position * SIZE
 else
   break
 end

@@ -9,8 +9,9 @@ namespace sluice::detail::lua {
 struct PlainForm {
   /// Reads `bytes`, which is nil for a fresh key, `now`, `cost`, and the rule's `limit`, `window`,
   /// `option` and `flag`. It sets `used`, `life` and `serial` as they are after the charge, and
-  /// `body` to the state's bytes; for a long value also `patch` and its offset `patch_at`. It
-  /// leaves any case to the general script with `break`, and writes nothing itself.
+  /// `body` to the state's bytes; `kept` and `appended` may follow. In a long value `appended`
+  /// goes to the offset `patch_at`. It leaves any case to the general script with `break`, and
+  /// writes nothing itself.
   std::string_view admit{};
   /// The rest of `admit`, where several algorithms share it.
   std::string_view shared_rest{};
@@ -49,17 +50,23 @@ if operation == ACQUIRE and not KEYS[2] then repeat
     end
   end
 
-  local used, life, body, patch, patch_at
+  local used, life, body, patch_at
+  local kept, appended = '', ''
   @admit@
 
   local milliseconds = life + 999
   milliseconds = (milliseconds - milliseconds % 1000) / 1000 + margin
   -- The faster format takes only 32 bits on some servers.
   milliseconds = string.format(milliseconds < 2 ^ 31 and '%d' or '%.0f', milliseconds)
-  bytes = pack('<c3c26xdddddc0', FORMAT, rule, key_generation, serial, earliest,
-    latest > now and latest or now, blocked_until, body)
-  if patch then
-    call('SETRANGE', key, patch_at, patch)
+  if patch_at then
+    call('SETRANGE', key, patch_at, appended)
+    appended = ''
+  end
+  -- One concatenation, since each hashes all its bytes, and pack copies text byte by byte.
+  bytes = FORMAT .. rule ..
+    pack('<xddddd', key_generation, serial, earliest, latest > now and latest or now,
+      blocked_until) .. body .. kept .. appended
+  if patch_at then
     call('SETRANGE', key, '0', bytes)
     call('PEXPIRE', key, milliseconds)
   else
