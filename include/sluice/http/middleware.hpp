@@ -312,12 +312,18 @@ class Middleware {
 
   /// The permit is open only if an option may refund it.
   Permit<Amount> charge(const Admission& admission, const std::string& key) const {
-    return with_own_rule(admission, [&]<class... Rule>(const Rule&... rule) -> Permit<Amount> {
-      if constexpr (has_permits<Rule...>) {
-        if (refunds()) return limiter_->try_reserve(key, admission.cost_, rule...);
-      }
-      return {limiter_->try_acquire(key, admission.cost_, rule...), nullptr};
+    return with_own_rule(admission, [&](const auto&... rule) {
+      return this->charge_under(key, admission.cost_, rule...);
     });
+  }
+
+  template <class... Rule>
+  Permit<Amount> charge_under(const std::string& key, const Amount& cost,
+                              const Rule&... rule) const {
+    if constexpr (has_permits<Rule...>) {
+      if (refunds()) return limiter_->try_reserve(key, cost, rule...);
+    }
+    return {limiter_->try_acquire(key, cost, rule...), nullptr};
   }
 
   template <class Done>
