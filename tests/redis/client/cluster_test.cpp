@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -96,6 +97,23 @@ TEST_F(RedisClusters, KeysWithBracesStayApartUnderSeveralLimits) {
     EXPECT_EQ(limiter.try_acquire(key).reason, Reason::admitted) << key;
     EXPECT_EQ(limiter.try_acquire(key).reason, Reason::over_limit) << key;
   }
+}
+
+TEST_F(RedisClusters, TwoAlgorithmsOnOnePrefixEachKeepTheirLimit) {
+  const std::chrono::hours hour{1};
+  int clashes = 0;
+  const auto count_clash = [&](const RedisError& error) {
+    EXPECT_EQ(error.kind, RedisError::Kind::clash) << error.message;
+    ++clashes;
+  };
+  RedisLimiter fixed{counter.client, FixedWindow{Rate{3, hour}}, {.prefix = "clash"}};
+  RedisLimiter bucket{
+      counter.client, TokenBucket{Rate{5, hour}}, {.prefix = "clash", .on_error = count_clash}};
+  for (int call = 0; call < 8; ++call) {
+    EXPECT_EQ(fixed.allow("shared"), call < 3);
+    EXPECT_EQ(bucket.allow("shared"), call < 5);
+  }
+  EXPECT_GE(clashes, 5);
 }
 
 TEST_F(RedisClusters, ASlotMovedUnderLoadLosesNoCallAndRepeatsNone) {
