@@ -63,7 +63,8 @@ void RatioReport::Finalize() {
   for (const auto& entry : cases_) {
     names.push_back(entry.first);
   }
-  std::ranges::stable_partition(names, [](const auto& name) { return has(name, "/default/"); });
+  std::stable_partition(names.begin(), names.end(),
+                        [](const auto& name) { return has(name, "/default/"); });
   for (const std::string& name : names) {
     const double time = *figure(name, "ns");
     const auto ratio_to = [&](const std::string& peer) -> std::optional<double> {

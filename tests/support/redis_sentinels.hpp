@@ -66,7 +66,10 @@ class SentinelGroup {
  private:
   static void require(const char* complaint, const std::function<bool()>& condition) {
     // An election that splits the vote is repeated only after a while.
-    if (!eventually(condition) && !eventually(condition)) throw std::runtime_error{complaint};
+    for (int election = 0; election < 2; ++election) {
+      if (eventually(condition)) return;
+    }
+    throw std::runtime_error{complaint};
   }
 
   [[nodiscard]] bool all_name(const RedisServer& server) const {
