@@ -121,8 +121,9 @@ class Dispatcher {
   /// True if there were any. Settling one attempt may add another.
   bool settle_attempts(Time time) {
     const bool has_any = !attempts_.empty();
-    for (std::size_t index = 0; index < attempts_.size(); ++index) {
-      const Attempt attempt = std::move(attempts_[index]);
+    std::size_t settled = 0;
+    while (settled < attempts_.size()) {
+      const Attempt attempt = std::move(attempts_[settled++]);
       if (!attempt.call->is_finished) settle(attempt, time);
     }
     attempts_.clear();

@@ -183,9 +183,10 @@ class Node {
   /// The newest sound connection, or else a new one. With no room for that, calls queue behind a
   /// late reply, until the server is taken to be down and the oldest connection makes room.
   Link* choose_link(Time time) {
-    for (auto link = links_.rbegin(); link != links_.rend(); ++link) {
-      if (!link->is_stalled && !link->is_retired) return &*link;
-    }
+    const auto sound = std::find_if(links_.rbegin(), links_.rend(), [](const Link& link) {
+      return !link.is_stalled && !link.is_retired;
+    });
+    if (sound != links_.rend()) return &*sound;
     if (links_.size() < static_cast<std::size_t>(settings_.pool_size)) {
       Link& link = links_.emplace_back(*this, time);
       link.connection.continue_opening(time);
