@@ -35,8 +35,8 @@ struct KeyedLimiterOptions {
 
 namespace detail {
 
-template <class A>
-const KeyedLimiterOptions<A>& checked_table(const KeyedLimiterOptions<A>& options) {
+template <class Options>
+const Options& checked_table(const Options& options) {
   Range<Cost>{"max_keys", 1, max_cost}.require(to_cost(options.max_keys));
   Range<Duration>{"keep_idle", {}, Rate::max_window}.require(options.keep_idle.get());
   if (options.overflow && options.when_full != WhenFull::share) {

@@ -8,6 +8,14 @@
 
 #include <sluice/sluice.hpp>
 
+#if defined(__linux__)
+#include <unistd.h>
+
+#include <filesystem>
+
+#include <sluice/mapped.hpp>
+#endif
+
 #if defined(SLUICE_HAS_REDIS)
 #include <sluice/redis.hpp>
 
@@ -31,6 +39,20 @@ struct InTable {
     return std::make_shared<KeyedLimiter<std::string, A, ManualClock>>(rule, clock);
   }
 };
+
+#if defined(__linux__)
+struct InFile {
+  template <class A>
+  static auto make(const A& rule, const ManualClock& clock) {
+    const std::filesystem::path path =
+        std::filesystem::temp_directory_path() / ("sluice-contract-" + std::to_string(::getpid()));
+    auto limiter = std::make_shared<MappedLimiter<A, ManualClock>>(
+        path, rule, MappedLimiterOptions<A>{.max_keys = 10}, clock);
+    std::filesystem::remove(path);
+    return limiter;
+  }
+};
+#endif
 
 template <class Store>
 struct BehindAnyLimiter {
@@ -63,6 +85,9 @@ struct InRedis {
 #endif
 
 using Stores = ::testing::Types<OneLimit<Mutex>, OneLimit<Atomic>, InTable,
+#if defined(__linux__)
+                                InFile,
+#endif
 #if defined(SLUICE_HAS_REDIS)
                                 InRedis, BehindAnyLimiter<InRedis>,
 #endif

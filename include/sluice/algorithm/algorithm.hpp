@@ -99,10 +99,11 @@ concept AdjustableAlgorithm = LimitAlgorithm<A> && std::equality_comparable<A> &
 namespace detail {
 
 /// A built-in algorithm, which a configuration can name and a store can record. Its `Identity` has:
-/// - `stored_number`, by which Redis knows it. It never changes, and is never used again.
+/// - `stored_number`, by which the stores know it. It never changes, and is never used again.
 /// - `names`, and `make(name, rate, options)`, which builds a rule from one of them. If there are
 ///   several, `name(rule)` tells which.
-/// - `stored_options(rule)`, which with the rate determine the rule.
+/// - `stored_options(rule)`, which with the rate determine the rule, and `restore(rate, options)`,
+///   which makes from them a rule that can read its states.
 ///
 /// To add one, write its header and its Lua, and list it in `AnyAlgorithm`.
 template <class A>
@@ -110,7 +111,7 @@ concept NamedAlgorithm = RefundableAlgorithm<A> && AdjustableAlgorithm<A> && req
   { A::Identity::stored_number } -> std::convertible_to<std::uint8_t>;
   { A::Identity::names.front() } -> std::convertible_to<std::string_view>;
   { A::Identity::make({}, rule.rate(), {}) } -> std::same_as<A>;
-  A::Identity::stored_options(rule);
+  { A::Identity::restore(rule.rate(), A::Identity::stored_options(rule)) } -> std::same_as<A>;
 };
 
 }  // namespace detail

@@ -38,6 +38,9 @@ class FixedWindow {
     static constexpr detail::StoredOptions stored_options(const FixedWindow& rule) {
       return detail::stored_options(rule.options(), rule.window());
     }
+    static constexpr FixedWindow restore(Rate rate, const detail::StoredOptions& stored) {
+      return {rate, detail::window_options(stored)};
+    }
   };
 
   constexpr FixedWindow(Rate rate, Options options = {})

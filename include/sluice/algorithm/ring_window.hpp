@@ -56,6 +56,9 @@ class RingWindow {
     static constexpr detail::StoredOptions stored_options(const RingWindow& rule) {
       return {.count = rule.options().buckets, .flag = rule.options().strict};
     }
+    static constexpr RingWindow restore(Rate rate, const detail::StoredOptions& stored) {
+      return {rate, {stored.count, stored.flag}};
+    }
     static constexpr std::string_view name(const RingWindow& rule) {
       return names[rule.options().strict ? 1 : 0];
     }

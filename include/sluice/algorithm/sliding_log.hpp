@@ -52,6 +52,9 @@ class SlidingLog {
       return {rate};
     }
     static constexpr detail::StoredOptions stored_options(const SlidingLog& /*rule*/) { return {}; }
+    static constexpr SlidingLog restore(Rate rate, const detail::StoredOptions& /*stored*/) {
+      return {rate};
+    }
   };
 
   constexpr SlidingLog(Rate rate) noexcept : rate_{rate} {}

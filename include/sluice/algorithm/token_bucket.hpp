@@ -46,6 +46,9 @@ class TokenBucket {
     static constexpr detail::StoredOptions stored_options(const TokenBucket& rule) {
       return {.count = rule.capacity()};
     }
+    static constexpr TokenBucket restore(Rate rate, const detail::StoredOptions& stored) {
+      return {rate, {stored.count}};
+    }
   };
 
   constexpr TokenBucket(Rate rate, Options options = {})

@@ -42,6 +42,9 @@ class WeightedWindow {
     static constexpr detail::StoredOptions stored_options(const WeightedWindow& rule) {
       return detail::stored_options(rule.options(), rule.window());
     }
+    static constexpr WeightedWindow restore(Rate rate, const detail::StoredOptions& stored) {
+      return {rate, detail::window_options(stored)};
+    }
   };
 
   constexpr WeightedWindow(Rate rate, Options options = {})
@@ -120,7 +123,8 @@ class WeightedWindow {
 
  private:
   [[nodiscard]] constexpr bool has_windows_of(const WeightedWindow& other) const noexcept {
-    return window() == other.window() && options_ == other.options_;
+    return window() == other.window() &&
+           Identity::stored_options(*this) == Identity::stored_options(other);
   }
 
   /// The state in the window that holds `now`. An older reading stays in the state's own window.

@@ -26,10 +26,16 @@ struct StoredOptions {
   Cost count = 0;
   Duration offset{};
   bool flag = false;
+
+  friend constexpr bool operator==(const StoredOptions&, const StoredOptions&) noexcept = default;
 };
 
 constexpr StoredOptions stored_options(const WindowOptions& options, Duration window) noexcept {
   return {0, phase(options.offset.get(), window), options.alignment == Alignment::clock};
+}
+
+constexpr WindowOptions window_options(const StoredOptions& stored) noexcept {
+  return {stored.flag ? Alignment::clock : Alignment::first_admission, stored.offset};
 }
 
 }  // namespace detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -43,6 +44,21 @@ class RingState {
 
   [[nodiscard]] std::size_t heap_bytes() const noexcept {
     return is_wide() ? sizeof(History) + packed_.history->heap_bytes() : 0;
+  }
+
+  /// The packed form as a mapped file stores it, so its layout must stay as it is.
+  using PackedBytes = std::array<std::byte, 32>;
+
+  /// A wide state gives those of a fresh one.
+  [[nodiscard]] PackedBytes packed_bytes() const noexcept {
+    return is_wide() ? PackedBytes{} : std::bit_cast<PackedBytes>(packed_);
+  }
+
+  /// Into a fresh state. False if the bytes are no packed form.
+  [[nodiscard]] bool try_unpack(const PackedBytes& bytes) noexcept {
+    const auto packed = std::bit_cast<Packed>(bytes);
+    if (packed.size <= max_size) packed_ = packed;
+    return packed.size <= max_size;
   }
 
  private:

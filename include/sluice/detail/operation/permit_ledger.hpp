@@ -21,6 +21,14 @@ struct PermitRow {
   Wide least_depth;     ///< The least that a bucket has lacked since this permit's charge.
 };
 
+/// An open permit as a store can keep it outside a ledger.
+struct OpenRow {
+  std::uint64_t serial;
+  Cost cost;
+  Cost charged_after;
+  Wide least_depth;
+};
+
 /// The open permits of one limit, oldest first, and what a refund must know of each: how much was
 /// charged after it, which tells where its charge lies, and how close a bucket has come to being
 /// full since, which bounds what it gets back. Each call takes O(log n), amortized.
@@ -32,6 +40,7 @@ template <class Row>  // a template, so that only a program with permits compile
 class BasicPermitLedger {
  public:
   [[nodiscard]] bool empty() const noexcept { return open_count_ == 0; }
+  [[nodiscard]] std::size_t size() const noexcept { return open_count_; }
   [[nodiscard]] std::size_t heap_bytes() const noexcept { return rows_.capacity() * sizeof(Row); }
 
   /// Call it just before each change of the state. Between changes the depth only falls.
@@ -86,6 +95,22 @@ class BasicPermitLedger {
         close_row(index);
       }
     }
+  }
+
+  /// Calls `visit(OpenRow)`, oldest first.
+  template <class Visit>
+  void for_each_open(Visit visit) {
+    for (std::size_t index = 0; index < rows_.size(); ++index) {
+      const Row& row = rows_[index];
+      if (row.cost == 0) continue;
+      visit(OpenRow{row.serial, row.cost, charged_after(index), least_depth().at(index)});
+    }
+  }
+
+  /// Enters again what `for_each_open` gave, in that order.
+  void restore(const OpenRow& row) {
+    open(row.serial, row.cost, row.least_depth);
+    charged_so_far().set(rows_.size() - 1, charged_ - as_unsigned(row.charged_after));
   }
 
  private:

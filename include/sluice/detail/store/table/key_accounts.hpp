@@ -33,7 +33,9 @@ struct KeyState {
 template <class A>
 class KeyAccounts {
  public:
-  KeyAccounts(const A& rule, Duration keep_idle) : default_rule_{rule}, keep_idle_{keep_idle} {}
+  /// Permits get serial numbers above `last_serial`.
+  KeyAccounts(const A& rule, Duration keep_idle, std::uint64_t last_serial = 0)
+      : default_rule_{rule}, keep_idle_{keep_idle}, last_serial_{last_serial} {}
 
   [[nodiscard]] const A& default_rule() const noexcept { return default_rule_; }
   [[nodiscard]] KeyRecords<A>& records() noexcept { return records_; }
@@ -219,7 +221,7 @@ class KeyAccounts {
   A default_rule_;
   Duration keep_idle_;
   KeyRecords<A> records_;
-  std::uint64_t last_serial_ = 0;
+  std::uint64_t last_serial_;
 };
 
 }  // namespace sluice::detail

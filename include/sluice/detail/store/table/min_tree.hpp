@@ -2,18 +2,21 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <utility>
 #include <vector>
 
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
 
-/// An array of times that knows which is the earliest. Node i is the earlier of nodes 2i and 2i
-/// + 1.
-class MinTree {
+/// An array of times that knows which is the earliest. The times are the second half of the nodes,
+/// and any other node i is the earlier of nodes 2i and 2i + 1.
+template <class Nodes>
+class BasicMinTree {
  public:
-  MinTree() = default;
-  MinTree(std::size_t count, Duration time) : nodes_(2 * count, time) {}
+  BasicMinTree() = default;
+  BasicMinTree(std::size_t count, Duration time) : nodes_(2 * count, time) {}
+  explicit BasicMinTree(Nodes nodes) : nodes_{std::move(nodes)} {}
 
   [[nodiscard]] bool empty() const noexcept { return nodes_.empty(); }
   [[nodiscard]] Duration earliest() const noexcept { return nodes_[1]; }
@@ -35,12 +38,21 @@ class MinTree {
     }
   }
 
+  /// Works out all other nodes from the times, as after a `set` that was cut short.
+  void rebuild() noexcept {
+    for (std::size_t node = count() - 1; node > 0; --node) {
+      nodes_[node] = std::min(nodes_[2 * node], nodes_[2 * node + 1]);
+    }
+  }
+
   [[nodiscard]] std::size_t heap_bytes() const noexcept { return nodes_.size() * sizeof(Duration); }
 
  private:
   [[nodiscard]] std::size_t count() const noexcept { return nodes_.size() / 2; }
 
-  std::vector<Duration> nodes_;
+  Nodes nodes_;
 };
+
+using MinTree = BasicMinTree<std::vector<Duration>>;
 
 }  // namespace sluice::detail

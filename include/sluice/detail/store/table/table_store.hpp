@@ -1,16 +1,15 @@
 #pragma once
 
-#include <algorithm>
 #include <mutex>
 #include <utility>
 
-#include <sluice/decision.hpp>
 #include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/operation/operations.hpp>
 #include <sluice/detail/store/clock_pairing.hpp>
 #include <sluice/detail/store/locked/locked_store.hpp>
 #include <sluice/detail/store/table/key_table.hpp>
+#include <sluice/detail/store/without_place.hpp>
 #include <sluice/keyed_limiter_options.hpp>
 #include <sluice/units.hpp>
 
@@ -40,13 +39,13 @@ class TableStore {
   SLUICE_INLINE typename Operation::Outcome run(const Operation& operation, const A* own_rule,
                                                 View key) {
     if (own_rule != nullptr) paired_with<C>(*own_rule);
-    if constexpr (requires { operation.receipt; }) {
-      if (operation.receipt.is_from_fallback) return overflow_.run(operation, nullptr);
-    }
-    return table_.run(operation, own_rule, key,
-                      [this](const Operation& unplaced, const A& rule, Duration wait) {
-                        return run_without_place(unplaced, rule, wait);
-                      });
+    if (is_for_overflow(operation)) return overflow_.run(operation, nullptr);
+    return table_.run(
+        operation, own_rule, key, [this](const Operation& unplaced, const A& rule, Duration wait) {
+          return run_without_place(
+              unplaced, rule, wait, when_full_,
+              [this](const Operation& shared) { return overflow_.run(shared, nullptr); });
+        });
   }
 
   void reset(View key) { table_.erase(key); }
@@ -71,27 +70,6 @@ class TableStore {
   [[nodiscard]] KeyTable<Key, A, C, L, Hash>& table() noexcept { return table_; }
 
  private:
-  /// `wait` is the time until the table can have room.
-  template <class Operation>
-  typename Operation::Outcome run_without_place(Operation operation, const A& rule, Duration wait) {
-    // The key has expired since its permit was made, and the overflow limit has never seen that.
-    if constexpr (requires { operation.receipt; }) operation.receipt = {};
-    // A block on the overflow limit would hit every key without a place.
-    const bool is_shared = when_full_ == WhenFull::share && Operation::kind != OperationKind::block;
-    typename Operation::Outcome outcome =
-        is_shared
-            ? overflow_.run(operation, nullptr)
-            : uncounted_outcome(operation, rule, when_full_ == WhenFull::deny ? wait : Duration{});
-    if constexpr (Operation::kind == OperationKind::reserve) {
-      outcome.receipt.is_from_fallback = is_shared;
-    }
-    for_each_decision(outcome, [&](Decision& decision) {
-      decision.reason = Reason::table_full;
-      decision.retry_after = std::min(decision.retry_after, wait);
-    });
-    return outcome;
-  }
-
   KeyTable<Key, A, C, L, Hash> table_;
   WhenFull when_full_;
   bool has_overflow_rule_;
