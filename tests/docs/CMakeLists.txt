@@ -28,6 +28,9 @@ file(GLOB pages CONFIGURE_DEPENDS RELATIVE "${sluice_SOURCE_DIR}"
 set(integration_pages docs/http.md docs/redis-client.md docs/redis.md docs/waiting.md)
 set(core_pages ${pages})
 list(REMOVE_ITEM core_pages ${integration_pages})
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  list(REMOVE_ITEM core_pages docs/mapped.md)
+endif()
 
 compile_pages(docs_core_code PAGES ${core_pages})
 compile_pages(docs_integration_code PAGES ${integration_pages}
