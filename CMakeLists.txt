@@ -70,6 +70,7 @@ if(SLUICE_BUILD_TESTS)
   sluice_add_part(tests NEEDS GTest)
 endif()
 if(SLUICE_BUILD_BENCHMARKS AND TARGET sluice-test-redis-server) # It starts a server as the tests do.
+  add_subdirectory(bench/mapped)
   add_subdirectory(bench/redis)
   add_subdirectory(bench/redis_client)
   if(TARGET beast_server)

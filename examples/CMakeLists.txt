@@ -39,3 +39,11 @@ if(TARGET sluice::redis AND TARGET sluice::beast)
     target_compile_options(beast_server PRIVATE -O0)
   endif()
 endif()
+
+# It is a server, so the mapped file's tests run it.
+if(TARGET sluice::httplib AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_executable(prefork_server prefork_server.cpp)
+  target_link_libraries(prefork_server PRIVATE sluice::httplib)
+  sluice_strict_warnings(prefork_server)
+  target_compile_options(prefork_server PRIVATE -O0)
+endif()

@@ -1,0 +1,3 @@
+add_executable(sluice-bench-mapped main.cpp)
+target_link_libraries(sluice-bench-mapped PRIVATE sluice::redis sluice-test-redis-server)
+sluice_strict_warnings(sluice-bench-mapped)

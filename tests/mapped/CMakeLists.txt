@@ -1,0 +1,18 @@
+# The tests kill processes with a POSIX timer, which not every system has.
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+sluice_add_test(sluice-mapped-test
+  SOURCES bad_file_test.cpp kill_test.cpp sharing_test.cpp use_test.cpp walk_test.cpp
+  LIBRARIES sluice-test-process
+  LABELS threads)
+# Optimizing takes longer than these tests run, and leaves fewer instructions to be killed at.
+target_compile_options(sluice-mapped-test PRIVATE -O0)
+
+if(TARGET prefork_server)
+  target_sources(sluice-mapped-test PRIVATE example_test.cpp)
+  target_compile_definitions(sluice-mapped-test PRIVATE
+    SLUICE_PREFORK_SERVER="$<TARGET_FILE:prefork_server>")
+  add_dependencies(sluice-mapped-test prefork_server)
+endif()
