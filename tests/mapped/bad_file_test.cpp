@@ -1,3 +1,5 @@
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -12,6 +14,7 @@
 #include <cstdint>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <stdexcept>
 #include <string>
 #include <system_error>
@@ -126,6 +129,31 @@ TEST_F(MappedBadFile, ACallWithNoRoomToGrowThrowsAndTheLimiterGoesOn) {
     limiter.verify();
   }};
   EXPECT_EQ(cramped.wait(), 0);
+}
+
+TEST_F(MappedBadFile, OnADiskThatFillsUpEveryPlaceWorksAndGrowthIsAnError) {
+  const SharedWithChildren<std::atomic<bool>> has_disk;
+  Child user{[&] {
+    // Only this process sees the mount.
+    *has_disk = ::unshare(CLONE_NEWNS) == 0 &&
+                ::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
+                ::mount("small", folder.path().c_str(), "tmpfs", 0, "size=4m") == 0;
+    if (!*has_disk) return;
+    EXPECT_THROW(open(Rate{10, 1h}, {.max_keys = 1'000'000}), std::system_error);
+    FileLimiter limiter = open(Rate{10, 1h}, {.max_keys = 1000});
+    const std::string bytes = read_bytes(path);
+    EXPECT_THROW(open(Rate{10, 1h}, {.max_keys = 1'000'000}), std::system_error);
+    write_bytes(folder.path() / "filler", std::string(5'000'000, 'x'));
+    EXPECT_THROW(open(Rate{10, 1h}, {.max_keys = 2000}), std::system_error);
+    EXPECT_TRUE(read_bytes(path) == bytes);
+    for (int key = 0; key < 1000; ++key) {
+      ASSERT_TRUE(limiter.allow(numbered("key", key)));
+    }
+    limiter.flush();
+    limiter.verify();
+  }};
+  EXPECT_EQ(user.wait(), 0);
+  if (!*has_disk) GTEST_SKIP() << "this user may not mount a file system";
 }
 
 // Writing to a hole of a mapped file on a full disk raises SIGBUS.

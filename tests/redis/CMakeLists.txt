@@ -9,10 +9,6 @@ if(NOT TARGET sluice::redis OR NOT SLUICE_REDIS_SERVER)
   return()
 endif()
 
-add_library(sluice-test-process STATIC EXCLUDE_FROM_ALL ../support/process.cpp)
-target_include_directories(sluice-test-process PUBLIC "${sluice_SOURCE_DIR}/tests")
-sluice_strict_warnings(sluice-test-process)
-
 add_library(sluice-test-redis-server STATIC EXCLUDE_FROM_ALL
   ../support/redis_proxy.cpp ../support/redis_server.cpp)
 target_link_libraries(sluice-test-redis-server PUBLIC sluice-test-process sluice::redis)
