@@ -7,7 +7,7 @@ sluice_strict_warnings(sluice-test-support)
 set_source_files_properties(support/model.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O2>")
 
-add_library(sluice-test-process STATIC EXCLUDE_FROM_ALL ../support/process.cpp)
+add_library(sluice-test-process STATIC EXCLUDE_FROM_ALL support/process.cpp)
 target_include_directories(sluice-test-process PUBLIC "${sluice_SOURCE_DIR}/tests")
 sluice_strict_warnings(sluice-test-process)
 
