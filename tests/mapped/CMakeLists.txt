@@ -4,9 +4,19 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR CMAKE_CROSSCOMPILING)
 endif()
 
 sluice_add_test(sluice-mapped-test
-  SOURCES bad_file_test.cpp kill_test.cpp sharing_test.cpp use_test.cpp walk_test.cpp
+  SOURCES
+    bad_file_test.cpp
+    fuzz_test.cpp
+    instruction_test.cpp
+    kill_test.cpp
+    layout_test.cpp
+    sharing_test.cpp
+    use_test.cpp
+    walk_test.cpp
   LIBRARIES sluice-test-process
   LABELS threads)
+target_compile_definitions(sluice-mapped-test PRIVATE
+  SLUICE_MAPPED_FORMAT_1="${CMAKE_CURRENT_SOURCE_DIR}/format-1.txt")
 # Optimizing takes longer than these tests run, and leaves fewer instructions to be killed at.
 target_compile_options(sluice-mapped-test PRIVATE -O0)
 

@@ -6,19 +6,14 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <algorithm>
-#include <array>
 #include <atomic>
 #include <csignal>
 #include <cstddef>
-#include <cstdint>
-#include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <system_error>
-#include <vector>
 
 #include "mapped/fixture.hpp"
 
@@ -124,7 +119,15 @@ TEST_F(MappedBadFile, ACallWithNoRoomToGrowThrowsAndTheLimiterGoesOn) {
   Child cramped{[&] {
     FileLimiter limiter = open(Rate{10, 1h});
     limit_file_size(bytes.size());
-    EXPECT_THROW((void)limiter.allow("key", SlidingLog{Rate{1000, 1h}}), std::system_error);
+    int admitted = 0;
+    const SlidingLog long_log{Rate{1000, 1h}};
+    const auto fill_log = [&] {
+      for (; limiter.allow("log", long_log); ++admitted) {
+        clock.advance(1ms);
+      }
+    };
+    EXPECT_THROW(fill_log(), std::system_error);
+    EXPECT_EQ(limiter.used("log", long_log), admitted);
     EXPECT_EQ(limiter.try_acquire("key").remaining, 8);
     limiter.verify();
   }};
@@ -157,124 +160,19 @@ TEST_F(MappedBadFile, OnADiskThatFillsUpEveryPlaceWorksAndGrowthIsAnError) {
 }
 
 // Writing to a hole of a mapped file on a full disk raises SIGBUS.
-TEST_F(MappedBadFile, AllOfTheFileHasItsDiskSpaceFromTheStart) {
-  for (const std::size_t max_keys : {1000U, 20'000U}) {
-    const FileLimiter limiter = open(Rate{10, 1h}, {.max_keys = max_keys});
+TEST_F(MappedBadFile, TheTableHasItsDiskSpaceFromTheStartAndInACopyWithHoles) {
+  const auto expect_space_once_open = [&] {
+    const FileLimiter limiter = open(Rate{10, 1h}, {.max_keys = 1000});
     struct stat status {};
     ASSERT_EQ(::stat(path.c_str(), &status), 0);
-    EXPECT_GE(status.st_blocks * 512, status.st_size);
-  }
-}
-
-/// Damages a file in one of several ways, mostly near the bytes that are in use.
-void mutate(std::string& bytes, const std::vector<std::size_t>& in_use, Dice& dice) {
-  constexpr std::array<std::uint64_t, 8> extremes{
-      0, 1, 0x7fff'ffff, 0xffff'ffff, 1ULL << 32, (1ULL << 63) - 1, 1ULL << 63, ~0ULL};
-  const auto pick = [&] {
-    const std::size_t near = dice.one_in(4) ? dice.below(256U) : in_use[dice.below(in_use.size())];
-    return std::min(near + (dice.one_in(2) ? dice.below(16U) : 0), bytes.size() - 8);
+    constexpr off_t before_table = 65'536;
+    EXPECT_GE(status.st_blocks * 512, status.st_size - before_table);
   };
-  const std::size_t offset = pick();
-  const std::size_t word = offset / 8 * 8;
-  const std::size_t length = std::min(8 * (1 + dice.below<std::size_t>(64)), bytes.size() - word);
-  switch (dice.below(6)) {
-    case 0: bytes[offset] = static_cast<char>(bytes[offset] ^ (1 << dice.below(8))); break;
-    case 1: bytes[offset] = static_cast<char>(dice.below(256)); break;
-    case 2: std::memcpy(&bytes[word], &extremes[dice.below(extremes.size())], 8); break;
-    case 3: std::memmove(&bytes[word], &bytes[pick() / 8 * 8], 8); break;
-    case 4: std::memset(&bytes[word], dice.one_in(2) ? 0 : 0xff, length); break;
-    default: std::memmove(&bytes[word], &bytes[std::min(pick() / 8 * 8, word)], length); break;
-  }
-}
-
-class MappedFuzz : public MappedFixture {
- protected:
-  static constexpr int keys = 24;
-
-  static AnyAlgorithm rule_of(int key) {
-    return nth_algorithm(static_cast<std::uint64_t>(key), Rate{10, 1min});
-  }
-
-  FileLimiter open_with(std::size_t max_keys) const {
-    return open(rule_of(0), {.max_keys = max_keys, .when_full = WhenFull::share});
-  }
-
-  /// A full table with every algorithm, blocks, open permits and a used overflow limit.
-  std::string varied_bytes() {
-    FileLimiter limiter = open_with(keys);
-    std::vector<Permit<>> permits;
-    for (int call = 0; call < 3 * (keys + 1); ++call) {
-      const int key = call % (keys + 1);
-      clock.advance(100ms);
-      permits.push_back(limiter.try_reserve(numbered("key", key), 2, rule_of(key)));
-      if (key % 5 == 0) limiter.block_for(numbered("key", key), 20s);
-      if (key % 2 == 0) permits.pop_back();
-    }
-    return read_bytes(path);
-  }
-
-  /// Returns whether any call said that the file is damaged.
-  bool use_everything(Dice& dice) {
-    bool has_met_damage = false;
-    const auto attempt = [&](const auto& call) {
-      try {
-        call();
-      } catch (const MappedFileError&) {
-        has_met_damage = true;
-      }
-    };
-    attempt([&] {
-      FileLimiter limiter = open_with(dice.one_in(4) ? 10 * keys : keys);
-      for (int number = 0; number < keys + 4; ++number) {
-        const std::string key = numbered("key", number);
-        const AnyAlgorithm rule = rule_of(dice.one_in(4) ? dice.below(keys) : number);
-        attempt([&] {
-          const Decision decision = limiter.peek(key, 3, rule);
-          EXPECT_GE(decision.retry_after, 0s);
-          EXPECT_GE(decision.remaining, 0);
-          EXPECT_LE(decision.remaining, 10);
-          limiter.try_reserve(key, 2, rule).settle(dice.below(4));
-        });
-        if (dice.one_in(8)) attempt([&] { limiter.reset(key); });
-        if (dice.one_in(8)) attempt([&] { limiter.block_for(key, 1s); });
-        if (dice.one_in(8)) clock.advance(dice.below(40) * 1s);
-      }
-      if (dice.one_in(8)) attempt([&] { limiter.charge("key1", 1, SlidingLog{Rate{60, 1s}}); });
-      attempt([&] { static_cast<void>(limiter.size()); });
-      limiter.verify();
-    });
-    return has_met_damage;
-  }
-};
-
-TEST_F(MappedFuzz, AMutatedFileGivesAnErrorOrAnAnswerAndNeverACrashOrAHang) {
-  const std::string good = varied_bytes();
-  const Duration start = clock.now().time_since_epoch();
-  std::vector<std::size_t> in_use;
-  for (std::size_t offset = 0; offset < good.size(); ++offset) {
-    if (good[offset] != 0) in_use.push_back(offset);
-  }
-  constexpr int batch = 1000;
-  const SharedWithChildren<std::atomic<int>> seed;
-  const SharedWithChildren<std::atomic<int>> refused;
-  for (int run = 0; run < run_length(); ++run) {
-    Child user{[&] {
-      for (; *seed < (run + 1) * batch; ++*seed) {
-        Dice dice{*seed};
-        std::string bytes = good;
-        for (int count = 1 << dice.below(4); count > 0; --count) {
-          mutate(bytes, in_use, dice);
-        }
-        write_bytes(path, bytes);
-        clock.set(start);
-        *refused += use_everything(dice) ? 1 : 0;
-        if (HasFailure()) return;
-      }
-    }};
-    ASSERT_EQ(user.wait(), 0) << "seed " << *seed;
-  }
-  EXPECT_GT(*refused, *seed / 4);
-  EXPECT_LT(*refused, *seed);
+  expect_space_once_open();
+  const std::string bytes = read_bytes(path);
+  write_bytes(path, std::string_view{bytes}.substr(0, bytes.find_last_not_of('\0') + 1));
+  std::filesystem::resize_file(path, bytes.size());
+  expect_space_once_open();
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -137,7 +138,22 @@ class Child {
   /// Returns once the process has stopped.
   void freeze() const {
     ::kill(id_, SIGSTOP);
+    wait_for_stop();
+  }
+
+  /// The signal that stopped the process; 0 if it has ended.
+  int wait_for_stop() const {
+    siginfo_t event{};
+    ::waitid(P_PID, static_cast<id_t>(id_), &event, WSTOPPED | WEXITED | WNOWAIT);
+    if (event.si_code != CLD_STOPPED && event.si_code != CLD_TRAPPED) return 0;
     ::waitpid(id_, nullptr, WUNTRACED);
+    return event.si_status;
+  }
+
+  /// Lets a process that is traced run one instruction, and returns as `wait_for_stop` does.
+  int step() const {
+    ::ptrace(PTRACE_SINGLESTEP, id_, nullptr, nullptr);
+    return wait_for_stop();
   }
 
   void thaw() const { ::kill(id_, SIGCONT); }
@@ -182,6 +198,18 @@ class MappedFixture : public ::testing::Test {
   }
 
   FileLimiter open(const AnyAlgorithm& rule) const { return open(rule, {.max_keys = 100}); }
+
+  /// Replaces the file by a new one in which keys lie where this number puts them, and not at
+  /// random, so that a seed repeats a test.
+  void start_file_with_secret(std::uint64_t number) const {
+    detail::FileHeader header{};
+    header.magic = detail::FileHeader::own_magic;
+    header.version = detail::FileHeader::own_version;
+    header.secret = {number, number};
+    header.secret_checksum = detail::checksum_of(header.secret);
+    header.table = detail::FileHeader::no_table;
+    write_bytes(path, {reinterpret_cast<const char*>(&header), sizeof header});
+  }
 
   TemporaryFolder folder;
   std::filesystem::path path = folder.path() / "limits.sluice";

@@ -181,7 +181,7 @@ TEST_P(MappedKill, WhileTheFileGrowsLosesAtMostItsOwnCall) {
           limiter.reset(key);
           ASSERT_TRUE(limiter.allow_n(key, 3));
           ++progress->lasting_keys;
-          static_cast<void>(limiter.allow("large", SlidingLog{Rate{12 * step, 1s}}));
+          open(SlidingLog{Rate{12 * step, 1s}}, {.max_keys = 1});
           charge_counter(limiter);
           ++progress->openings;
         }

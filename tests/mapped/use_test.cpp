@@ -190,13 +190,11 @@ TEST_F(MappedThreads, AdmitExactlyTheLimitWhileTheFileGrowsAndTheRuleIsSet) {
     for (int call = 0; call < 1000; ++call) {
       admitted += limiter.allow(numbered("key", call % 10)) ? 1 : 0;
       if (call % 100 != 0) continue;
-      if (thread == 0) {
-        EXPECT_TRUE(limiter.allow("log", SlidingLog{Rate{10 + call / 4, 1h}}));
-      }
+      if (thread == 0) open(SlidingLog{Rate{10 + call / 4, 1h}});
       if (thread == 1) limiter.reconfigure(rule);
       if (thread == 2) limiter.verify();
       if (thread == 3) limiter.flush();
-      EXPECT_LE(limiter.size(), 11U);
+      EXPECT_LE(limiter.size(), 10U);
     }
   });
   EXPECT_EQ(admitted, 3000);

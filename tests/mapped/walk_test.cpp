@@ -30,6 +30,7 @@ class TwinWalk {
       : path_{std::move(path)},
         counts_{counts},
         dice_{seed},
+        has_own_rules_{seed % 2 == 0},
         rule_{random_rule()},
         options_{.max_keys = 1 + dice_.below(dice_.one_in(4) ? 40U : 6U),
                  .when_full = static_cast<WhenFull>(seed % 3),
@@ -60,7 +61,9 @@ class TwinWalk {
     } else if (choice < 65) {
       settle_one();
     } else {
-      if (dice_.one_in(12)) own_rules_[number] = dice_.one_in(2) ? rule_ : random_rule();
+      if (has_own_rules_ && dice_.one_in(12)) {
+ own_rules_[number] = dice_.one_in(2) ? rule_ : random_rule();
+}
       call(key, own_rules_[number]);
     }
     EXPECT_EQ(file_->peek_each(key, own_rules_[number]), memory_.peek_each(key, own_rules_[number]))
@@ -137,16 +140,22 @@ class TwinWalk {
   }
 
   /// Each table drops an expired key when it likes, and a step back would bring one that is left
-  /// back to life. So only the live keys stay.
+  /// back to life. So only the live keys stay. Memory also notes the time of the last call of a key
+  /// with a rule of its own, and the file does not, so for those keys only a bound holds.
   void step_back() {
     std::vector<bool> is_live(own_rules_.size());
     memory_.for_each([&](const std::string& key, Cost) { is_live[std::stoul(key)] = true; });
+    std::vector<Cost> used_before;
     for (std::size_t number = 0; number < is_live.size(); ++number) {
-      if (is_live[number]) continue;
+      used_before.push_back(file_->used(name_of(number), own_rules_[number]));
+    }
+    clock_.set(clock_.now().time_since_epoch() - Duration{dice_.below(6000)});
+    for (std::size_t number = 0; number < is_live.size(); ++number) {
+      EXPECT_GE(file_->used(name_of(number), own_rules_[number]), used_before[number]);
+      if (is_live[number] && !has_own_rules_) continue;
       memory_.reset(name_of(number));
       file_->reset(name_of(number));
     }
-    clock_.set(clock_.now().time_since_epoch() - Duration{dice_.below(6000)});
     ++counts_.steps_back;
   }
 
@@ -165,6 +174,7 @@ class TwinWalk {
   WalkCounts& counts_;
   Dice dice_;
   ManualClock clock_;
+  bool has_own_rules_;
   A rule_;
   KeyedLimiterOptions<A> options_;
   std::vector<A> own_rules_;
