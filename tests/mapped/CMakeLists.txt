@@ -7,7 +7,6 @@ sluice_add_test(sluice-mapped-test
   SOURCES
     bad_file_test.cpp
     fuzz_test.cpp
-    instruction_test.cpp
     kill_test.cpp
     layout_test.cpp
     sharing_test.cpp
@@ -19,6 +18,11 @@ target_compile_definitions(sluice-mapped-test PRIVATE
   SLUICE_MAPPED_FORMAT_1="${CMAKE_CURRENT_SOURCE_DIR}/format-1.txt")
 # Optimizing takes longer than these tests run, and leaves fewer instructions to be killed at.
 target_compile_options(sluice-mapped-test PRIVATE -O0)
+
+# Under a sanitizer a call has too many instructions to step through.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_sources(sluice-mapped-test PRIVATE instruction_test.cpp)
+endif()
 
 if(TARGET prefork_server)
   target_sources(sluice-mapped-test PRIVATE example_test.cpp)

@@ -73,6 +73,24 @@ TEST_F(MappedBadFile, OfAnUnknownVersionIsRefusedAndUntouched) {
   EXPECT_THAT(refusal_of(bytes), HasSubstr("version"));
 }
 
+TEST_F(MappedBadFile, WhoseTagsAreWipedStillHasItsKeysButNotThoseThatWereReset) {
+  {
+    FileLimiter limiter = open(Rate{10, 1h});
+    ASSERT_TRUE(limiter.allow_n("kept", 3) && limiter.allow_n("reset", 4));
+    limiter.reset("reset");
+  }
+  std::string bytes = read_bytes(path);
+  const std::size_t tags_at = detail::TableShape::alignment + detail::TableShape{100}.shards_at() +
+                              offsetof(detail::ShardHeader, tags);
+  bytes.replace(tags_at, sizeof(detail::ShardHeader::tags), sizeof(detail::ShardHeader::tags),
+                '\0');
+  write_bytes(path, bytes);
+  const FileLimiter limiter = open(Rate{10, 1h});
+  EXPECT_EQ(limiter.used("kept"), 3);
+  EXPECT_EQ(limiter.used("reset"), 0);
+  limiter.verify();
+}
+
 TEST_F(MappedBadFile, ThatIsEmptyCountsAsNew) {
   write_bytes(path, "");
   EXPECT_TRUE(open(Rate{10, 1h}).allow("key"));
@@ -104,14 +122,15 @@ TEST_F(MappedBadFile, NoRoomToCreateIsAnErrorAndALaterTryWorks) {
   }
 }
 
-TEST_F(MappedBadFile, NoRoomToGrowIsAnErrorThatLeavesTheFileUntouched) {
+TEST_F(MappedBadFile, NoRoomToGrowIsAnErrorThatLosesNothing) {
   const std::string bytes = good_bytes();
   Child cramped{[&] {
     limit_file_size(bytes.size() + 5000);
     EXPECT_THROW(open(Rate{10, 1h}, {.max_keys = 100'000}), std::system_error);
   }};
   EXPECT_EQ(cramped.wait(), 0);
-  EXPECT_TRUE(read_bytes(path) == bytes);
+  EXPECT_EQ(std::filesystem::file_size(path), bytes.size());
+  EXPECT_EQ(open(Rate{10, 1h}).used("key"), 1);
 }
 
 TEST_F(MappedBadFile, ACallWithNoRoomToGrowThrowsAndTheLimiterGoesOn) {

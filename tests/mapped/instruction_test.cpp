@@ -1,3 +1,4 @@
+#include <sched.h>
 #include <sys/ptrace.h>
 
 #include <gtest/gtest.h>
@@ -25,6 +26,12 @@ class MappedEveryInstruction : public MappedFixture {
   }
 
   void SetUp() override {
+    // A step is several times quicker when both processes are on one processor.
+    cpu_set_t one{};
+    CPU_SET(static_cast<std::size_t>(::sched_getcpu()), &one);
+    ::sched_getaffinity(0, sizeof processors_, &processors_);
+    ::sched_setaffinity(0, sizeof one, &one);
+
     start_file_with_secret(1);
     FileLimiter limiter = open_small(path);
     ASSERT_TRUE(limiter.allow("expired"));
@@ -36,6 +43,8 @@ class MappedEveryInstruction : public MappedFixture {
       ASSERT_TRUE(limiter.allow("long"));
     }
   }
+
+  void TearDown() override { ::sched_setaffinity(0, sizeof processors_, &processors_); }
 
   void step_through(const std::function<void(FileLimiter&)>& call, const Usage& after) {
     const Usage before = usage_in_copy(read_bytes(path));
@@ -75,6 +84,8 @@ class MappedEveryInstruction : public MappedFixture {
     return {limiter.used("bystander"), limiter.used("short"), limiter.used("long"),
             limiter.used("new")};
   }
+
+  cpu_set_t processors_{};
 };
 
 TEST_F(MappedEveryInstruction, OfAChargeLeavesItWholeOrUndone) {

@@ -62,8 +62,8 @@ class TwinWalk {
       settle_one();
     } else {
       if (has_own_rules_ && dice_.one_in(12)) {
- own_rules_[number] = dice_.one_in(2) ? rule_ : random_rule();
-}
+        own_rules_[number] = dice_.one_in(2) ? rule_ : random_rule();
+      }
       call(key, own_rules_[number]);
     }
     EXPECT_EQ(file_->peek_each(key, own_rules_[number]), memory_.peek_each(key, own_rules_[number]))
@@ -143,6 +143,7 @@ class TwinWalk {
   /// back to life. So only the live keys stay. Memory also notes the time of the last call of a key
   /// with a rule of its own, and the file does not, so for those keys only a bound holds.
   void step_back() {
+    if (options_.when_full == WhenFull::share) return;  // No call resets the overflow limit.
     std::vector<bool> is_live(own_rules_.size());
     memory_.for_each([&](const std::string& key, Cost) { is_live[std::stoul(key)] = true; });
     std::vector<Cost> used_before;

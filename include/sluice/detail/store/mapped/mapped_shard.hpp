@@ -20,7 +20,7 @@ namespace sluice::detail {
 /// nothing of what they hold.
 ///
 /// A kill at any point leaves each key either as it was or as it was to become: a slot is freed by
-/// one store to its tag, and is written through the journal. Counts and expiries may be left
+/// clearing its entry's size, and is written through the journal. Counts and expiries may be left
 /// behind, and `recover` works them out again.
 class MappedShard {
   static constexpr std::size_t slot_count = ShardHeader::slot_count;
@@ -93,7 +93,7 @@ class MappedShard {
   [[nodiscard]] bool is_full() const noexcept { return key_count() == slot_count; }
 
   void erase(std::size_t slot) {
-    shard_.tags[slot] = 0;
+    vacate(slot);
     report();
   }
 
@@ -111,7 +111,7 @@ class MappedShard {
     for_each_slot([&](std::size_t slot) {
       if (const Duration expiry = expiry_of(slot); expiry <= now) {
         read(slot, entry);  // Damage to its expiry must not forgive a key in silence.
-        shard_.tags[slot] = 0;
+        vacate(slot);
       } else if (expiry < first) {
         first = expiry;
         first_slot = slot;
@@ -238,12 +238,40 @@ class MappedShard {
     shard_.tags[slot] = tag_of(entry.header().digest);
   }
 
-  SLUICE_NOINLINE void finish_interrupted_work() {
-    const std::size_t pending = shard_.pending_slot;
+  /// Until the size is cleared, `restore_tags` would bring the key back.
+  void vacate(std::size_t slot) noexcept {
+    shard_.tags[slot] = 0;
+    order_stores();
+    std::memset(table_.head(index_, slot).data() + offsetof(EntryHeader, size), 0,
+                sizeof(EntryHeader::size));
+    order_stores();
+  }
+
+  /// No checksum covers the tags, and a key whose tag is damaged would be forgiven in silence. So
+  /// each whole entry gets its tag again. The entries of a shard that is empty stay unread.
+  void restore_tags() {
+    if (key_count() == 0 && table_.is_empty_on_record(index_)) return;
     EntryBytes entry;
-    if (pending >= 1 && pending <= slot_count && try_copy(shard_.journal, slot_count, entry)) {
-      apply(pending - 1, entry);
+    for (std::size_t slot = 0; slot < slot_count; ++slot) {
+      const EntryHead& head = table_.head(index_, slot);
+      const std::uint16_t tag = tag_of(header_in(head).digest);
+      if (shard_.tags[slot] != tag && try_copy(head, slot, entry)) shard_.tags[slot] = tag;
     }
+  }
+
+  /// A write never replaces another key, so a pending slot that holds one is damage, and is
+  /// ignored.
+  void replay_journal() {
+    const std::uint32_t slot = shard_.pending_slot - 1;
+    EntryBytes entry;
+    if (slot >= slot_count || !try_copy(shard_.journal, slot_count, entry)) return;
+    const std::uint16_t tag = shard_.tags[slot];
+    if (tag == 0 || tag == tag_of(entry.header().digest)) apply(slot, entry);
+  }
+
+  SLUICE_NOINLINE void finish_interrupted_work() {
+    restore_tags();
+    replay_journal();
     order_stores();
     shard_.pending_slot = 0;
     set_first_expiry(key_count() == 0 ? never : Duration::min(), 0);

@@ -123,6 +123,11 @@ class MappedTable {
            });
   }
 
+  /// Only its shard's lock is needed. There is no count for the overflow shard.
+  [[nodiscard]] bool is_empty_on_record(std::size_t shard) const noexcept {
+    return shard != overflow_shard() && counts_[shard] == 0;
+  }
+
   [[nodiscard]] bool has_true_key_count() {
     return with_occupancy([&] { return key_count() == sum_of_counts(); });
   }
