@@ -38,7 +38,7 @@ TEST_F(RedisAsync, CallsReturnWhileTheServerIsFrozenAndTheLastCopyWaitsForThem) 
 
 TEST_F(RedisAsync, ACallThatTimesOutIsToldOnce) {
   std::atomic<int> callbacks = 0;
-  const RedisClient client{server.url(), {.command_timeout = 300ms}};
+  const RedisClient client{server.url(), {.connect_timeout = 1h}};
   server.freeze();
   client.run_async(script, hit, [&](const ScriptReply& reply) {
     EXPECT_TRUE(failed_as(reply, ErrorKind::no_reply, {"timed out"}));

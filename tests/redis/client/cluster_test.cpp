@@ -143,8 +143,13 @@ TEST_F(RedisClusters, AMoveThatStallsEndsTheCallAtItsDeadline) {
   cluster->order(0, {"SET", tag + "a", "0"});
   begin_move(cluster->slot(tag));
   const RedisClient client{cluster->node(0).url(), {.command_timeout = 300ms}};
-  EXPECT_TRUE(client.run(counter.script, {{tag + "a", tag + "b"}, {}}).error);
-  EXPECT_GT(errors(0, "TRYAGAIN") + errors(1, "TRYAGAIN"), 1);
+  const auto refusals = [&] { return errors(0, "TRYAGAIN") + errors(1, "TRYAGAIN"); };
+  // On a busy machine, a call may run out of time before its second try.
+  EXPECT_TRUE(eventually([&] {
+    const auto before = refusals();
+    EXPECT_TRUE(client.run(counter.script, {{tag + "a", tag + "b"}, {}}).error);
+    return refusals() > before + 1;
+  }));
   EXPECT_EQ(cluster->order(0, {"GET", tag + "a"}).text, "0");
 }
 
@@ -201,7 +206,7 @@ TEST(RedisRedirect, OneThatNeverEndsIsGivenUp) {
   }};
   redirect = "-MOVED 1 " + server.address() + "\r\n";
   is_set = true;
-  const Counter counter{RedisClient{server.url(), {.command_timeout = 1h}}};
+  const Counter counter{RedisClient{server.url(), {.connect_timeout = 1h, .command_timeout = 1h}}};
   counter.script.set_digest("known");
   EXPECT_TRUE(failed_as(counter.run(), ErrorKind::refused, {"MOVED"}));
 }

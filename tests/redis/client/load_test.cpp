@@ -92,7 +92,7 @@ TEST(RedisLoad, AnOverloadedServerKeepsAnsweringAndTheExcessIsTurnedAwayAtOnce) 
 
 TEST(RedisLoad, AHugeBatchIsAllAnsweredWhileSingleCallsGoOn) {
   const RedisServer server;
-  const Counter counter{RedisClient{server.url(), {.command_timeout = 2s}}};
+  const Counter counter{RedisClient{server.url(), {.connect_timeout = 2s, .command_timeout = 2s}}};
   Load singles{1, [&] { EXPECT_FALSE(counter.run().error); }};
   const std::vector<std::string> counts =
       counter.count_each(std::vector<std::string>(100'000, "hits"));

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <vector>
@@ -66,12 +68,57 @@ TEST_F(RedisPipeline, ItTakesNoMoreCallsThanItsWindow) {
   EXPECT_FALSE(pipeline.has_room_for(*add()));
 }
 
+/// A server that takes 5 ms for each call, and answers all that it has read in one burst.
+struct RedisBursts : RedisPipeline {
+  RedisBursts() { script.set_digest("d"); }
+
+  void send(std::size_t calls, Duration time) {
+    for (std::size_t call = 0; call < calls; ++call) {
+      pipeline.add(make_script_call(script, input), origin + time);
+    }
+  }
+
+  void answer(std::size_t calls, Duration time) {
+    std::string bytes;
+    for (std::size_t call = 0; call < calls; ++call) {
+      bytes += "$1\r\na\r\n";
+    }
+    EXPECT_TRUE(pipeline.receive(bytes, origin + time, answered));
+  }
+
+  const std::size_t first_size = pipeline.window().size();
+};
+
+TEST_F(RedisBursts, CallsBehindAPromptReplyDoNotWidenTheWindow) {
+  send(1, 0ms);
+  send(30, 1ms);
+  answer(1, 5ms);
+  EXPECT_EQ(pipeline.window().size(), first_size);
+}
+
+TEST_F(RedisBursts, NorDoesACallThatWasSentJustBeforeABurst) {
+  send(30, 0ms);
+  send(1, 149ms);
+  answer(30, 150ms);
+  answer(1, 155ms);
+  EXPECT_EQ(pipeline.window().size(), first_size);
+}
+
+TEST_F(RedisBursts, AFarServerThatNeverGetsALoneCallIsStillFoundToBeFar) {
+  for (Duration time{}; time < 15s; time += 250ms) {
+    const std::size_t calls = std::min<std::size_t>(pipeline.window().size(), 200);
+    send(calls, time);
+    answer(calls, time + 250ms);
+  }
+  EXPECT_GE(pipeline.window().size(), 200U);
+}
+
 TEST(RedisSendWindow, ItOpensForDistanceAndClosesForAQueue) {
   SendWindow window{600ms};
-  window.note_reply(300ms, 1);
-  window.note_reply(300ms, 90);
+  window.note_reply({300ms, 1, 300ms});
+  window.note_reply({300ms, 90, 300ms});
   EXPECT_EQ(window.size(), 120U);
-  window.note_reply(800ms, 120);
+  window.note_reply({800ms, 120, 800ms});
   EXPECT_EQ(window.size(), 60U);
   EXPECT_LT(window.time_needed(), 600ms);
 }
@@ -94,7 +141,7 @@ TEST(RedisBacklog, ItIsBounded) {
 
 TEST(RedisBacklog, ACallWithTooLittleTimeLeftIsDroppedAndTheExcessThenTurnedAway) {
   SendWindow window{600ms};
-  window.note_reply(200ms, 10);
+  window.note_reply({200ms, 10, 200ms});
   Backlog backlog{600ms};
   for (int call = 0; call < 200; ++call) {
     ASSERT_TRUE(backlog.try_push(call_due(origin + 600ms), origin));

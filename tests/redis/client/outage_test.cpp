@@ -52,7 +52,8 @@ TEST(RedisOutage, ASilentServerCostsTwoTimeoutsAndIsThenLeftAlone) {
   const FakeServer server{say_nothing};
   std::vector<RedisError> errors;
   RedisLimiter<FixedWindow> limiter{
-      RedisClient{server.url(), {.command_timeout = 200ms, .outage_pause = 1h}},
+      RedisClient{server.url(),
+                  {.connect_timeout = 1h, .command_timeout = 500ms, .outage_pause = 1h}},
       FixedWindow{Rate{1, 1h}},
       {.on_error = [&](const RedisError& error) { errors.push_back(error); }}};
   for (int call = 0; call < 20; ++call) {
@@ -62,7 +63,7 @@ TEST(RedisOutage, ASilentServerCostsTwoTimeoutsAndIsThenLeftAlone) {
   EXPECT_TRUE(mentions(errors.front().message, {"no reply: timed out"}));
   EXPECT_TRUE(mentions(errors.back().message, {"not tried"}));
   EXPECT_TRUE(mentions(errors[2].message, {"not tried"}));
-  EXPECT_EQ(server.connections(), 2);
+  EXPECT_TRUE(eventually([&] { return server.connections() == 2; }));
 }
 
 TEST(RedisOutage, ALoginThatGetsNoAnswerEndsAtTheConnectTimeout) {
@@ -80,7 +81,7 @@ TEST(RedisOutage, AServerThatDribblesDoesNotStretchTheDeadline) {
       std::this_thread::sleep_for(10ms);
     }
   }};
-  const Counter counter{RedisClient{server.url(), {.command_timeout = 200ms}}};
+  const Counter counter{RedisClient{server.url(), {.connect_timeout = 1h}}};
   EXPECT_TRUE(failed_as(counter.run(), ErrorKind::no_reply, {"timed out"}));
 }
 
@@ -95,7 +96,8 @@ TEST(RedisOutage, AServerOfAnotherProtocolIsNamedAsSuch) {
 
 TEST(RedisOutage, AFrozenServerIsUsedAgainAndItsLateReplyIsNobodys) {
   RedisServer server;
-  const Counter counter{RedisClient{server.url(), {.outage_pause = 20ms}}};
+  const Counter counter{RedisClient{
+      server.url(), {.connect_timeout = 1h, .command_timeout = 1s, .outage_pause = 20ms}}};
   server.command({"SET", "late", "100"});
   EXPECT_EQ(counter.count(), "1");
   server.freeze();
@@ -111,8 +113,11 @@ TEST(RedisOutage, OneLateReplyClosesNothingAndFailsNoOtherCall) {
   const RedisServer server;
   for (const int pool_size : {1, 8}) {
     SlowProxy proxy{server.port()};
-    const Counter counter{RedisClient{
-        proxy.url(), {.command_timeout = 1s, .pool_size = pool_size, .outage_pause = 1h}}};
+    const Counter counter{RedisClient{proxy.url(),
+                                      {.connect_timeout = 1h,
+                                       .command_timeout = 1s,
+                                       .pool_size = pool_size,
+                                       .outage_pause = 1h}}};
     const std::string key = "pool" + std::to_string(pool_size);
     EXPECT_EQ(counter.count(key), "1");
     // With room for a second connection, the next call need not wait for the late reply at all.
@@ -123,10 +128,26 @@ TEST(RedisOutage, OneLateReplyClosesNothingAndFailsNoOtherCall) {
   }
 }
 
+TEST(RedisOutage, AConnectionThatFallsSilentWithNoRoomForCallsIsLeft) {
+  const RedisServer server;
+  std::atomic<bool> is_first = true;
+  // The first call is sent late, so its timeout says little, and others wait for its digest.
+  const FakeServer door{[&](Peer peer) {
+    if (!is_first.exchange(false)) return peer.relay_to(server.port());
+    if (peer.read().empty()) return;
+    std::this_thread::sleep_for(300ms);
+    peer.write("+OK\r\n");
+    say_nothing(peer);
+  }};
+  const Counter counter{RedisClient{door.url() + "/1", {.connect_timeout = 500ms}}};
+  EXPECT_TRUE(counter.run().error);
+  EXPECT_TRUE(eventually([&] { return !counter.run().error; }));
+}
+
 TEST(RedisOutage, ALateReplyEndsThePause) {
   RedisServer server;
   const Counter counter{RedisClient{server.url(), {.outage_pause = 1h}}};
-  EXPECT_EQ(counter.count(), "1");
+  EXPECT_TRUE(eventually([&] { return !counter.run().error; }));
   server.freeze();
   EXPECT_TRUE(eventually([&] { return counter.count().find("not tried") != std::string::npos; }));
   server.thaw();

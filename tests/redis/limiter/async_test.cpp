@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -140,6 +141,24 @@ TEST_F(AsyncCalls, AreWaitedForByTheDestructor) {
     }};
   }
   EXPECT_EQ(decisions.size(), 1U);
+  client_thread.join();
+}
+
+TEST_F(AsyncCalls, LetGoOfWhatTheirCallbacksHoldBeforeTheDestructorReturns) {
+  // It may be a permit, which needs its limiter in order to be dropped.
+  std::atomic<bool> is_dropped = false;
+  std::thread client_thread;
+  {
+    HeldLimiter limiter{client(), Rate{9, 1s}, options()};
+    const auto drop = [](std::atomic<bool>* flag) {
+      std::this_thread::sleep_for(50ms);
+      *flag = true;
+    };
+    limiter.try_acquire_async(
+        "key", 1, [owned = std::shared_ptr<std::atomic<bool>>{&is_dropped, drop}](Decision) {});
+    client_thread = std::thread{[&] { deliver(); }};
+  }
+  EXPECT_TRUE(is_dropped);
   client_thread.join();
 }
 

@@ -2,8 +2,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 #include <csignal>
+#include <future>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -149,6 +152,40 @@ TEST_F(Slack, IsSharedByThreads) {
   EXPECT_EQ(admitted_of(limiter, 5000), 4000);
 }
 
+TEST_F(Slack, LosesNoQuotaToThreadsThatOvertakeEachOther) {
+  std::atomic<int> ticks = 0;
+  auto chosen = options({.slack = slack});
+  chosen.now = [&] {
+    const int tick = ++ticks;
+    if (tick % 8 == 0) std::this_thread::sleep_for(20us);
+    return now + tick * 1us;
+  };
+  {
+    RedisLimiter<AnyAlgorithm> limiter{line.client, rule, chosen};
+    std::vector<std::jthread> threads;
+    for (int thread = 0; thread < 8; ++thread)
+      threads.emplace_back([&limiter] { EXPECT_EQ(admitted_of(limiter, 500), 500); });
+  }
+  now += ticks.load() * 1us;
+  EXPECT_EQ(make(rule).used("key"), 4000);
+}
+
+TEST_F(Slack, GoesBackWithALimiterThatIsDestroyedOnTheClientsThread) {
+  auto limiter =
+      std::make_shared<RedisLimiter<AnyAlgorithm>>(line.client, rule, options({.slack = slack}));
+  EXPECT_EQ(admitted_of(*limiter, 300), 300);
+  server().freeze();
+  limiter->try_acquire_async("other", 1, [limiter](Decision) {});
+  limiter.reset();
+  server().thaw();
+  // Callbacks run in order, so the limiter is gone by this one.
+  std::promise<void> called;
+  const RedisScript script{"return ''"};
+  line.client.run_async(script, {{"key"}, {}}, [&](const ScriptReply&) { called.set_value(); });
+  ASSERT_EQ(called.get_future().wait_for(patience), std::future_status::ready);
+  EXPECT_EQ(make(rule).used("key"), 300);
+}
+
 TEST_F(Slack, IsRefusedIfNegative) {
   EXPECT_TRUE(is_refused([&] { return make(rule, {.slack = -1}); }, {"slack"}));
 }
@@ -241,6 +278,21 @@ TEST_F(SlackInProcesses, AddsAtMostTheSlackToTheWindowAfterItsCharge) {
   const Cost admitted = admitted_of(limiter, 2 * limit);
   EXPECT_GT(admitted, limit);
   EXPECT_LE(admitted, limit + slack);
+}
+
+TEST_F(SlackInProcesses, APermitIsNotRefundedToAStateThatAForkedTwinCreated) {
+  Line line{connect()};
+  SharedLimiter limiter = make(line);
+  Child child{[&](const auto& report) {
+    eventually([&] { return server.command({"GET", "go"}).text == "1"; });
+    report(limiter.try_reserve("key", 5) ? 1 : 0);
+  }};
+  Permit<> permit = limiter.try_reserve("key", 5);
+  EXPECT_TRUE(limiter.reset("key"));
+  server.command({"INCR", "go"});
+  EXPECT_EQ(child.wait(), 1);
+  EXPECT_TRUE(permit.refund());
+  EXPECT_EQ(limiter.used("key"), 5);
 }
 
 TEST_F(SlackInProcesses, StaysWithTheParentAtAFork) {

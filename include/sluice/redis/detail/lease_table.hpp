@@ -41,8 +41,10 @@ class LeaseTable {
   /// The answer, if the key's lease has one. Now and then it adds lapsed leases to `refunds`.
   std::optional<Summary<limit_count<A>>> answer(Request& request, Refunds& refunds) {
     if (slack_ == 0 || request.command != ScriptCommand::acquire || request.time) return {};
-    const Duration now = clock_.now();
     const std::lock_guard guard{mutex_};
+    // Read before the lock, it could be earlier than another thread's renewal. This call would
+    // then start a second one, and the quota of the first would be lost.
+    const Duration now = clock_.now();
     forget_those_of_parent();
     sweep(now, refunds);
     auto found = leases_.find(request.key);

@@ -36,6 +36,7 @@ template <class A, class Client>
 class RedisStore {
   using Request = ScriptRequest<A>;
   using Result = typename ScriptCaller<A, Client>::Result;
+  using Refunds = typename LeaseTable<A>::Refunds;
 
  public:
   using Algorithm = A;
@@ -56,11 +57,10 @@ class RedisStore {
 
   RedisStore(const RedisStore&) = delete;
   RedisStore& operator=(const RedisStore&) = delete;
-  /// The second wait is for the refunds.
+  /// The last refunds block, since this may be the thread that would have to run their callbacks.
   ~RedisStore() {
     script_.wait_for_calls();
-    try_quietly([&] { give_back(leases_.take_all()); });
-    script_.wait_for_calls();
+    try_quietly([&] { give_back_and_wait(leases_.take_all()); });
   }
 
   template <class Operation>
@@ -166,7 +166,7 @@ class RedisStore {
           !operation.receipt.is_from_fallback && call.request.costs != call.request.reserved;
     } else {
       call.cached = denials_.look_up(call.request);
-      typename LeaseTable<A>::Refunds refunds;
+      Refunds refunds;
       call.known = call.cached.denial ? call.cached.denial : leases_.answer(call.request, refunds);
       call.needs_script = !call.known;
       if (!refunds.empty()) give_back(refunds);
@@ -232,23 +232,32 @@ class RedisStore {
   }
 
   /// It waits for the server only if the client has no other way.
-  void give_back(const typename LeaseTable<A>::Refunds& refunds) {
+  void give_back(const Refunds& refunds) {
+    if constexpr (is_async) {
+      for (const Request& request : requests_of(refunds)) {
+        script_.call_async(request, [this](const Result& result) { check_refund(result); });
+      }
+    } else {
+      give_back_and_wait(refunds);
+    }
+  }
+
+  void give_back_and_wait(const Refunds& refunds) {
+    for (const Result& result : script_.call_each(requests_of(refunds))) {
+      check_refund(result);
+    }
+  }
+
+  static std::vector<Request> requests_of(const Refunds& refunds) {
     std::vector<Request> requests;
     for (const auto& [key, request] : refunds) {
       requests.emplace_back(request).key = key;
     }
-    const auto check = [this](const Result& result) {
-      if (result.error) errors_.report_without_throwing(*result.error);
-    };
-    if constexpr (is_async) {
-      for (const Request& request : requests) {
-        script_.call_async(request, check);
-      }
-    } else {
-      for (const Result& result : script_.call_each(requests)) {
-        check(result);
-      }
-    }
+    return requests;
+  }
+
+  void check_refund(const Result& result) noexcept {
+    if (result.error) errors_.report_without_throwing(*result.error);
   }
 
   /// Encoding refuses a rule that Redis cannot hold.

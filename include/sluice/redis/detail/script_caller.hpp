@@ -76,22 +76,32 @@ class ScriptCaller {
   template <class Done>
   void call_async(const Request& request, Done done) {
     ScriptCall call = request.encode(context());
-    // Whichever comes first ends the flight: `done` has returned, or the client has thrown.
-    const auto flight = std::make_shared<CallsInFlight::Flight>(in_flight_);
-    client_.run_async(script_, std::move(call),
-                      [flight, request, done = std::move(done)](ScriptReply reply) {
-                        const ScopeExit land{[&] { flight->end(); }};
-                        done(read(request, std::move(reply)));
-                      });
+    // If the client throws, the flight ends as this is destroyed.
+    struct Pending {
+      Pending(Done given, CallsInFlight& calls) : done{std::move(given)}, flight{calls} {}
+
+      std::optional<Done> done;
+      CallsInFlight::Flight flight;
+    };
+    const auto pending = std::make_shared<Pending>(std::move(done), in_flight_);
+    client_.run_async(script_, std::move(call), [pending, request](ScriptReply reply) {
+      // What `done` holds may need the limiter in order to be dropped, as a permit does.
+      const ScopeExit land{[&] { pending->flight.end_after([&] { pending->done.reset(); }); }};
+      (*pending->done)(read(request, std::move(reply)));
+    });
   }
 
-  /// Returns once the `done` of every `call_async` has.
+  /// Returns once the `done` of every `call_async` has returned and been destroyed.
   void wait_for_calls() { in_flight_.wait_for_all(); }
 
  private:
   ScriptContext context() {
-    // Relaxed: the number only has to differ from call to call.
-    const std::uint64_t random = scramble_(calls_.fetch_add(1, std::memory_order_relaxed));
+    // Relaxed: the number only has to differ from call to call. The time sets apart the processes
+    // that were forked from one, since they count on from the same number with the same seed.
+    const auto time = std::chrono::steady_clock::now().time_since_epoch();
+    const std::uint64_t random =
+        scramble_(scramble_(calls_.fetch_add(1, std::memory_order_relaxed)) +
+                  static_cast<std::uint64_t>(time.count()));
     return {options_.prefix, options_.now ? std::optional{options_.now()} : std::nullopt,
             std::chrono::ceil<std::chrono::milliseconds>(options_.expiry_margin.get()),
             static_cast<std::int64_t>(random >> 12)};  // 52 bits, which Lua holds exactly

@@ -50,6 +50,8 @@ class Node {
   void advance(Time time) {
     for (Link& link : links_) {
       link.connection.continue_opening(time);
+      // Its calls may all have timed out too early to tell, and left no room for one that could.
+      if (time >= stall_time(link)) link.is_stalled = true;
       if (time >= give_up_time(link)) link.connection.fail("timed out");
     }
     // A connection that has just failed may leave calls waiting, which need a new one.
@@ -125,7 +127,8 @@ class Node {
   [[nodiscard]] Time next_timer(Time time) const {
     Time next = Time::max();
     for (const Link& link : links_) {
-      next = std::min({next, link.connection.next_timer(time), give_up_time(link)});
+      next =
+          std::min({next, link.connection.next_timer(time), stall_time(link), give_up_time(link)});
     }
     return next;
   }
@@ -159,7 +162,7 @@ class Node {
 
     Connection connection;
     std::uint64_t number;
-    /// A call has timed out on it, and no reply has come since.
+    /// A reply is overdue on it, and none has come since.
     bool is_stalled = false;
     bool is_retired = false;
   };
@@ -228,6 +231,13 @@ class Node {
 
   void report(const CallPtr& call, Attempt::End end, const RedisError& cause) {
     attempts_.push_back({call, end, nullptr, error(cause.kind, cause.message)});
+  }
+
+  /// When the connection will have owed a reply, and given none, for a whole timeout.
+  [[nodiscard]] Time stall_time(const Link& link) const {
+    const Pipeline& pipeline = link.connection.pipeline();
+    if (link.is_stalled || !link.connection.is_open() || pipeline.is_idle()) return Time::max();
+    return pipeline.silent_since() + settings_.command_timeout;
   }
 
   /// A stalled connection is kept for a while, since its late reply shows that the server is back.

@@ -2,10 +2,10 @@
 
 #include <hiredis/hiredis.h>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -39,12 +39,15 @@ class Pipeline {
     } else {
       output_.add(call->command);
     }
-    owed_.push_back({Meaning::result, call, ++in_flight_});
+    owed_.push_back({Meaning::result, call, ++in_flight_, silent_since_});
   }
 
   /// Appends the calls that these bytes answer. False if the stream makes no sense.
   bool receive(std::string_view bytes, Time time, std::vector<Attempt>& answered) {
     reader_.feed(bytes);
+    // A server answers what it has read in one burst, so a reply may have waited for those behind
+    // it. Only the last one shows how long its own load took.
+    std::optional<SendWindow::Sample> last;
     while (Reply reply = reader_.next()) {
       if (owed_.empty()) return false;
       Owed owed = std::move(owed_.front());
@@ -55,11 +58,12 @@ class Pipeline {
       if (owed.meaning != Meaning::result) continue;
       // Only a script that has run tells how fast the server runs scripts.
       if (owed.call->purpose == Call::Purpose::script && reply->type != REDIS_REPLY_ERROR) {
-        window_.note_reply(time - owed.call->sent_at, std::max(owed.load, in_flight_));
+        last = {time - owed.call->sent_at, owed.load, time - owed.load_since};
       }
       --in_flight_;
       answered.push_back({std::move(owed.call), Attempt::End::replied, std::move(reply)});
     }
+    if (last) window_.note_reply(*last);
     return !reader_.is_broken();
   }
 
@@ -88,6 +92,8 @@ class Pipeline {
     CallPtr call;
     /// How many calls were in flight once this one was.
     std::size_t load = 0;
+    /// Since when the server may have been working on those.
+    Time load_since{};
   };
 
   void add_script(const CallPtr& call, Time time) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 
 #include <sluice/units.hpp>
@@ -12,20 +13,30 @@ namespace sluice::detail::redis {
 /// window holds what the server answers in one round trip plus a third of the remaining timeout.
 class SendWindow {
  public:
+  /// A reply took `latency`. With it, the server has answered `load` calls in the time `span`.
+  struct Sample {
+    Duration latency;
+    std::size_t load;
+    Duration span;
+  };
+
   explicit SendWindow(Duration timeout) noexcept : timeout_{timeout} {}
 
-  /// Learns from a reply that took `latency` while `load` calls were in flight.
-  void note_reply(Duration latency, std::size_t load) noexcept {
-    latency_ = std::max(latency, Duration{1});
-    // A call that was alone met no queue, so it shows the round trip even if that has grown.
-    round_trip_ = std::min(latency_, load == 1 ? timeout_ : round_trip_);
+  void note_reply(const Sample& sample) noexcept {
+    const auto load = static_cast<double>(sample.load);
+    latency_ = std::max(sample.latency, Duration{1});
+    // No narrower window could have made this reply quicker, so it shows the round trip even if
+    // that has grown. Otherwise a distant server would keep a busy client's window shut for good.
+    round_trip_ = std::min(latency_, load <= smallest ? timeout_ : round_trip_);
     const Duration target = round_trip_ + (timeout_ - round_trip_) / 3;
     // Little's law gives the load at which replies would take the target. A prompt reply only
     // shows that the server can do at least that much, so it never narrows the window.
-    const double fitting = static_cast<double>(load) * static_cast<double>(target.count()) /
-                           static_cast<double>(latency_.count());
-    const auto size = static_cast<std::size_t>(std::clamp(fitting, smallest, largest));
-    size_ = latency_ > target ? size : std::max(size_, size);
+    const double fitting = load * static_cast<double>(target.count()) /
+                           static_cast<double>(std::max(sample.span, latency_).count());
+    const double size = std::clamp(fitting, smallest, largest);
+    // It is rounded for a prompt reply, or a small window could never grow.
+    size_ = latency_ > target ? static_cast<std::size_t>(size)
+                              : std::max(size_, static_cast<std::size_t>(std::lround(size)));
   }
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
