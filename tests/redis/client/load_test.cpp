@@ -4,8 +4,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
+#include <chrono>
+#include <cstdint>
 #include <string>
 #include <thread>
 #include <vector>
@@ -58,14 +61,27 @@ TEST(RedisLoad, ACrowdFarFromItsServerGetsExactlyTheLimitOverOneConnection) {
   EXPECT_EQ(proxy.closed(), 0);
 }
 
+std::string empty_loop(std::int64_t rounds) {
+  return "for _ = 1, " + std::to_string(rounds) + " do end";
+}
+
+/// A script cannot time itself, because Valkey's TIME stands still while one runs.
+std::int64_t rounds_in(Duration time, const RedisServer& server) {
+  constexpr std::int64_t rounds = 1'000'000;
+  Duration quickest = Duration::max();
+  for (int trial = 0; trial < 9; ++trial) {
+    const auto start = std::chrono::steady_clock::now();
+    server.command({"EVAL", empty_loop(rounds), "0"});
+    quickest = std::min<Duration>(quickest, std::chrono::steady_clock::now() - start);
+  }
+  return rounds * time / quickest;
+}
+
 TEST(RedisLoad, AnOverloadedServerKeepsAnsweringAndTheExcessIsTurnedAwayAtOnce) {
   const RedisServer server;
-  // Each run takes 2 ms, and calls come several times as fast.
-  const RedisScript slow{R"(
-    local function now() local t = redis.call('TIME') return t[1] * 1e6 + t[2] end
-    local start = now()
-    while now() < start + 2000 do end
-    return tostring(redis.call('INCR', KEYS[1])))"};
+  // Each run takes about 2 ms, and calls come several times as fast.
+  const RedisScript slow{empty_loop(rounds_in(2ms, server)) +
+                         " return tostring(redis.call('INCR', KEYS[1]))"};
   std::atomic<int> answered = 0;
   std::atomic<int> in_doubt = 0;
   std::atomic<int> turned_away = 0;
