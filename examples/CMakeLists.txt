@@ -6,6 +6,7 @@ foreach(example IN ITEMS
     llm_client
     log_throttle
     login_lockout
+    monthly_plan
     own_algorithm
     per_address
     testing_with_manual_clock)

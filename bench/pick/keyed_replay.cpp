@@ -96,8 +96,9 @@ KeyedReplay replay_keyed_with(const Traffic& traffic, const Algorithm& algorithm
 }  // namespace
 
 KeyedReplay replay_keyed(const Traffic& traffic, const AnyAlgorithm& algorithm) {
-  return algorithm.visit(
-      [&](const auto& concrete) { return replay_keyed_with(traffic, concrete); });
+  return algorithm.visit([&](const detail::ChosenByName auto& concrete) {
+    return replay_keyed_with(traffic, concrete);
+  });
 }
 
 }  // namespace sluice::pick

@@ -33,11 +33,12 @@ Replay replay_on(const Traffic& traffic, const EventsByKey& groups, const Algori
 
 std::optional<Replay> replay(const Traffic& traffic, const EventsByKey& groups,
                              const AnyAlgorithm& algorithm, LockKind lock) {
-  return algorithm.visit([&]<class Algorithm>(const Algorithm& concrete) -> std::optional<Replay> {
-    if (lock == LockKind::mutex) return replay_on<Mutex>(traffic, groups, concrete);
-    if (concrete.capacity() > Atomic::max_limit<Algorithm>) return std::nullopt;
-    return replay_on<Atomic>(traffic, groups, concrete);
-  });
+  return algorithm.visit(
+      [&]<detail::ChosenByName Algorithm>(const Algorithm& concrete) -> std::optional<Replay> {
+        if (lock == LockKind::mutex) return replay_on<Mutex>(traffic, groups, concrete);
+        if (concrete.capacity() > Atomic::max_limit<Algorithm>) return std::nullopt;
+        return replay_on<Atomic>(traffic, groups, concrete);
+      });
 }
 
 }  // namespace sluice::pick

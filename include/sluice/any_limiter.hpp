@@ -37,7 +37,7 @@ concept StringKeyed = or_say(DecidesFor<L, std::string>,
 /// A handle to any limiter with string keys, chosen at run time. Copies share that limiter, and
 /// keep it alive; a permit does not. The calls are those of a `KeyedLimiter`.
 ///
-/// A cost is an integer, or under `AllOf` a list. A rule is one of the five algorithms, an
+/// A cost is an integer, or under `AllOf` a list. A rule is a built-in algorithm, an
 /// `AnyAlgorithm`, an `AllOf` of those, or a bare `Rate` for the limiter's own algorithm. A call,
 /// a list or a rule that the limiter cannot take is refused, as a bad rule is.
 class AnyLimiter {

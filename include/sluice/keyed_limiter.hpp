@@ -66,8 +66,8 @@ struct KeyedLimiterBase {
 /// `allow`, `try_acquire` and the other calls that all limiters share are in `LimiterCalls`,
 /// and their forms with a rule in `KeyedCalls`.
 /// `charge` and `block_for` return false where a full table has no place for the key.
-template <class K, LimitAlgorithm A = RingWindow, TimeSource C = SteadyClock, LockPolicy L = Mutex,
-          class Hash = SeededHash>
+template <class K, LimitAlgorithm A = RingWindow, TimeSource C = detail::DefaultClock<A>,
+          LockPolicy L = Mutex, class Hash = SeededHash>
 class KeyedLimiter : public detail::KeyedLimiterBase<K, A, C, L, Hash>::type {
  public:
   using Key = K;

@@ -43,7 +43,7 @@ struct LeasedLimiterOptions {
 /// - A lease lapses after one window. Each window loses at most `slack()` that way.
 ///
 /// The leases belong to the limiter, not to the threads, so either may end first.
-template <LimitAlgorithm A = RingWindow, TimeSource C = SteadyClock>
+template <LimitAlgorithm A = RingWindow, TimeSource C = detail::DefaultClock<A>>
 class LeasedLimiter {
  public:
   using Algorithm = A;

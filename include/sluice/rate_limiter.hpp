@@ -54,7 +54,8 @@ struct ListEntries {
 /// `NoLock`, any thread may make any call at any time.
 ///
 /// `allow`, `try_acquire` and the other calls that all limiters share are in `LimiterCalls`.
-template <LimitAlgorithm A = RingWindow, TimeSource C = SteadyClock, LockPolicy L = Mutex>
+template <LimitAlgorithm A = RingWindow, TimeSource C = detail::DefaultClock<A>,
+          LockPolicy L = Mutex>
 class RateLimiter : public detail::LimiterCalls<detail::SingleStore<A, C, L>, A> {
   static constexpr bool allocates(const A& rule) noexcept {
     if constexpr (std::same_as<A, SlidingLog>) {

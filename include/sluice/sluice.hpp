@@ -5,6 +5,7 @@
 #include <sluice/algorithm/algorithm.hpp>
 #include <sluice/algorithm/all_of.hpp>
 #include <sluice/algorithm/any_algorithm.hpp>
+#include <sluice/algorithm/calendar_window.hpp>
 #include <sluice/algorithm/fixed_window.hpp>
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/algorithm/sliding_log.hpp>

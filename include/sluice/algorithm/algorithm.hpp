@@ -37,6 +37,10 @@ namespace sluice {
 /// - `static heap_bytes(state)` is the memory that a state owns, for `state_bytes`.
 /// - `is_aligned_to_clock()` says that windows begin at fixed times. Such a rule is refused on a
 ///   clock that counts from boot.
+/// - `static needs_wall_clock()` says that the time must count from 1970. The limiters then default
+///   to `SystemClock`, and refuse any clock whose time points are a monotonic clock's.
+/// - `window_at(state, now)` is the length of the present window, for `Decision::window`, and
+///   `has_varying_window()` says whether that can differ from `window()`.
 /// - `is_overdrawn(state, now)` says that a state looks worse than it can be, as it does to a stale
 ///   reading. `Atomic` then reads the clock again before it denies.
 /// - `rate()` is the long-run rate, for the HTTP fields and for a `LeasedLimiter`'s slack.
@@ -100,18 +104,27 @@ namespace detail {
 
 /// A built-in algorithm, which a configuration can name and a store can record. Its `Identity` has:
 /// - `stored_number`, by which the stores know it. It never changes, and is never used again.
-/// - `names`, and `make(name, rate, options)`, which builds a rule from one of them. If there are
-///   several, `name(rule)` tells which.
+/// - `names`. If there are several, `name(rule)` tells which.
 /// - `stored_options(rule)`, which with the rate determine the rule, and `restore(rate, options)`,
 ///   which makes from them a rule that can read its states.
 ///
-/// To add one, write its header and its Lua, and list it in `AnyAlgorithm`.
+/// It may also have:
+/// - `make(name, rate, options)`, which builds a rule. Only then can it be chosen by its names.
+/// - `with_limit(rule, limit)`, if a rule is not made from a rate and its options.
+/// - `boundaries(rule, now)`: times that its Lua cannot work out, and gets with each call.
+///
+/// To add one, write its header and its Lua, include that in lua/script.hpp, and list it in
+/// `AnyAlgorithm`.
 template <class A>
 concept NamedAlgorithm = RefundableAlgorithm<A> && AdjustableAlgorithm<A> && requires(A rule) {
   { A::Identity::stored_number } -> std::convertible_to<std::uint8_t>;
   { A::Identity::names.front() } -> std::convertible_to<std::string_view>;
-  { A::Identity::make({}, rule.rate(), {}) } -> std::same_as<A>;
   { A::Identity::restore(rule.rate(), A::Identity::stored_options(rule)) } -> std::same_as<A>;
+};
+
+template <class A>
+concept ChosenByName = requires(const A& rule) {
+  { A::Identity::make({}, rule.rate(), {}) } -> std::same_as<A>;
 };
 
 }  // namespace detail

@@ -11,6 +11,7 @@
 #include <variant>
 
 #include <sluice/algorithm/algorithm.hpp>
+#include <sluice/algorithm/calendar_window.hpp>
 #include <sluice/algorithm/detail/identity.hpp>
 #include <sluice/algorithm/detail/state_hooks.hpp>
 #include <sluice/algorithm/fixed_window.hpp>
@@ -41,16 +42,20 @@ class BasicAnyAlgorithm {
     typename A::State state;
   };
 
+  template <class A>
+  static constexpr std::size_t name_count = detail::ChosenByName<A> ? A::Identity::names.size() : 0;
+
  public:
   using Options = AnyAlgorithmOptions;
 
   /// Any alternative but the chosen algorithm's own is fresh.
   using State = std::variant<std::monostate, StateOf<Each>...>;
 
+  /// Of the algorithms that can be made from a name and a rate.
   static constexpr auto names = [] {
-    std::array<std::string_view, (Each::Identity::names.size() + ...)> all{};
+    std::array<std::string_view, (name_count<Each> + ...)> all{};
     auto next = all.begin();
-    ((next = std::copy(Each::Identity::names.begin(), Each::Identity::names.end(), next)), ...);
+    ((next = std::copy_n(Each::Identity::names.begin(), name_count<Each>, next)), ...);
     return all;
   }();
 
@@ -66,10 +71,21 @@ class BasicAnyAlgorithm {
   constexpr BasicAnyAlgorithm(std::string_view name, Rate rate, const Options& options = {})
       : choice_{choose<Each...>(name, rate, options)} {}
 
-  /// Calls `visitor` with the chosen algorithm.
+  /// Calls `visitor` with the chosen algorithm. It need not take those that are not among `names`,
+  /// and is refused if it meets one.
   template <std::invocable<const First&> Visitor>
   constexpr std::invoke_result_t<Visitor, const First&> visit(Visitor&& visitor) const {
-    return std::visit(std::forward<Visitor>(visitor), choice_);
+    return std::visit(
+        [&]<class A>(
+            [[maybe_unused]] const A& chosen) -> std::invoke_result_t<Visitor, const First&> {
+          if constexpr (detail::ChosenByName<A> || std::invocable<Visitor, const A&>) {
+            return std::forward<Visitor>(visitor)(chosen);
+          } else {
+            detail::refuse(
+                std::string{"this visitor does not take a "}.append(A::Identity::names.front()));
+          }
+        },
+        choice_);
   }
 
   [[nodiscard]] constexpr std::string_view name() const noexcept {
@@ -94,6 +110,23 @@ class BasicAnyAlgorithm {
 
   [[nodiscard]] constexpr bool is_aligned_to_clock() const {
     return visit([](const auto& chosen) { return detail::is_aligned_to_clock(chosen); });
+  }
+
+  [[nodiscard]] constexpr bool needs_wall_clock() const {
+    return visit([](const auto& chosen) { return detail::needs_wall_clock(chosen); });
+  }
+
+  [[nodiscard]] constexpr bool has_varying_window() const {
+    return visit([](const auto& chosen) { return detail::has_varying_window(chosen); });
+  }
+
+  [[nodiscard]] Duration window_at(const State& state, Duration now) const {
+    return visit([&]<class A>(const A& chosen) {
+      if (!detail::has_varying_window(chosen)) return chosen.window();
+      const auto* own = std::get_if<StateOf<A>>(&state);
+      if (own == nullptr) return detail::window_at(chosen, typename A::State{}, now);
+      return detail::window_at(chosen, own->state, now);
+    });
   }
 
   bool try_charge(State& state, Duration now, Cost cost) const {
@@ -194,9 +227,12 @@ class BasicAnyAlgorithm {
   }
 
   template <class A, class... Rest>
-  static constexpr Choice choose(std::string_view name, Rate rate, const Options& options) {
-    for (const std::string_view known : A::Identity::names) {
-      if (name == known) return A::Identity::make(name, rate, options);
+  static constexpr Choice choose(std::string_view name, [[maybe_unused]] Rate rate,
+                                 [[maybe_unused]] const Options& options) {
+    if constexpr (detail::ChosenByName<A>) {
+      for (const std::string_view known : A::Identity::names) {
+        if (name == known) return A::Identity::make(name, rate, options);
+      }
     }
     if constexpr (sizeof...(Rest) == 0) {
       refuse_name(name);
@@ -217,7 +253,7 @@ class BasicAnyAlgorithm {
 };
 
 /// One of the built-in algorithms, chosen at run time. This is the one list of them.
-using AnyAlgorithm =
-    BasicAnyAlgorithm<FixedWindow, SlidingLog, RingWindow, WeightedWindow, TokenBucket>;
+using AnyAlgorithm = BasicAnyAlgorithm<FixedWindow, SlidingLog, RingWindow, WeightedWindow,
+                                       TokenBucket, CalendarWindow>;
 
 }  // namespace sluice

@@ -38,7 +38,7 @@ template <class A, class Client>
 struct RedisLimiterBase {
   static_assert(
       lua::has_script<A>,
-      "sluice: Redis has scripts for the five algorithms, AnyAlgorithm and AllOf of those.");
+      "sluice: Redis has scripts for the built-in algorithms, AnyAlgorithm and AllOf of those.");
   static_assert(ScriptRunner<Client>,
                 "sluice: a client needs run(script, call). See ScriptRunner.");
 

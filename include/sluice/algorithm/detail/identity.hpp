@@ -10,8 +10,8 @@
 // What an algorithm needs to be chosen by name and to be stored. See `NamedAlgorithm`.
 namespace sluice {
 
-/// The options of all five. Each goes to the algorithms that have it, and the others ignore it, so
-/// a config file can change the name alone.
+/// Each of these options goes to the algorithms that have it, and the others ignore it, so a
+/// config file can change the name alone.
 struct AnyAlgorithmOptions {
   Alignment alignment = Alignment::first_admission;
   AnyDuration offset{};

@@ -102,4 +102,31 @@ constexpr bool is_aligned_to_clock(const A& algorithm) {
   }
 }
 
+template <class A>
+constexpr bool needs_wall_clock(const A& algorithm) {
+  if constexpr (requires { algorithm.needs_wall_clock(); }) {
+    return algorithm.needs_wall_clock();
+  } else {
+    return false;
+  }
+}
+
+template <class A>
+constexpr bool has_varying_window(const A& algorithm) {
+  if constexpr (requires { algorithm.has_varying_window(); }) {
+    return algorithm.has_varying_window();
+  } else {
+    return false;
+  }
+}
+
+template <class A, class State>
+SLUICE_INLINE constexpr Duration window_at(const A& algorithm, const State& state, Duration now) {
+  if constexpr (requires { algorithm.window_at(state, now); }) {
+    return algorithm.window_at(state, now);
+  } else {
+    return algorithm.window();
+  }
+}
+
 }  // namespace sluice::detail

@@ -73,7 +73,7 @@ inline std::string_view unit_fault(std::string_view name) noexcept {
     return "a capital M could mean minute, month, milli or mega; write min or ms";
   }
   if (is_one_of(name, "mo mon month months")) {
-    return "months differ in length; write a number of days, such as 30day";
+    return "months differ in length; write a number of days, such as 30day, or use CalendarWindow";
   }
   if (is_one_of(name, "y yr yrs year years")) {
     return "years differ in length; write a number of days, such as 365day";

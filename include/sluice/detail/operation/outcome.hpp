@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include <sluice/algorithm/detail/each_limit.hpp>
+#include <sluice/algorithm/detail/state_hooks.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/detail/base/compiler.hpp>
@@ -92,7 +93,7 @@ SLUICE_INLINE constexpr void preview_limit(Decision& decision, const A& limit, c
   judge_cost(decision, cost, limit.capacity(),
              [&]() SLUICE_INLINE_LAMBDA { return limit.wait(state, now, cost); });
   decision.limit = limit.capacity();
-  decision.window = limit.window();
+  decision.window = window_at(limit, state, now);
   // If not even 1 fits then nothing is left, which spares a bucket its division.
   decision.remaining = cost == 1 && !decision.allowed ? 0 : remaining(limit, state, now);
   decision.reset_after = limit.wait(state, now, limit.capacity());

@@ -1,17 +1,48 @@
 #pragma once
 
+#include <cstddef>
+#include <tuple>
 #include <type_traits>
+#include <utility>
 
+#include <sluice/algorithm/detail/each_limit.hpp>
 #include <sluice/algorithm/detail/state_hooks.hpp>
 #include <sluice/clock/clock.hpp>
+#include <sluice/clock/steady_clock.hpp>
+#include <sluice/clock/system_clock.hpp>
+#include <sluice/costs.hpp>
 #include <sluice/detail/base/refuse.hpp>
 
 namespace sluice::detail {
 
+/// Whether every rule of this type needs the wall clock.
+template <class A>
+inline constexpr bool always_needs_wall_clock = requires {
+  requires A::needs_wall_clock();
+};
+template <class... A>
+inline constexpr bool always_needs_wall_clock<const std::tuple<A...>&> =
+    (always_needs_wall_clock<A> || ...);
+template <Several A>
+inline constexpr bool always_needs_wall_clock<A> =
+    always_needs_wall_clock<decltype(std::declval<A>().limits())>;
+
+template <class A>
+using DefaultClock = std::conditional_t<always_needs_wall_clock<A>, SystemClock, SteadyClock>;
+
 /// The algorithm, once it is known to make sense on clock `C`.
 template <class C, class A>
 constexpr const A& paired_with(const A& algorithm) {
-  if constexpr (counts_from_boot<std::remove_const_t<Unwrapped<std::remove_reference_t<C>>>>) {
+  using Source = std::remove_reference_t<C>;
+  constexpr bool is_monotonic = counts_from_boot<std::remove_const_t<Unwrapped<Source>>>;
+  if constexpr (is_monotonic || counts_from_boot<typename ChronoClock<Source>::type>) {
+    for_each_rule(algorithm, [](const auto& limit, std::size_t) {
+      if (needs_wall_clock(limit)) {
+        refuse("a calendar on a monotonic clock would count its days from boot. Use SystemClock");
+      }
+    });
+  }
+  if constexpr (is_monotonic) {
     if (is_aligned_to_clock(algorithm)) {
       refuse("Alignment::clock on a monotonic clock would align to boot time. Use SystemClock");
     }

@@ -7,6 +7,7 @@
 
 #include <sluice/algorithm/any_algorithm.hpp>
 #include <sluice/algorithm/detail/each_limit.hpp>
+#include <sluice/algorithm/detail/state_hooks.hpp>
 #include <sluice/algorithm/fixed_window.hpp>
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/algorithm/sliding_log.hpp>
@@ -27,6 +28,15 @@ template <class A>
 concept WindowAlgorithm = std::same_as<A, FixedWindow> || std::same_as<A, SlidingLog> ||
     std::same_as<A, RingWindow> || std::same_as<A, WeightedWindow>;
 
+/// Whether a decision is that of the limit at `index`. Another rule may have made it: an overflow
+/// limit's, or one since reconfigured.
+template <class A>
+bool has_made(const Decision& decision, const A& limit, std::size_t index) {
+  return index == static_cast<std::size_t>(decision.limit_index) &&
+         limit.capacity() == decision.limit &&
+         (limit.window() == decision.window || has_varying_window(limit));
+}
+
 /// Lowers the bound by what one limit's algorithm implies. Among several limits, `reset_after` may
 /// be a slower one's, so there the bound is also the longest that this one can take.
 template <class A>
@@ -45,6 +55,8 @@ Duration bound_for_limit(const A& limit, const Decision& decision, bool is_one_o
     longest = limit.window() * (limit.options().strict ? 2 : 1);
   } else if constexpr (WindowAlgorithm<A>) {
     longest = limit.window() * (std::same_as<A, WeightedWindow> ? 2 : 1);
+  } else if (needs_wall_clock(limit)) {
+    longest = decision.window;
   }
   return is_one_of_several ? std::min(bound, longest) : bound;
 }
@@ -63,9 +75,7 @@ Duration bound_until_more(const Decision& decision, const A* rule) {
   Duration bound = decision.reset_after;
   if (rule == nullptr || bound == never) return bound;
   for_each_rule(*rule, [&](const auto& limit, std::size_t index) {
-    // Another rule may have made the decision: an overflow limit's, or one since reconfigured.
-    if (index == static_cast<std::size_t>(decision.limit_index) &&
-        limit.capacity() == decision.limit && limit.window() == decision.window) {
+    if (has_made(decision, limit, index)) {
       bound = bound_for_limit(limit, decision, limit_count<A> > 1);
     }
   });

@@ -15,6 +15,7 @@
 #include <sluice/detail/base/refuse.hpp>
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/base/wide.hpp>
+#include <sluice/http/detail/more_quota.hpp>
 #include <sluice/http/detail/scratch_string.hpp>
 #include <sluice/http/options.hpp>
 #include <sluice/units.hpp>
@@ -175,7 +176,11 @@ class Wording {
       if constexpr (requires { limit.rate(); }) {
         quota = limit.rate().limit();  // not a bucket's burst
       }
-      append(index, quota, limit.window());
+      if (!has_varying_window(limit)) return append(index, quota, limit.window());
+      if (has_made(decision, limit, index)) return append(index, quota, decision.window);
+      // Only the binding limit's present window is known, and the field may leave one out.
+      append_name(text.append(text.empty() ? "" : ", "), index, limit_count<A>);
+      append_number(text.append(";q="), quota);
     });
   }
 

@@ -23,7 +23,9 @@ template <NamedAlgorithm A>
 A share_of(const A& rule, double share) {
   if (share == 1) return rule;
   const Rate rate{scale_cost(rule.rate().limit(), share), rule.window()};
-  if constexpr (requires { rule.options().burst; }) {
+  if constexpr (requires { A::Identity::with_limit(rule, rate.limit()); }) {
+    return A::Identity::with_limit(rule, rate.limit());
+  } else if constexpr (requires { rule.options().burst; }) {
     // The burst shrinks no less than the rate, so that the bucket takes no longer to fill.
     const double kept =
         static_cast<double>(rate.limit()) / static_cast<double>(rule.rate().limit());

@@ -143,6 +143,7 @@ struct ScriptRequest {
       wire::put(bytes, static_cast<std::int64_t>(receipt.tickets[index].generation));
       wire::put(bytes, static_cast<std::int64_t>(receipt.tickets[index].serial));
       wire::put(bytes, ahead[index]);
+      wire::put_boundaries(bytes, limit, now);
     });
     return call;
   }
@@ -152,11 +153,15 @@ struct ScriptRequest {
   /// It has the clash and its age, the block, the lag and the cost granted. Then for each limit
   /// come its wait, usage, time to reset, generation and serial number, and for a lease what was
   /// leased and the next wait. A plain admission returns only the usage and the time to reset.
+  /// If a limit's windows vary, either reply ends with each limit's window, or 0 for the rule's.
   [[nodiscard]] std::optional<ScriptAnswer<count>> decode(std::string_view reply) const {
     const bool is_lease = command == ScriptCommand::lease;
-    const bool is_plain =
-        count == 1 && command == ScriptCommand::acquire && reply.size() == 2 * sizeof(double);
-    if (!is_plain && reply.size() != sizeof(double) * (5 + (is_lease ? 7 : 5) * count)) return {};
+    const auto has_numbers = [&](std::size_t numbers) {
+      return reply.size() == sizeof(double) * numbers ||
+             reply.size() == sizeof(double) * (numbers + count);
+    };
+    const bool is_plain = count == 1 && command == ScriptCommand::acquire && has_numbers(2);
+    if (!is_plain && !has_numbers(5 + (is_lease ? 7 : 5) * count)) return {};
     const auto take_time = [&] {
       return to_duration(std::chrono::microseconds{wire::take(reply)});
     };
@@ -185,6 +190,10 @@ struct ScriptRequest {
       answer.leased[index] = wire::take(reply);
       answer.next_wait[index] = take_time();
     });
+    for (std::size_t index = 0; !reply.empty(); ++index) {
+      const Duration window = take_time();
+      if (window.count() != 0) summary.limits[index].window = window;
+    }
     return answer;
   }
 };

@@ -4,12 +4,14 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include <sluice/algorithm/any_algorithm.hpp>
 #include <sluice/detail/base/duration_text.hpp>
 #include <sluice/detail/base/refuse.hpp>
+#include <sluice/detail/base/saturate.hpp>
 #include <sluice/units.hpp>
 
 // Names, numbers and rules as the script reads them. All of this is part of the stored format.
@@ -79,6 +81,23 @@ void put_rule(std::string& bytes, const A& rule) {
 
 inline void put_rule(std::string& bytes, const AnyAlgorithm& rule) {
   rule.visit([&](const auto& chosen) { put_rule(bytes, chosen); });
+}
+
+/// For an algorithm that has them. They lie around the caller's time, or else this machine's.
+template <NamedAlgorithm A>
+void put_boundaries([[maybe_unused]] std::string& bytes, [[maybe_unused]] const A& rule,
+                    [[maybe_unused]] std::optional<Duration> now) {
+  if constexpr (requires { A::Identity::boundaries(rule, *now); }) {
+    if (!now) now = to_duration(std::chrono::system_clock::now().time_since_epoch());
+    for (const auto boundary : A::Identity::boundaries(rule, *now)) {
+      put(bytes, std::chrono::microseconds{boundary.time_since_epoch()}.count());
+    }
+  }
+}
+
+inline void put_boundaries(std::string& bytes, const AnyAlgorithm& rule,
+                           std::optional<Duration> now) {
+  rule.visit([&](const auto& chosen) { put_boundaries(bytes, chosen, now); });
 }
 
 }  // namespace sluice::detail::wire

@@ -11,6 +11,8 @@ namespace sluice::detail::lua {
 ///   C++. `charge` returns the serial number by which a permit finds that charge again.
 /// - Optionally, whether the value can be too long to read whole, and whether the rule's option is
 ///   its capacity.
+///
+/// If its windows vary, `load` sets `state.window_at`, a function of a rule, a state and a time.
 template <class A>
 inline constexpr std::string_view source{};
 
@@ -48,8 +50,8 @@ local fmod, min, max = math.fmod, math.min, math.max
 
 local CUT_SHORT = 'a value that is cut short'
 
--- By their stored numbers.
-local algorithms = {nil, nil, nil, nil, nil}
+-- Where a limit's argument has the boundaries, if its algorithm takes any.
+local BOUNDARIES_AT = 67
 
 -- The quotient and remainder of (a * b + extra) / divisor. The quotient saturates.
 local function divide(a, b, extra, divisor)

@@ -25,9 +25,10 @@ local clash, clash_age = 0, 0
 
 -- If the clock has stepped back, a refund or a change of rule is made at the key's latest time, and
 -- later calls are judged no earlier than that. ExtendedState in the C++ says why.
-local states, now = {}, reading
+local states, now, has_windows = {}, reading, false
 for index = 1, #KEYS do
   local rule = decode_rule(ARGV[index + 1]:sub(1, 26))
+  rule.argument = ARGV[index + 1]
   local state, fault = load(KEYS[index], rule, first_read)
   if not state then return redis.error_reply('SLUICE a key holds ' .. fault) end
   state.cost, state.reserved, state.permit_generation, state.permit, state.ahead =
@@ -40,7 +41,7 @@ for index = 1, #KEYS do
   elseif state.new_rule and clash == 0 then
     clash, clash_age = OTHER_RULE, reading - state.latest
   end
-  states[index] = state
+  states[index], has_windows = state, has_windows or state.window_at
 end
 
 local function time_until_fresh(state)
@@ -127,6 +128,10 @@ for index = 1, #states do
     local next_wait = state.cost > 0 and state.wait(state.rule, state, now, state.cost) or 0
     reply = reply .. pack('<dd', is_admitted and state.ahead or 0, next_wait)
   end
+end
+for index = 1, has_windows and #states or 0 do
+  local state = states[index]
+  reply = reply .. pack('<d', state.window_at and state.window_at(state.rule, state, now) or 0)
 end
 
 for index = 1, #states do

@@ -11,7 +11,7 @@ struct PlainForm {
   /// `option` and `flag`. It sets `used`, `life` and `serial` as they are after the charge, and
   /// `body` to the state's bytes; `kept` and `appended` may follow. In a long value `appended`
   /// goes to the offset `patch_at`. It leaves any case to the general script with `break`, and
-  /// writes nothing itself.
+  /// writes nothing itself. If its windows vary, it sets `true_window`.
   std::string_view admit{};
   /// The rest of `admit`, where several algorithms share it.
   std::string_view shared_rest{};
@@ -50,7 +50,7 @@ if operation == ACQUIRE and not KEYS[2] then repeat
     end
   end
 
-  local used, life, body, patch_at
+  local used, life, body, patch_at, true_window
   local kept, appended = '', ''
   @admit@
 
@@ -72,6 +72,7 @@ if operation == ACQUIRE and not KEYS[2] then repeat
   else
     call('SET', key, bytes, 'PX', milliseconds)
   end
+  if true_window then return pack('<ddd', used, life, true_window) end
   return pack('<dd', used, life)
 until true end -- luacheck: ignore 511
 )lua";

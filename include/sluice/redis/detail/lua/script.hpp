@@ -1,10 +1,12 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
 #include <sluice/algorithm/all_of.hpp>
 #include <sluice/algorithm/any_algorithm.hpp>
+#include <sluice/redis/detail/lua/calendar_window.hpp>
 #include <sluice/redis/detail/lua/common.hpp>
 #include <sluice/redis/detail/lua/fixed_window.hpp>
 #include <sluice/redis/detail/lua/history.hpp>
@@ -27,6 +29,13 @@ inline constexpr bool has_script<BasicAnyAlgorithm<A...>> = (has_script<A> && ..
 
 template <class... A>
 void append_algorithms(std::string& script, const BasicAnyAlgorithm<A...>* /*list*/) {
+  static_assert((has_script<A> && ...), "sluice: include each algorithm's Lua above.");
+  // The table is by stored number. Its nils give it its full size at once.
+  script.append("local algorithms = {");
+  for (std::size_t index = 0; index < sizeof...(A); ++index) {
+    script.append("nil, ");
+  }
+  script.append("}\n");
   (script.append("algorithms[" + std::to_string(A::Identity::stored_number))
        .append("] = function(call_rule)")
        .append(source<A>)
