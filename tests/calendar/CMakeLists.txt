@@ -12,7 +12,7 @@ endif()
 sluice_add_test(sluice-calendar-test
   SOURCES file_test.cpp http_test.cpp memory_test.cpp zones_test.cpp
   LIBRARIES date::date-tz sluice-test-process)
-# It goes through four million periods.
+# It goes through a million periods.
 set_source_files_properties(zones_test.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 if(TARGET sluice-test-redis-server)

@@ -27,7 +27,7 @@ class CalendarInRedis : public ::testing::Test {
   }
 
   /// A call from a client whose own clock reads `client_time`, while the server's reads `clock`.
-  ScriptReply call_at(Duration client_time, const Request& request) {
+  ScriptReply call_at(Duration client_time, const Request& request) const {
     ScriptCall call = request.encode({"skew", client_time, 1h, 1});
     call.arguments[0] =
         request.encode({"skew", clock.now().time_since_epoch(), 1h, 1}).arguments[0];

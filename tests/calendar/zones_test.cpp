@@ -87,29 +87,37 @@ class LibcZone {
   }
 };
 
-TEST(CalendarZones, EveryZoneAgreesWithTheCLibraryFrom2020To2035) {
-  const std::time_t first = utc(2020y / 1 / 1) / 1s;
-  const std::time_t last = utc(2036y / 1 / 1) / 1s;
-  int zones = 0;
-  for (const date::time_zone& zone : date::get_tzdb().zones) {
-    const LibcZone libc{zone.name()};
-    ++zones;
-    for (const Period period : {Period::day, Period::week, Period::month}) {
-      const CalendarWindow rule{1, period, {.zone = &zone}};
-      int number = LibcZone::period_number(first, period);
-      for (std::time_t start = first; start < last; ++number) {
-        CalendarWindow::State state;
-        rule.charge(state, std::chrono::seconds{start}, 1);
-        const std::time_t end = state.bounds.end().time_since_epoch().count();
-        const bool agrees = LibcZone::period_number(end - 1, period) == number &&
-                            LibcZone::period_number(end, period) == number + 1 &&
-                            (start == first || state.bounds.length().count() == end - start);
-        if (!agrees) FAIL() << zone.name() << " from " << start << " to " << end;
-        start = end;
-      }
+/// Checks each period from `first` to `last`. Days take long, so they are checked in each week in
+/// which the clocks change, and in every tenth of the others.
+void expect_as_in_libc(const date::time_zone& zone, Period period, std::time_t first,
+                       std::time_t last) {
+  const CalendarWindow rule{1, period, {.zone = &zone}};
+  int number = LibcZone::period_number(first, period);
+  for (std::time_t start = first; start < last; ++number) {
+    CalendarWindow::State state;
+    rule.charge(state, std::chrono::seconds{start}, 1);
+    const std::time_t end = state.bounds.end().time_since_epoch().count();
+    const bool agrees = LibcZone::period_number(end - 1, period) == number &&
+                        LibcZone::period_number(end, period) == number + 1 &&
+                        (start == first || state.bounds.length().count() == end - start);
+    if (!agrees) FAIL() << zone.name() << " from " << start << " to " << end;
+    if (period == Period::week && (state.bounds.length() != 7 * 24h || number % 10 == 0)) {
+      expect_as_in_libc(zone, Period::day, start, end);
     }
+    start = end;
   }
-  EXPECT_GT(zones, 300);
+}
+
+TEST(CalendarZones, EveryZoneAgreesWithTheCLibraryFrom2020To2035) {
+  const auto& zones = date::get_tzdb().zones;
+  ASSERT_GT(zones.size(), 300U);
+  for (const date::time_zone& zone : zones) {
+    const LibcZone libc{zone.name()};
+    for (const Period period : {Period::week, Period::month}) {
+      expect_as_in_libc(zone, period, utc(2020y / 1 / 1) / 1s, utc(2036y / 1 / 1) / 1s);
+    }
+    if (HasFailure()) return;
+  }
 }
 
 }  // namespace
