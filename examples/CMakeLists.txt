@@ -1,6 +1,7 @@
 # Each example is also a test, which passes when the program exits with 0.
 foreach(example IN ITEMS
     copy_at_bandwidth
+    crawler
     exchange_client
     first_limiter
     llm_client

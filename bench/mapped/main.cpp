@@ -12,10 +12,8 @@
 #include <cstdlib>
 #include <exception>
 #include <filesystem>
-#include <functional>
 #include <random>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -23,6 +21,7 @@
 #include <sluice/redis.hpp>
 #include <sluice/sluice.hpp>
 
+#include "support/interleaved.hpp"
 #include "support/process.hpp"
 #include "support/redis_server.hpp"
 
@@ -31,38 +30,10 @@ namespace {
 
 using namespace std::chrono_literals;
 using Keys = std::span<const std::string>;
-/// One repetition, which returns nanoseconds a call.
-using Contender = std::function<double()>;
 
 /// Every call is admitted, and no key expires during the run.
 const Rate plenty{1'000'000'000, 24h};
 constexpr std::size_t few_keys = 1000;
-
-void require(bool holds, const char* fault) {
-  if (!holds) throw std::runtime_error{fault};
-}
-
-double nanoseconds_of(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double, std::nano>{std::chrono::steady_clock::now() - start}.count();
-}
-
-/// The contenders take turns, so that a disturbance meets them all.
-std::vector<double> medians(const std::vector<Contender>& contenders, int repetitions) {
-  std::vector<std::vector<double>> times(contenders.size());
-  for (int repetition = 0; repetition < repetitions; ++repetition) {
-    for (std::size_t index = 0; index < contenders.size(); ++index) {
-      times[index].push_back(contenders[index]());
-    }
-  }
-  std::vector<double> result;
-  for (std::vector<double>& own : times) {
-    std::sort(own.begin(), own.end());
-    result.push_back(own[own.size() / 2]);
-  }
-  return result;
-}
 
 std::vector<std::string> shuffled_keys(std::size_t count, unsigned seed) {
   std::vector<std::string> keys;

@@ -9,6 +9,7 @@
 #include <boost/asio/any_io_executor.hpp>
 #include <boost/asio/async_result.hpp>
 
+#include <sluice/concurrency_limiter.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/detail/waiting/asio/async_call.hpp>
@@ -16,6 +17,7 @@
 #include <sluice/detail/waiting/asio/single_calls.hpp>
 #include <sluice/limiter.hpp>
 #include <sluice/permit.hpp>
+#include <sluice/slot.hpp>
 #include <sluice/throttle.hpp>
 #include <sluice/units.hpp>
 
@@ -253,5 +255,67 @@ class AsyncThrottle<L, std::tuple<KeyView...>> {
 
 template <class L>
 AsyncThrottle(boost::asio::any_io_executor, Throttle<L>&) -> AsyncThrottle<L>;
+
+template <detail::CountsInFlight L, class KeyParameters = typename L::KeyParameters>
+class AsyncConcurrencyLimiter;
+
+/// The waits of a `ConcurrencyLimiter` or a `KeyedConcurrencyLimiter` as Asio operations, which
+/// complete with a `Slot`. In all else it is like an `AsyncThrottle`.
+template <detail::CountsInFlight L, class... KeyView>
+class AsyncConcurrencyLimiter<L, std::tuple<KeyView...>> {
+  using State = detail::ConcurrencyAccess::StateOf<L>;
+  using Key = typename State::Key;
+
+ public:
+  using executor_type = boost::asio::any_io_executor;
+
+  /// The executor runs the timers, and the handlers that have none of their own.
+  AsyncConcurrencyLimiter(executor_type executor, L& limiter) noexcept
+      : executor_{std::move(executor)}, limiter_{&limiter} {}
+
+  [[nodiscard]] executor_type get_executor() const noexcept { return executor_; }
+
+  template <boost::asio::completion_token_for<void(Slot)> Token>
+  auto async_enter(KeyView... key, Token&& token) const {
+    return initiate<Token>(Key(key...), 1, never, token);
+  }
+
+  template <WholeNumber N, boost::asio::completion_token_for<void(Slot)> Token>
+  auto async_enter(KeyView... key, N units, Token&& token) const {
+    return initiate<Token>(Key(key...), detail::to_cost(units), never, token);
+  }
+
+  template <ChronoDuration D, boost::asio::completion_token_for<void(Slot)> Token>
+  auto async_enter_for(KeyView... key, D timeout, Token&& token) const {
+    return initiate<Token>(Key(key...), 1, detail::to_duration(timeout), token);
+  }
+
+  template <WholeNumber N, ChronoDuration D, boost::asio::completion_token_for<void(Slot)> Token>
+  auto async_enter_for(KeyView... key, N units, D timeout, Token&& token) const {
+    return initiate<Token>(Key(key...), detail::to_cost(units), detail::to_duration(timeout),
+                           token);
+  }
+
+ private:
+  template <class Token>
+  auto initiate(Key key, Cost units, Duration timeout, Token& token) const {
+    auto start = [waits = *this, timeout]<class Handler, class Request>(Handler handler,
+                                                                        Request request) {
+      const auto& state = detail::ConcurrencyAccess::state_of(*waits.limiter_).waits();
+      std::make_shared<detail::AsyncCall<State, Request, Slot, Handler>>(
+          state, std::move(request), state->deadline_of(timeout), waits.executor_,
+          std::move(handler))
+          ->start();
+    };
+    return boost::asio::async_initiate<Token, void(Slot)>(
+        std::move(start), token, detail::SlotRequest<Key>{std::move(key), units});
+  }
+
+  executor_type executor_;
+  L* limiter_;
+};
+
+template <class L>
+AsyncConcurrencyLimiter(boost::asio::any_io_executor, L&) -> AsyncConcurrencyLimiter<L>;
 
 }  // namespace sluice

@@ -19,6 +19,7 @@
 #include <sluice/clock/manual_clock.hpp>
 #include <sluice/clock/steady_clock.hpp>
 #include <sluice/clock/system_clock.hpp>
+#include <sluice/concurrency_limiter.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/detail/base/compiler.hpp>
@@ -36,6 +37,7 @@
 #include <sluice/rate.hpp>
 #include <sluice/rate_limiter.hpp>
 #include <sluice/seeded_hash.hpp>
+#include <sluice/slot.hpp>
 #include <sluice/try_acquire_all.hpp>
 #include <sluice/units.hpp>
 #include <sluice/version.hpp>

@@ -16,7 +16,8 @@ namespace sluice::testing {
 namespace {
 
 /// Damages a file in one of several ways, mostly near the bytes that are in use.
-void mutate(std::string& bytes, const std::vector<std::size_t>& in_use, bool moves_blocks, Dice& dice) {
+void mutate(std::string& bytes, const std::vector<std::size_t>& in_use, bool moves_blocks,
+            Dice& dice) {
   constexpr std::array<std::uint64_t, 8> extremes{
       0, 1, 0x7fff'ffff, 0xffff'ffff, 1ULL << 32, (1ULL << 63) - 1, 1ULL << 63, ~0ULL};
   const auto pick = [&] {

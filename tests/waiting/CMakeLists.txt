@@ -3,7 +3,7 @@ set(programs sluice-waiting-test)
 
 if(TARGET sluice::asio)
   sluice_add_test(sluice-asio-test
-    SOURCES asio_test.cpp property_test.cpp
+    SOURCES asio_slots_test.cpp asio_test.cpp property_test.cpp
     LIBRARIES sluice::asio
     LABELS threads)
   list(APPEND programs sluice-asio-test)

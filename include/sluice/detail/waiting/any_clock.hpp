@@ -116,4 +116,20 @@ class LimiterClock final : public AnyClock {
   L* limiter_;
 };
 
+template <TimeSource C>
+std::shared_ptr<const AnyClock> share_clock(C clock) {
+  struct Owner {
+    explicit Owner(C given) : owned{std::move(given)} {}
+    C& clock() noexcept { return owned; }
+    C owned;
+  };
+  struct Erased {
+    explicit Erased(C given) : owner{std::move(given)} {}
+    Owner owner;
+    LimiterClock<Owner> erased{owner};
+  };
+  const auto shared = std::make_shared<Erased>(std::move(clock));
+  return {shared, &shared->erased};
+}
+
 }  // namespace sluice::detail

@@ -39,6 +39,9 @@ class Waiter : public Wakeable {
   /// reply is on its way. The reply wakes it, and asking again then only collects that reply.
   virtual std::optional<Decision> ask() { return is_attempt_ ? attempt() : preview(); }
 
+  /// For a waiter whose denials tell no time. It tries again only when woken, and at its deadline.
+  void retry_only_when_woken() noexcept { retries_only_when_woken_ = true; }
+
   /// For when the wait has ended. If an exception ended it, this throws that exception.
   [[nodiscard]] Decision answer() const {
     if (error_) std::rethrow_exception(error_);
@@ -144,6 +147,7 @@ class Waiter : public Wakeable {
   std::size_t hash_;
   Duration deadline_;
   bool is_cancellable_;
+  bool retries_only_when_woken_ = false;
 
   Decision answer_;
   std::exception_ptr error_;

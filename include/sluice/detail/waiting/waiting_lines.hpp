@@ -51,7 +51,7 @@ class WaitingLines {
   /// `leave`. A cost that needs no quota, being 0 or invalid, does not wait for its turn.
   bool enter(Waiter<Key>& waiter, bool needs_quota) {
     Guard guard{mutex_};
-    waiter.is_attempt_ = !needs_quota || !has_others_ahead(waiter, guard);
+    waiter.is_attempt_ = !needs_quota || !has_waiters(waiter.hash_, waiter.key_, guard);
     waiter.wakes_before_entry_ = wakes_;
     guard.unlock();
 
@@ -135,28 +135,47 @@ class WaitingLines {
     }
   }
 
+  /// Whether a call on this key would jump a line.
+  template <class KeyView>
+  [[nodiscard]] bool has_waiters(std::size_t hash, const KeyView& key) {
+    Guard guard{mutex_};
+    return has_waiters(hash, key, guard);
+  }
+
+  /// Runs `step` under the lock if nobody waits. It counts as a wake, so a newcomer that was denied
+  /// before it, and is not yet in a line, asks again.
+  template <class Step>
+  void if_empty(Step step) noexcept {
+    const Guard guard{mutex_};
+    if (size_ != 0) return;
+    ++wakes_;
+    step();
+  }
+
  private:
   static Waiter<Key>& head_of(Line line) noexcept { return *line->second.front(); }
   static bool is_head(const Waiter<Key>& waiter) noexcept {
     return &head_of(*waiter.line_) == &waiter;
   }
 
-  Line find_line(const Waiter<Key>& waiter) {
-    for (auto [line, end] = lines_.equal_range(waiter.hash_); line != end; ++line) {
-      if (head_of(line).key_ == waiter.key_) return line;
+  template <class KeyView>
+  Line find_line(std::size_t hash, const KeyView& key) {
+    for (auto [line, end] = lines_.equal_range(hash); line != end; ++line) {
+      if (head_of(line).key_ == key) return line;
     }
     return lines_.end();
   }
 
   /// Waiters that are due, but whose threads have not run yet, are served first and do not count.
-  bool has_others_ahead(const Waiter<Key>& newcomer, Guard& guard) {
-    const Line line = find_line(newcomer);
+  template <class KeyView>
+  bool has_waiters(std::size_t hash, const KeyView& key, Guard& guard) {
+    const Line line = find_line(hash, key);
     return line != lines_.end() && (clock_->is_remote() || serve_line(line, guard));
   }
 
   /// Puts a newcomer that has had its first reply in its line. False if it is turned away.
   bool line_up(Waiter<Key>& waiter) {
-    const Line line = find_line(waiter);
+    const Line line = find_line(waiter.hash_, waiter.key_);
     if (turn_away(waiter, line, waiter.asked_at_)) return false;
     join(waiter, line);
     // A wake that came while the lock was released has missed this waiter, so it has to ask again.
@@ -267,7 +286,8 @@ class WaitingLines {
       head.place_in_room_queue_ = room_queue_.insert(room_queue_.end(), &head);
     }
     const bool is_behind_others = head.place_in_room_queue_ && room_queue_.front() != &head;
-    head.next_attempt_ = is_behind_others ? head.deadline_ : head.retry_at_;
+    head.next_attempt_ =
+        is_behind_others || head.retries_only_when_woken_ ? head.deadline_ : head.retry_at_;
   }
 
   /// Ends a wait uncharged. A remote limiter is not asked for the denial's figures: those of its

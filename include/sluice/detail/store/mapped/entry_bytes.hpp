@@ -15,6 +15,14 @@
 
 namespace sluice::detail {
 
+/// What an entry's header says of its content.
+struct EntrySummary {
+  Duration expires_at;
+  std::size_t limit_count;
+  bool has_record = false;
+  bool is_postponed = false;
+};
+
 /// A private copy of one entry. A call works on this, so that the file never holds half a change.
 /// There is always room for a whole head.
 class EntryBytes {
@@ -33,6 +41,12 @@ class EntryBytes {
       move_to_heap(2 * size);
     }
     size_ = size;
+  }
+
+  /// A whole head goes to the file however short the entry is, so none of it may be left unset.
+  void clear() noexcept {
+    std::fill_n(data(), head_size, std::byte{});
+    size_ = 0;
   }
 
   [[nodiscard]] EntryHeader header() const noexcept {
@@ -56,9 +70,14 @@ class EntryBytes {
     std::memcpy(data() + at, &value, sizeof value);
   }
 
-  SLUICE_INLINE void seal(EntryHeader header) noexcept {
-    header.size = static_cast<std::uint32_t>(size_);
-    std::memcpy(data(), &header, sizeof header);
+  /// It writes whole words, which the checksum can read back without waiting for the cache.
+  SLUICE_INLINE void seal(const KeyDigest& digest, const EntrySummary& summary) noexcept {
+    const std::uint64_t size_and_flags = size_ | std::uint64_t{summary.limit_count} << 32 |
+                                         std::uint64_t{summary.has_record} << 48 |
+                                         std::uint64_t{summary.is_postponed} << 56;
+    std::memcpy(data() + offsetof(EntryHeader, digest), &digest, sizeof digest);
+    std::memcpy(data() + offsetof(EntryHeader, expires_at), &summary.expires_at, sizeof(Duration));
+    std::memcpy(data() + offsetof(EntryHeader, size), &size_and_flags, sizeof size_and_flags);
     const std::uint64_t sum = checksum();
     std::memcpy(data(), &sum, sizeof sum);
   }
@@ -71,7 +90,7 @@ class EntryBytes {
     room_ = on_heap_;
   }
 
-  std::array<std::byte, 2 * head_size> inline_{};
+  std::array<std::byte, 2 * head_size> inline_;  // set by `clear`, or by a copy from the file
   std::vector<std::byte> on_heap_;
   std::span<std::byte> room_{inline_};
   std::size_t size_ = 0;

@@ -30,8 +30,8 @@ SLUICE_INLINE std::uint64_t checksum_of(std::span<const std::byte> words) noexce
     std::uint64_t word = 0;
     std::memcpy(&word, words.data() + at, 8);
     salt += odd;
-    const Wide product = multiply(word ^ salt, odd);
-    sum += static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
+    const std::uint64_t salted = word ^ salt;
+    sum += salted * odd ^ static_cast<std::uint64_t>(multiply(salted, odd) >> 64);
   }
   return sum;
 }

@@ -65,7 +65,7 @@ class MappedShard {
       const KeyDigest stored = entry.header().digest;
       return stored[0] == digest[0] && stored[1] == digest[1];
     });
-    if (!found) entry.resize(0);
+    if (!found) entry.clear();
     return found;
   }
 

@@ -195,16 +195,22 @@ class MappedStore {
                                has_valid_amount(call.operation, rule.value);
       if (wants_place && shard.table().key_count() >= options_.max_keys) return Attempt::no_place;
     }
-    std::optional<EntryHeader> changed;
     if constexpr (PlainOperation<Operation>) {
-      changed = !slot || is_plain(entry, rule) ? run_plain(call, rule, entry)
-                                               : run_on_record(shard, call, rule.value, entry);
-    } else {
-      changed = run_on_record(shard, call, rule.value, entry);
+      if (!slot || is_plain(entry, rule)) [[likely]] {
+        const std::optional<Duration> expiry = run_plain(call, rule, entry);
+        return expiry ? write_back(shard, slot, call, rule, entry, {*expiry, limit_count<A>})
+                      : Attempt::done;
+      }
     }
-    if (!changed) return Attempt::done;
+    const std::optional<EntrySummary> changed = run_on_record(shard, call, rule.value, entry);
+    return changed ? write_back(shard, slot, call, rule, entry, *changed) : Attempt::done;
+  }
 
-    if (changed->expires_at <= call.reading) [[unlikely]] {
+  template <class Operation>
+  SLUICE_INLINE Attempt write_back(MappedShard& shard, MappedShard::Slot slot,
+                                   Call<Operation>& call, const Rule& rule, EntryBytes& entry,
+                                   const EntrySummary& summary) const {
+    if (summary.expires_at <= call.reading) [[unlikely]] {
       if (slot) shard.erase(*slot);
       return Attempt::done;
     }
@@ -212,8 +218,7 @@ class MappedStore {
       call.entry_size = std::max<std::uint64_t>(entry.size(), shape_for(rule.value).entry_size);
       return Attempt::entry_too_large;
     }
-    changed->digest = call.digest;
-    entry.seal(*changed);
+    entry.seal(call.digest, summary);
     if (!slot) return insert(shard, entry, call.reading, call.wait);
     shard.write(*slot, entry);
     return Attempt::done;
@@ -224,13 +229,13 @@ class MappedStore {
     const EntryHeader header = entry.header();
     return header.limit_count == limit_count<A> && header.has_record == 0 &&
            header.is_postponed == 0 && entry.size() >= sizeof header + sizeof rule.stored &&
-           std::memcmp(entry.data() + sizeof header, &rule.stored, sizeof rule.stored) == 0;
+           EntryReader{entry}.next<StoredRules<A>>() == rule.stored;
   }
 
-  /// The fast path. If the key has changed, it rewrites `entry` and returns the header for that.
+  /// The fast path. If the key has changed, it rewrites `entry` and returns its expiry.
   template <class Operation>
-  SLUICE_INLINE std::optional<EntryHeader> run_plain(Call<Operation>& call, const Rule& rule,
-                                                     EntryBytes& entry) const {
+  SLUICE_INLINE std::optional<Duration> run_plain(Call<Operation>& call, const Rule& rule,
+                                                  EntryBytes& entry) const {
     typename A::State state{};
     if (entry.size() != 0) {
       EntryReader reader{entry};
@@ -250,14 +255,15 @@ class MappedStore {
     for_each_limit(rule.value, state, [&](const auto& limit, auto& part, std::size_t) {
       save_state(entry, limit, part);
     });
-    return EntryHeader{0, {}, time_after(life, call.reading), 0, limit_count<A>, 0, 0};
+    return time_after(life, call.reading);
   }
 
   /// As `run_plain`, for permits, blocks, and a key that is under another rule.
   template <class Operation>
-  SLUICE_NOINLINE std::optional<EntryHeader> run_on_record(MappedShard& shard,
-                                                           Call<Operation>& call, const A& own_rule,
-                                                           EntryBytes& entry) const {
+  SLUICE_NOINLINE std::optional<EntrySummary> run_on_record(MappedShard& shard,
+                                                            Call<Operation>& call,
+                                                            const A& own_rule,
+                                                            EntryBytes& entry) const {
     const auto rule = any_rule(own_rule);
     if constexpr (Operation::kind == OperationKind::reserve) ++shard.last_permit();
     StoredKey stored{entry, rule, options_.keep_idle.get(), shard.last_permit()};

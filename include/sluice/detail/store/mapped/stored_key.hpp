@@ -80,8 +80,8 @@ class StoredKey {
   [[nodiscard]] KeyAccounts<R>& accounts() noexcept { return accounts_; }
   [[nodiscard]] KeyState<R>& key() noexcept { return key_; }
 
-  /// Writes the entry's content, and returns its header but for the digest.
-  EntryHeader save(EntryBytes& entry, std::size_t max_permits, Duration reading) {
+  /// Writes the entry's content, and returns what its header is to say.
+  EntrySummary save(EntryBytes& entry, std::size_t max_permits, Duration reading) {
     Duration life = accounts_.time_to_drop(key_, reading);
     // Limits past the rule's last are another program's. They stay as long as they count.
     std::size_t kept = count;
@@ -113,13 +113,7 @@ class StoredKey {
     const bool has_record =
         record != nullptr || std::any_of(limits_.begin(), limits_.end(), has_permits);
     if (has_record) save_record(entry, record, max_permits);
-    return {0,
-            {},
-            time_after(life, reading),
-            0,
-            static_cast<std::uint16_t>(kept),
-            static_cast<std::uint8_t>(has_record),
-            static_cast<std::uint8_t>(marks_.is_postponed)};
+    return {time_after(life, reading), kept, has_record, marks_.is_postponed != 0};
   }
 
  private:

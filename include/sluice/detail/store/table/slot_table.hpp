@@ -21,7 +21,8 @@ constexpr std::size_t slot_alignment(std::size_t size) noexcept {
 
 /// A key with its state.
 template <class Key, class State>
-struct alignas(Key) alignas(State) alignas(slot_alignment(8 + sizeof(Key) + sizeof(State))) Slot {
+struct alignas(Key) alignas(State) alignas(slot_alignment(8 + sizeof(Key) +
+                                                          sizeof(State))) TableSlot {
   std::uint32_t hash = 0;  ///< 0 in an empty slot, whose key and state do not exist.
   KeyMarks marks;
   union {
@@ -31,10 +32,10 @@ struct alignas(Key) alignas(State) alignas(slot_alignment(8 + sizeof(Key) + size
     State state;
   };
 
-  Slot() noexcept {}  // NOLINT(modernize-use-equals-default): the unions would delete it
-  Slot(const Slot&) = delete;
-  Slot& operator=(const Slot&) = delete;
-  ~Slot() {
+  TableSlot() noexcept {}  // NOLINT(modernize-use-equals-default): the unions would delete it
+  TableSlot(const TableSlot&) = delete;
+  TableSlot& operator=(const TableSlot&) = delete;
+  ~TableSlot() {
     if (hash != 0) vacate();
   }
 
@@ -45,7 +46,7 @@ struct alignas(Key) alignas(State) alignas(slot_alignment(8 + sizeof(Key) + size
     marks = {};
   }
 
-  void take(Slot& other) noexcept {
+  void take(TableSlot& other) noexcept {
     fill(other.hash, std::move(other.key), std::move(other.state));
     marks = other.marks;
     other.vacate();
@@ -66,7 +67,7 @@ struct alignas(Key) alignas(State) alignas(slot_alignment(8 + sizeof(Key) + size
 template <class Key, class State>
 class SlotTable {
  public:
-  using Entry = Slot<Key, State>;
+  using Entry = TableSlot<Key, State>;
 
   static constexpr std::size_t group_width = 16;
 
