@@ -20,6 +20,10 @@ namespace {
 constexpr int limit = 100;
 constexpr int repetitions = 31;
 
+bool is_admitted(const Slot& slot) {
+  return static_cast<bool>(slot);
+}
+
 template <class Call>
 Contender repeating(std::size_t calls, Call call) {
   return [=] {
@@ -44,9 +48,9 @@ void run(std::size_t calls) {
                            semaphore.release();
                            return true;
                          }),
-               repeating(calls, [&] { return static_cast<bool>(single.try_enter()); }),
-               repeating(calls, [&] { return static_cast<bool>(single.enter()); }),
-               repeating(calls, [&] { return static_cast<bool>(keyed.try_enter("example.org")); })},
+               repeating(calls, [&] { return is_admitted(single.try_enter()); }),
+               repeating(calls, [&] { return is_admitted(single.enter()); }),
+               repeating(calls, [&] { return is_admitted(keyed.try_enter("example.org")); })},
               repetitions);
   std::size_t index = 0;
   for (const char* name : {"counting_semaphore", "try_enter", "enter", "try_enter, a new key"}) {

@@ -45,7 +45,9 @@ class [[nodiscard]] Slot {
   SLUICE_INLINE ~Slot() { release(); }
 
   /// Whether the call was admitted.
-  explicit operator bool() const noexcept { return decision_.allowed; }
+  explicit operator bool() const& noexcept { return decision_.allowed; }
+  /// `if (limiter.try_enter()) work();` would free the place before the work, and limit nothing.
+  explicit operator bool() const&& = delete;  // keep the slot: if (auto slot = limiter.try_enter())
 
   /// Why, and how many units were left. Nobody knows when a call in flight will end, so where
   /// waiting can help, `retry_after` is only advice: one second.

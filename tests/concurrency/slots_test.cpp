@@ -11,6 +11,7 @@
 #include <stdexcept>
 #include <string>
 #include <thread>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -27,6 +28,10 @@ namespace {
 
 using namespace std::chrono_literals;
 using Hosts = KeyedConcurrencyLimiter<std::string>;
+
+// A slot that is tested and not kept would be free again before the work that it guards.
+static_assert(!std::is_constructible_v<bool, Slot>);
+static_assert(std::is_constructible_v<bool, const Slot&>);
 
 TEST(Slots, AreTakenUpToTheLimitAndADenialSaysWhy) {
   ConcurrencyLimiter uploads{5};
@@ -74,7 +79,7 @@ TEST(Slots, ALowerLimitEndsNobodysCall) {
   EXPECT_EQ(uploads.in_flight(), 3);
   EXPECT_EQ(uploads.peek().remaining, 0);
   one.release();
-  EXPECT_FALSE(uploads.try_enter());
+  EXPECT_FALSE(uploads.try_enter().decision());
   two.release();
   EXPECT_TRUE(uploads.try_enter(2));
 }

@@ -92,7 +92,8 @@ TEST_F(SlotWaits, AreBoundedAndFollowANewLimit) {
   EXPECT_EQ(large.get().decision().reason, Reason::invalid_cost);
   uploads.reconfigure(5);
   const Slot kept = first.get();
-  EXPECT_TRUE(kept && second.get());
+  EXPECT_TRUE(kept);
+  EXPECT_TRUE(second.get());
 }
 
 TEST_F(SlotWaits, OnOneKeyHoldUpNoOtherKey) {
@@ -100,7 +101,7 @@ TEST_F(SlotWaits, OnOneKeyHoldUpNoOtherKey) {
   auto second = in_line([&] { return hosts.enter("a"); });
   EXPECT_TRUE(hosts.try_enter("b"));
   first.release();
-  EXPECT_FALSE(hosts.try_enter("a"));
+  EXPECT_FALSE(hosts.try_enter("a").decision());
   EXPECT_TRUE(second.get());
   EXPECT_EQ(hosts.size(), 0U);
 }
@@ -112,6 +113,7 @@ TEST_F(SlotWaits, ForAPlaceInAFullTableAreServedInOrder) {
   auto early = in_line([&] { return hosts.enter("c"); });
   auto late = in_line([&] { return hosts.enter("d"); });
   first.release();
+  EXPECT_EQ(hosts.try_enter("a").decision().reason, Reason::table_full);
   Slot third = early.get();
   EXPECT_TRUE(third);
   EXPECT_EQ(hosts.waiting(), 1U);

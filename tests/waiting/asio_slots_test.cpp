@@ -76,11 +76,28 @@ TEST_F(AsyncSlots, ThatNoHandlerEverGetsAreFreedWithTheContext) {
   waits.async_enter("a", 2, keep());
   waits.async_enter("b", keep());
   held.release();
-  EXPECT_FALSE(hosts->try_enter("a"));  // This serves the waiter, whose handler has not run.
+  EXPECT_FALSE(
+      hosts->try_enter("a").decision());  // This serves the waiter, whose handler has not run.
   EXPECT_EQ(hosts->size(), 2U);
   waits = {asio::any_io_executor{}, *hosts};
   context.reset();
   EXPECT_EQ(hosts->size(), 0U);
+}
+
+TEST_F(AsyncSlots, ABusyKeyCannotKeepItsPlaceInAFullTableFromAWaiter) {
+  Hosts one_host{1, {.max_keys = 1}, clock};
+  const AsyncConcurrencyLimiter turns{context->get_executor(), one_host};
+  Slot held = one_host.try_enter("busy");
+  turns.async_enter("busy", keep());
+  turns.async_enter("new", keep());
+  held.release();
+  EXPECT_EQ(one_host.try_enter("other").decision().reason, Reason::table_full);
+  run_ready();
+  EXPECT_EQ(one_host.in_flight("new"), 1);
+  ASSERT_EQ(slots.size(), 1U);
+  slots[0].release();
+  run_ready();
+  EXPECT_EQ(one_host.in_flight("busy"), 1);
 }
 
 TEST_F(AsyncSlots, TheLimitersEndCancelsItsWaitsAndLeavesItsSlotsValid) {

@@ -112,7 +112,12 @@ class ConcurrencyState final : public ReleaseListener {
   }
 
   void on_release(std::optional<std::size_t> hash) noexcept override {
-    hash ? waits_->lines.wake(*hash) : waits_->lines.wake_all();
+    if (hash) {
+      waits_->lines.offer_room();
+      waits_->lines.wake(*hash);
+    } else {
+      waits_->lines.wake_all();
+    }
     stop_watching_if_idle();
   }
 

@@ -127,6 +127,16 @@ class WaitingLines {
     if (!room_queue_.empty()) room_queue_.front()->retry_now();
   }
 
+  /// A place may have come free in the table of a limiter in this process. This thread makes the
+  /// attempt of the first waiter for room, whose own thread would lose the place to a busy key.
+  void offer_room() noexcept {
+    Guard guard{mutex_};
+    if (room_queue_.empty()) return;
+    Waiter<Key>& first = *room_queue_.front();
+    first.retry_now();
+    serve_head(first, guard);
+  }
+
   void wake_all() noexcept {
     const Guard guard{mutex_};
     ++wakes_;
