@@ -102,17 +102,18 @@ class Comparison {
                 times[0], times[1], times[0] / times[1]);
   }
 
-  void of_processes() const {
+  /// In a small table the keys of both processes lie in the same shards, and share their locks.
+  void of_processes(std::size_t max_keys) const {
     const testing::TemporaryFolder folder;
-    MappedLimiter<> file{folder.path() / "shared", plenty};
+    MappedLimiter<> file{folder.path() / "shared", plenty, {.max_keys = max_keys}};
     const std::vector<std::string> keys = shuffled_keys(2 * few_keys, 1);
     const Keys first = Keys{keys}.first(few_keys);
     const Keys second = Keys{keys}.last(few_keys);
     const std::vector<double> times = medians(
         {processes_on(file, {first}, many_keys_), processes_on(file, {first, second}, many_keys_)},
         repetitions_);
-    std::printf("two processes on %zu keys each make %.2f times the calls of one\n", few_keys,
-                times[0] / times[1]);
+    std::printf("two processes on %zu keys each, of %7zu, make %.2f times the calls of one\n",
+                few_keys, max_keys, times[0] / times[1]);
   }
 
   void with_redis() const {
@@ -161,7 +162,8 @@ class Comparison {
 void run(std::size_t many_keys, int repetitions) {
   require(many_keys > 0 && repetitions > 0, "the keys and the repetitions must be above 0");
   const Comparison comparison{many_keys, repetitions};
-  comparison.of_processes();
+  comparison.of_processes(MappedLimiterOptions<RingWindow>{}.max_keys);
+  comparison.of_processes(std::max(many_keys, 2 * few_keys));
   for (const std::size_t count : {few_keys, many_keys}) {
     comparison.with_memory<RingWindow>("ring", count);
     comparison.with_memory<TokenBucket>("token bucket", count);

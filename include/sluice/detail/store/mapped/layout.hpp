@@ -83,6 +83,7 @@ struct ShardHeader {
   /// With 128 keys to a shard on average, one shard in 10^12 would need more.
   static constexpr std::size_t slot_count = 216;
 
+  /// Its `unfinished` is one more than the slot that the journal is being copied to.
   RobustMutex mutex;
   /// No key of the shard expires sooner. It is exact while the key in `first_slot` expires then.
   Duration first_expiry;
@@ -90,8 +91,7 @@ struct ShardHeader {
   EntryHead journal;
   /// A part of the digest of each slot's key; 0 where a slot is free.
   std::array<std::uint16_t, slot_count> tags;
-  /// One more than the slot that the journal is being copied to; else 0.
-  std::uint32_t pending_slot;
+  std::uint32_t unused;
   std::uint32_t first_slot;
   std::uint64_t last_permit;
 };

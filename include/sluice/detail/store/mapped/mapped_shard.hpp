@@ -38,6 +38,7 @@ class MappedShard {
   SLUICE_INLINE static void prefetch(const MappedTable& table, std::size_t index,
                                      const KeyDigest& digest) noexcept {
     const std::size_t home = home_of(digest);
+    prefetch_lines(reinterpret_cast<std::uintptr_t>(&table.shard(index)), 3);
     prefetch_lines(reinterpret_cast<std::uintptr_t>(&table.head(index, home)), 4);
     prefetch_lines(reinterpret_cast<std::uintptr_t>(&table.shard(index).tags[home]), 1);
   }
@@ -148,7 +149,8 @@ class MappedShard {
       if (!is_in_shard || find(header.digest, found) != slot) drop_damaged(slot);
       if (header.expires_at < first_expiry()) table_.file().refuse("has a damaged expiry");
     });
-    if (shard_.pending_slot != 0 || !table_.has_on_record(index_, key_count(), first_expiry())) {
+    if (shard_.mutex.unfinished != 0 ||
+        !table_.has_on_record(index_, key_count(), first_expiry())) {
       table_.file().refuse("has a damaged shard");
     }
   }
@@ -225,17 +227,19 @@ class MappedShard {
   SLUICE_INLINE void commit(std::size_t slot, const EntryBytes& entry) noexcept {
     put(shard_.journal, slot_count, entry);
     order_stores();
-    shard_.pending_slot = static_cast<std::uint32_t>(slot + 1);
+    shard_.mutex.unfinished = static_cast<std::uint32_t>(slot + 1);
     order_stores();
     apply(slot, entry);
     order_stores();
-    shard_.pending_slot = 0;
+    shard_.mutex.unfinished = 0;
     order_stores();
   }
 
   SLUICE_INLINE void apply(std::size_t slot, const EntryBytes& entry) noexcept {
     put(table_.head(index_, slot), slot, entry);
-    shard_.tags[slot] = tag_of(entry.header().digest);
+    // A line of tags that nobody writes stays in every processor's cache.
+    const std::uint16_t tag = tag_of(entry.header().digest);
+    if (shard_.tags[slot] != tag) shard_.tags[slot] = tag;
   }
 
   /// Until the size is cleared, `restore_tags` would bring the key back.
@@ -262,7 +266,7 @@ class MappedShard {
   /// A write never replaces another key, so a pending slot that holds one is damage, and is
   /// ignored.
   void replay_journal() {
-    const std::uint32_t slot = shard_.pending_slot - 1;
+    const std::uint32_t slot = shard_.mutex.unfinished - 1;
     EntryBytes entry;
     if (slot >= slot_count || !try_copy(shard_.journal, slot_count, entry)) return;
     const std::uint16_t tag = shard_.tags[slot];
@@ -273,7 +277,7 @@ class MappedShard {
     restore_tags();
     replay_journal();
     order_stores();
-    shard_.pending_slot = 0;
+    shard_.mutex.unfinished = 0;
     set_first_expiry(key_count() == 0 ? never : Duration::min(), 0);
     report();
     order_stores();

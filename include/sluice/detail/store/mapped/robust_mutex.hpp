@@ -33,7 +33,9 @@ struct RobustMutex {
   alignas(8) std::array<std::byte, 48> bytes;
   /// Set when a holder has died. Whoever mends what the mutex guards clears it.
   std::uint32_t needs_recovery;
-  std::uint32_t unused;
+  /// What the holder is in the middle of, for whoever must finish it; 0 for nothing. It lies here
+  /// because the holder already has this cache line.
+  std::uint32_t unfinished;
 
   static_assert(sizeof(pthread_mutex_t) <= sizeof bytes);
 
