@@ -72,6 +72,7 @@ if(SLUICE_BUILD_TESTS)
 endif()
 if(SLUICE_BUILD_BENCHMARKS AND TARGET sluice-test-redis-server) # It starts a server as the tests do.
   add_subdirectory(bench/mapped)
+  add_subdirectory(bench/policy)
   add_subdirectory(bench/redis)
   add_subdirectory(bench/redis_client)
   if(TARGET beast_server)

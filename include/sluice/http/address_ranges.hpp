@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -9,6 +8,7 @@
 
 #include <sluice/http/detail/address.hpp>
 #include <sluice/http/detail/network.hpp>
+#include <sluice/http/detail/network_set.hpp>
 
 namespace sluice::http {
 
@@ -16,11 +16,7 @@ namespace sluice::http {
 class AddressRanges {
  public:
   /// Each is an address or a CIDR range. Anything else is refused.
-  explicit AddressRanges(const std::vector<std::string>& ranges = {}) {
-    for (const std::string& range : ranges) {
-      networks_.push_back(detail::Network::require(range, "the range"));
-    }
-  }
+  explicit AddressRanges(const std::vector<std::string>& ranges = {}) : networks_{ranges} {}
 
   AddressRanges(std::initializer_list<std::string_view> ranges)
       : AddressRanges(std::vector<std::string>(ranges.begin(), ranges.end())) {}
@@ -31,13 +27,11 @@ class AddressRanges {
     const std::optional<detail::Address> endpoint = detail::Address::parse_endpoint(address);
     const std::optional<detail::Network> asked =
         endpoint ? detail::Network{*endpoint} : detail::Network::parse(address);
-    return asked && std::ranges::any_of(networks_, [&](const detail::Network& network) {
-             return network.contains(*asked);
-           });
+    return asked && networks_.contains(*asked);
   }
 
  private:
-  std::vector<detail::Network> networks_;
+  detail::NetworkSet networks_;
 };
 
 }  // namespace sluice::http

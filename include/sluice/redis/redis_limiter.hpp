@@ -105,6 +105,19 @@ class RedisLimiter : public detail::RedisLimiterBase<A, Client>::type {
     reserve_async(detail::to_amount(cost), &rule, key, std::move(done));
   }
 
+  /// `block_for`, with a callback.
+  template <ChronoDuration D>
+  void block_for_async(KeyView key, D length,
+                       std::function<void(bool)> done) requires AsyncScriptRunner<Client> {
+    if (!done) detail::refuse("the callback is empty");
+    const detail::Block block{{}, detail::to_duration(length)};
+    if (block.length.count() <= 0) return done(true);
+    this->store_.run_async(block, nullptr, key,
+                           [callback = std::move(done)](detail::Change change) {
+                             callback(change == detail::Change::recorded);
+                           });
+  }
+
   template <KeyRange Keys>
   [[nodiscard]] std::vector<Decision> try_acquire_batch(const Keys& keys) {
     return try_acquire_batch(keys, 1);

@@ -16,11 +16,13 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace sluice::detail {
 
@@ -30,31 +32,34 @@ class Address {
   static constexpr int bits = 128;
   static constexpr int mapped_bits = 96;
 
+  Address() = default;
+
   /// From the bytes in network order.
   static Address from_bytes(const std::array<std::uint8_t, 16>& bytes) noexcept {
     Address address;
-    address.bytes_ = bytes;
+    for (std::size_t index = 0; index < 8; ++index) {
+      address.high_ = address.high_ << 8 | bytes[index];
+      address.low_ = address.low_ << 8 | bytes[8 + index];
+    }
     return address;
   }
 
   /// A bare address: no port, brackets or zone.
   static std::optional<Address> parse(std::string_view text) noexcept {
+    if (const std::optional<Address> address = parse_ipv4(text)) return address;
     std::array<char, INET6_ADDRSTRLEN> terminated{};
     if (text.size() >= terminated.size() || text.find('\0') != std::string_view::npos) {
       return std::nullopt;
     }
     std::ranges::copy(text, terminated.begin());
-    Address address;
-    if (inet_pton(AF_INET, terminated.data(), &address.bytes_[mapped.size()]) == 1) {
-      std::ranges::copy(mapped, address.bytes_.begin());
-      return address;
-    }
-    if (inet_pton(AF_INET6, terminated.data(), address.bytes_.data()) == 1) return address;
+    std::array<std::uint8_t, 16> bytes{};
+    if (inet_pton(AF_INET6, terminated.data(), bytes.data()) == 1) return from_bytes(bytes);
     return std::nullopt;
   }
 
   /// As sockets and proxies write one: also `192.0.2.1:80`, `[2001:db8::1]:80` and `fe80::1%eth0`.
   static std::optional<Address> parse_endpoint(std::string_view text) noexcept {
+    if (const std::optional<Address> address = parse_ipv4(text)) return address;
     const std::size_t colon = text.rfind(':');
     if (colon != std::string_view::npos && colon > 0 &&
         (text[colon - 1] == ']' || text.find(':') == colon)) {
@@ -70,44 +75,82 @@ class Address {
     return parse(text);
   }
 
-  [[nodiscard]] bool is_ipv4() const noexcept {
-    return std::equal(mapped.begin(), mapped.end(), bytes_.begin());
+  [[nodiscard]] bool is_ipv4() const noexcept { return high_ == 0 && low_ >> 32 == mapped >> 32; }
+
+  /// Its upper and its lower 64 bits.
+  [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> as_number() const noexcept {
+    return {high_, low_};
   }
 
   /// The IPv4 address inside one of 64:ff9b::/96, where NAT64 puts IPv4 clients (RFC 6052). Any
   /// other address is returned as it is.
   [[nodiscard]] Address without_nat64() const noexcept {
-    Address result = *this;
-    if (std::equal(nat64.begin(), nat64.end(), bytes_.begin())) {
-      std::ranges::copy(mapped, result.bytes_.begin());
-    }
-    return result;
+    return high_ == nat64 && low_ >> 32 == 0 ? Address{0, mapped | low_} : *this;
   }
 
   /// With all but the first `length` of the 128 bits cleared.
   [[nodiscard]] Address masked(int length) const noexcept {
-    Address result = *this;
-    for (std::uint8_t& byte : result.bytes_) {
-      byte &= static_cast<std::uint8_t>(0xff00 >> std::clamp(length, 0, 8));
-      length -= 8;
-    }
-    return result;
+    return {high_ & first_bits(length), low_ & first_bits(length - 64)};
   }
 
   void append_to(std::string& text) const {
     std::array<char, INET6_ADDRSTRLEN> buffer{};
-    inet_ntop(is_ipv4() ? AF_INET : AF_INET6, &bytes_[is_ipv4() ? mapped.size() : 0], buffer.data(),
-              INET6_ADDRSTRLEN);
+    if (is_ipv4()) {
+      char* end = buffer.data();
+      for (int shift = 24; shift >= 0; shift -= 8) {
+        end = std::to_chars(end, end + 3, static_cast<unsigned>(low_ >> shift & 0xff)).ptr;
+        *end++ = '.';
+      }
+      text.append(buffer.data(), static_cast<std::size_t>(end - buffer.data() - 1));
+      return;
+    }
+    std::array<std::uint8_t, 16> bytes{};
+    for (std::size_t index = 0; index < 8; ++index) {
+      bytes[index] = static_cast<std::uint8_t>(high_ >> (56 - 8 * index));
+      bytes[8 + index] = static_cast<std::uint8_t>(low_ >> (56 - 8 * index));
+    }
+    inet_ntop(AF_INET6, bytes.data(), buffer.data(), INET6_ADDRSTRLEN);
     text.append(buffer.data());
   }
 
   friend bool operator==(const Address&, const Address&) noexcept = default;
 
  private:
-  static constexpr std::array<std::uint8_t, 12> mapped{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
-  static constexpr std::array<std::uint8_t, 12> nat64{0, 0x64, 0xff, 0x9b, 0, 0, 0, 0, 0, 0, 0, 0};
+  static constexpr std::uint64_t mapped = 0xffff'0000'0000;
+  static constexpr std::uint64_t nat64 = 0x0064'ff9b'0000'0000;
 
-  std::array<std::uint8_t, 16> bytes_{};
+  Address(std::uint64_t high, std::uint64_t low) noexcept : high_{high}, low_{low} {}
+
+  static std::uint64_t first_bits(int count) noexcept {
+    return count <= 0 ? 0 : ~std::uint64_t{0} << std::max(64 - count, 0);
+  }
+
+  /// Every request has an address, and the C library takes longer over one than a limiter does over
+  /// the request. As there, a number with a leading zero is refused, since it might be octal.
+  static std::optional<Address> parse_ipv4(std::string_view text) noexcept {
+    std::uint64_t number = 0;
+    unsigned byte = 0;
+    int digits = 0;
+    int dots = 0;
+    for (const char letter : text) {
+      if (letter >= '0' && letter <= '9' && (digits == 0 || byte != 0)) {
+        byte = 10 * byte + static_cast<unsigned>(letter - '0');
+        if (byte > 255) return std::nullopt;
+        ++digits;
+      } else if (letter == '.' && digits != 0 && dots < 3) {
+        number = number << 8 | std::exchange(byte, 0U);
+        digits = 0;
+        ++dots;
+      } else {
+        return std::nullopt;
+      }
+    }
+    if (dots != 3 || digits == 0) return std::nullopt;
+    return Address{0, mapped | number << 8 | byte};
+  }
+
+  std::uint64_t high_ = 0;
+  std::uint64_t low_ = 0;
 };
 
 }  // namespace sluice::detail

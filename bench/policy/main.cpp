@@ -1,0 +1,146 @@
+// Compares a policy's check with the bare calls that it stands for, a large policy with a small
+// one, and two threads with one. Arguments: the requests of a repetition, and the repetitions.
+
+#include <chrono>
+#include <cstddef>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include <sluice/keyed_limiter.hpp>
+#include <sluice/policy.hpp>
+
+#include "support/interleaved.hpp"
+
+namespace sluice::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Every request is admitted, and no key expires during the run.
+const Rate plenty{1'000'000'000, 24h};
+constexpr std::size_t client_count = 1000;
+constexpr std::size_t busy_routes = 16;
+
+struct Request {
+  std::string address;
+  std::string api_key;
+  std::string path;
+};
+
+std::string route(std::size_t number) {
+  return "/api/v1/resource-" + std::to_string(number) + "/";
+}
+
+/// Clients of different `network`s share no key.
+std::vector<Request> requests_of(int network) {
+  std::vector<Request> requests;
+  for (std::size_t client = 0; client < client_count; ++client) {
+    const std::string host = std::to_string(client / 250) + "." + std::to_string(client % 250);
+    requests.push_back({"10." + std::to_string(network) + "." + host,
+                        "key-" + std::to_string(network) + "-" + std::to_string(client),
+                        route(client % busy_routes) + std::to_string(client)});
+  }
+  return requests;
+}
+
+/// A request meets three of its limits: one for its address, its plan's, and its route's.
+PolicyConfig policy_of(std::size_t limit_count) {
+  PolicyConfig config{.limits = {{.name = "address", .per = {"address"}, .rate = plenty},
+                                 {.name = "free",
+                                  .match = {{"plan", {"free"}}},
+                                  .per = {"header.x-api-key"},
+                                  .rate = plenty},
+                                 {.name = "pro",
+                                  .match = {{"plan", {"pro"}}},
+                                  .per = {"header.x-api-key"},
+                                  .rate = plenty}}};
+  for (std::size_t number = 0; config.limits.size() < limit_count; ++number) {
+    config.limits.push_back({.name = "route-" + std::to_string(number),
+                             .match = {{"path", {route(number) + "*"}}},
+                             .per = {"address"},
+                             .rate = plenty});
+  }
+  return config;
+}
+
+void check(Policy& policy, const Request& request) {
+  const Admission admission = policy.check({{"address", request.address},
+                                            {"method", "GET"},
+                                            {"path", request.path},
+                                            {"header.x-api-key", request.api_key},
+                                            {"plan", "pro"}});
+  require(admission && admission.limits().size() == 3, "a request did not pass three limits");
+}
+
+template <class Serve>
+void serve_all(const std::vector<Request>& requests, std::size_t count, Serve serve) {
+  for (std::size_t done = 0, next = 0; done < count; ++done) {
+    serve(requests[next]);
+    if (++next == requests.size()) next = 0;
+  }
+}
+
+void run(std::size_t count, int repetitions) {
+  require(count > 0 && repetitions > 0, "the requests and the repetitions must be above 0");
+  const std::vector<Request> requests = requests_of(1);
+  const std::vector<Request> other_requests = requests_of(2);
+  const auto timed = [&](auto serve) -> Contender {
+    return [&requests, count, serve] {
+      return nanoseconds_of([&] { serve_all(requests, count, serve); }) /
+             static_cast<double>(count);
+    };
+  };
+
+  KeyedLimiter<std::string> by_address{plenty};
+  KeyedLimiter<std::string> by_plan{plenty};
+  KeyedLimiter<std::string> by_route{plenty};
+  const auto call_bare = [&](const Request& request) {
+    require(by_address.try_acquire(request.address) && by_plan.try_acquire(request.api_key) &&
+                by_route.try_acquire(request.address),
+            "a call was denied");
+  };
+  Policy small{policy_of(20)};
+  Policy large{policy_of(1000)};
+  const auto check_small = [&](const Request& request) { check(small, request); };
+  const auto check_large = [&](const Request& request) { check(large, request); };
+  const auto on_two_threads = [&](auto serve) -> Contender {
+    return [&, serve] {
+      const double time = nanoseconds_of([&] {
+        std::thread other{[&] { serve_all(other_requests, count, serve); }};
+        serve_all(requests, count, serve);
+        other.join();
+      });
+      return time / static_cast<double>(2 * count);
+    };
+  };
+
+  const std::vector<double> times =
+      medians({timed(call_bare), timed(check_small), timed(check_large), on_two_threads(call_bare),
+               on_two_threads(check_small)},
+              repetitions);
+  std::printf("three bare try_acquire calls  %6.1f ns\n", times[0]);
+  std::printf("three limits of 20            %6.1f ns, %.2f times the bare calls\n", times[1],
+              times[1] / times[0]);
+  std::printf("three limits of 1,000         %6.1f ns, %.2f times those of 20\n", times[2],
+              times[2] / times[1]);
+  std::printf("two threads make %.2f times the checks of one, and %.2f times the bare calls\n",
+              times[1] / times[4], times[0] / times[3]);
+}
+
+}  // namespace
+}  // namespace sluice::bench
+
+int main(int argc, char** argv) {
+  try {
+    sluice::bench::run(argc > 1 ? std::stoul(argv[1]) : 200'000,
+                       argc > 2 ? std::stoi(argv[2]) : 15);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\nusage: sluice-bench-policy [REQUESTS [REPETITIONS]]\n", error.what());
+    return EXIT_FAILURE;
+  }
+}

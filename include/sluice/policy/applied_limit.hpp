@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include <sluice/decision.hpp>
+#include <sluice/policy/config.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice {
+
+/// A limit that a request met, and what it said.
+struct AppliedLimit {
+  /// As the policy had it then. It is valid for as long as the `Admission` is.
+  const PolicyLimit* limit = nullptr;
+  /// The values of its `per`, joined by `|`. Past 64 bytes, a digest stands for the end.
+  std::string key{};
+  Cost cost = 0;
+  /// This limit's own. It may have had room for a request that another denied, and a shadow limit
+  /// may have had none for one that was admitted.
+  Decision decision{};
+};
+
+}  // namespace sluice

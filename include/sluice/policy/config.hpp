@@ -1,0 +1,85 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <sluice/algorithm/any_algorithm.hpp>
+#include <sluice/any_duration.hpp>
+#include <sluice/keyed_limiter_options.hpp>
+#include <sluice/redis/redis_limiter_options.hpp>
+#include <sluice/units.hpp>
+
+// What a policy says. The members have the names of the policy file's keys.
+namespace sluice {
+
+/// Attributes by name, each of which must fit one of its values. `*` stands for any text, and
+/// `address` takes ranges. A missing attribute fits nothing, and an empty match fits all.
+using PolicyMatch = std::map<std::string, std::vector<std::string>>;
+
+/// Which admitted requests stay charged once their outcome is known.
+enum class Counted : std::uint8_t { all, failures, successes };
+
+struct PolicyCost {
+  PolicyMatch match{};
+  Cost cost = 1;
+};
+
+/// One limit. It has exactly one of `rate`, `in_flight` and `deny`.
+struct PolicyLimit {
+  /// Printable ASCII. A limit that keeps its name across a reload keeps its usage and counters.
+  std::string name{};
+  PolicyMatch match{};
+  /// The attributes that make the key. With none, all requests share one count.
+  std::vector<std::string> per{};
+
+  /// A `Rate`, for the ring, or any built-in algorithm.
+  std::optional<AnyAlgorithm> rate{};
+  /// The most requests at once, in this process.
+  std::optional<Cost> in_flight{};
+  /// Denies all that fits.
+  bool deny = false;
+
+  /// Counts and reports, but never denies.
+  bool shadow = false;
+  /// A number, or the name of an attribute that holds one. Without either, a rate takes the first
+  /// of `PolicyConfig::costs` that fits, and `in_flight` takes 1.
+  std::variant<std::monostate, Cost, std::string> cost{};
+  Counted count = Counted::all;
+  /// A key that is over this limit is blocked for so long. Its further requests do not add to that.
+  AnyDuration block_for{};
+
+  /// By default that of the store's limiter. These three are as in `KeyedLimiterOptions`, and do
+  /// not apply to Redis.
+  std::optional<std::size_t> max_keys{};
+  WhenFull when_full = WhenFull::deny;
+  AnyDuration keep_idle = std::chrono::minutes{1};
+  /// These two are as in `RedisLimiterOptions`, and apply only to Redis.
+  WhenUnavailable when_unavailable = WhenUnavailable::admit;
+  double local_share = 1;
+};
+
+struct PolicyConfig {
+  /// Where rates are counted: `memory`, `file:FOLDER`, or a Redis URL.
+  std::string store = "memory";
+  /// In Redis, it starts the name of every key. Services with the same one share their counts.
+  std::string prefix = "sluice";
+
+  /// These three are as in `http::Options`.
+  std::vector<std::string> trusted_proxies{};
+  int ipv6_prefix = 64;
+  std::string client_field = "X-Forwarded-For";
+
+  /// A request that fits one of these meets no limit.
+  std::vector<PolicyMatch> exempt{};
+  /// The first that fits gives a request's cost. With none it is 1.
+  std::vector<PolicyCost> costs{};
+  std::vector<PolicyLimit> limits{};
+};
+
+}  // namespace sluice

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <sluice/detail/base/compiler.hpp>
+
+namespace sluice::detail {
+
+inline constexpr std::string_view header_prefix = "header.";
+
+constexpr char lower_case_of(char letter) noexcept {
+  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+}
+
+inline std::string lower_case_of(std::string_view text) {
+  std::string result(text.size(), '\0');
+  std::ranges::transform(text, result.begin(), [](char letter) { return lower_case_of(letter); });
+  return result;
+}
+
+/// As in HTTP, the case of a header's name makes no difference. That of other names does.
+SLUICE_INLINE bool is_same_attribute(std::string_view one, std::string_view other) noexcept {
+  if (one.size() != other.size()) return false;
+  const bool is_header = one.starts_with(header_prefix);
+  for (std::size_t at = 0; at < one.size(); ++at) {
+    if (one[at] == other[at]) continue;
+    if (!is_header || lower_case_of(one[at]) != lower_case_of(other[at])) return false;
+  }
+  return true;
+}
+
+using AttributeId = std::size_t;
+
+/// Numbers the attributes that a policy reads, so that a check looks each one up once.
+class AttributeNames {
+ public:
+  // These have a normal form, so their numbers are fixed.
+  static constexpr AttributeId address = 0;
+  static constexpr AttributeId method = 1;
+  static constexpr AttributeId host = 2;
+  static constexpr AttributeId path = 3;
+
+  AttributeId add(std::string_view name) {
+    AttributeId id = 0;
+    while (id < names_.size() && !is_same_attribute(names_[id], name))
+      ++id;
+    if (id == names_.size()) {
+      names_.emplace_back(name.starts_with(header_prefix) ? lower_case_of(name) : name);
+    }
+    if (std::ranges::find(in_use_, id) == in_use_.end()) in_use_.push_back(id);
+    return id;
+  }
+
+  [[nodiscard]] const std::string& name_of(AttributeId id) const noexcept { return names_[id]; }
+  [[nodiscard]] std::size_t size() const noexcept { return names_.size(); }
+  [[nodiscard]] const std::vector<AttributeId>& in_use() const noexcept { return in_use_; }
+
+ private:
+  std::vector<std::string> names_{"address", "method", "host", "path"};
+  std::vector<AttributeId> in_use_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <utility>
+
+#include <sluice/detail/base/exceptions.hpp>
+#include <sluice/detail/base/scope_exit.hpp>
+#include <sluice/permit.hpp>
+#include <sluice/policy/applied_limit.hpp>
+#include <sluice/policy/config.hpp>
+#include <sluice/policy/detail/check.hpp>
+#include <sluice/policy/detail/rate_table.hpp>
+
+namespace sluice::detail {
+
+/// Charges a request to all of its rates or to none, where a call of the limiter `L` is cheap. It
+/// looks before it charges, so that a flood of denied requests never holds the quota of others.
+template <class L>
+class ChargeInTurn {
+ public:
+  /// `is_peek_final` promises that a limit which had room still has it when it is charged. Without
+  /// that, earlier charges take permits, so that they can be undone.
+  static void run(Check& check, bool is_peek_final) {
+    ChargeInTurn charge{check};
+    bool is_whole = false;
+    const ScopeExit undo{[&] {
+      if (!is_whole || check.is_denied) charge.refund_all();
+    }};
+    charge.decide_enforced(is_peek_final);
+    charge.decide_shadows_and_block();
+    is_whole = true;
+  }
+
+ private:
+  explicit ChargeInTurn(Check& check) noexcept : check_{check} {}
+
+  static bool is_enforced(const AppliedLimit& applied) noexcept {
+    return applied.limit->rate && !applied.limit->shadow;
+  }
+
+  /// The first limit needs no look, since nothing has to be undone if it has no room.
+  void decide_enforced(bool is_peek_final) {
+    AppliedLimit* first = nullptr;
+    AppliedLimit* last = nullptr;
+    for (AppliedLimit& applied : check_.limits) {
+      if (!is_enforced(applied)) continue;
+      last = &applied;
+      if (first == nullptr) {
+        first = &applied;
+      } else {
+        peek(applied);
+      }
+    }
+    if (first != nullptr && check_.is_denied) return peek(*first);
+    for (AppliedLimit& applied : check_.limits) {
+      if (is_enforced(applied) && !check_.is_denied) {
+        take(applied, !is_peek_final && &applied != last);
+      }
+    }
+  }
+
+  void decide_shadows_and_block() {
+    for (AppliedLimit& applied : check_.limits) {
+      const PolicyLimit& limit = *applied.limit;
+      if (!limit.rate) continue;
+      if (limit.shadow) check_.is_denied ? peek(applied) : take(applied, false);
+      if (Check::starts_block(applied) &&
+          limiter_of(applied).block_for(applied.key, limit.block_for.get())) {
+        Check::note_block(applied);
+      }
+    }
+  }
+
+  [[nodiscard]] L& limiter_of(const AppliedLimit& applied) const noexcept {
+    return RateTableOf<L>::limiter_of(check_.table_of(applied));
+  }
+
+  void peek(AppliedLimit& applied) {
+    applied.decision = limiter_of(applied).peek(applied.key, applied.cost);
+    check_.note(applied);
+  }
+
+  void take(AppliedLimit& applied, bool may_be_undone) {
+    L& limiter = limiter_of(applied);
+    if (may_be_undone || applied.limit->count != Counted::all) {
+      check_.charges.reserve(check_.limits.size());  // before the charge, since it can throw
+      Permit<> permit = limiter.try_reserve(applied.key, applied.cost);
+      applied.decision = permit.decision();
+      check_.charges.push_back({&applied, std::move(permit)});
+    } else {
+      applied.decision = limiter.try_acquire(applied.key, applied.cost);
+    }
+    check_.note(applied);
+  }
+
+  void refund_all() noexcept {
+    for (Check::OpenCharge& charge : check_.charges) {
+      try_quietly([&] { charge.refund([](bool /*is_recorded*/) {}); });
+    }
+    check_.charges.clear();
+  }
+
+  Check& check_;
+};
+
+/// Closes the permits that were taken only in case of a denial. A file remembers few of them.
+inline void keep_final_charges(Check& check) {
+  std::erase_if(check.charges, [](const Check::OpenCharge& charge) {
+    return charge.applied->limit->count == Counted::all;
+  });
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,233 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+
+#include <sluice/http/detail/address.hpp>
+#include <sluice/http/detail/header_section.hpp>
+#include <sluice/http/detail/network.hpp>
+#include <sluice/policy/config.hpp>
+#include <sluice/policy/detail/attribute_names.hpp>
+#include <sluice/policy/detail/normal_form.hpp>
+#include <sluice/rate.hpp>
+#include <sluice/units.hpp>
+
+// Finds what is wrong with a policy, and above all what would make a limit do nothing. It says
+// where by the policy file's keys, so that the file's reader can add the line.
+namespace sluice::detail {
+
+enum class StoreKind : std::uint8_t { memory, file, redis };
+
+inline constexpr std::string_view file_store_scheme = "file:";
+
+inline std::optional<StoreKind> kind_of_store(std::string_view store) noexcept {
+  if (store == "memory") return StoreKind::memory;
+  if (store.starts_with(file_store_scheme)) {
+    return store == file_store_scheme ? std::nullopt : std::optional{StoreKind::file};
+  }
+  const bool is_url =
+      store.starts_with("redis") || store.starts_with("valkey") || store.starts_with("unix");
+  return is_url && store.find("://") != std::string_view::npos ? std::optional{StoreKind::redis}
+                                                               : std::nullopt;
+}
+
+struct ConfigFault {
+  /// `limit`, `cost` or `exempt`, with its place among those; or empty for the top of the file.
+  std::string_view table;
+  std::size_t index = 0;
+  /// Such as `rate`, or `match.path`. It is empty if the table as a whole is at fault.
+  std::string key;
+  /// What is wrong, and what to write.
+  std::string cause;
+};
+
+class ConfigChecker {
+ public:
+  [[nodiscard]] static std::optional<ConfigFault> first_fault(const PolicyConfig& config) {
+    ConfigChecker checker{config};
+    checker.check_top();
+    checker.check_each("exempt", config.exempt, &ConfigChecker::check_exemption);
+    checker.check_each("cost", config.costs, &ConfigChecker::check_cost);
+    checker.check_each("limit", config.limits, &ConfigChecker::check_limit);
+    return std::move(checker.fault_);
+  }
+
+  /// The fault with its place, for a policy that has no file.
+  [[nodiscard]] static std::string describe(const PolicyConfig& config, const ConfigFault& fault) {
+    if (fault.table.empty()) return fault.cause;
+    const bool has_name = fault.table == "limit" && fault.key != "name";
+    const std::string which =
+        has_name ? quoted(config.limits[fault.index].name) : std::to_string(fault.index + 1);
+    return std::string{fault.table} + " " + which + ": " + fault.cause;
+  }
+
+ private:
+  /// Short enough for a file's name when every byte is percent-encoded.
+  static constexpr std::size_t longest_name = 64;
+
+  explicit ConfigChecker(const PolicyConfig& config) noexcept : config_{config} {}
+
+  static std::string quoted(std::string_view text) {
+    return std::string{"\""}.append(text).append("\"");
+  }
+
+  static bool is_printable(std::string_view text) noexcept {
+    return std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; });
+  }
+
+  static bool is_field_name(std::string_view text) noexcept {
+    return !text.empty() && is_printable(text) && text.find_first_of(" :,") == std::string::npos;
+  }
+
+  void require(bool holds, std::string_view key, std::string_view cause) {
+    if (!holds && !fault_) fault_ = {table_, index_, std::string{key}, std::string{cause}};
+  }
+
+  template <class Tables, class Check>
+  void check_each(std::string_view table, const Tables& tables, Check check) {
+    table_ = table;
+    for (index_ = 0; index_ < tables.size() && !fault_; ++index_) {
+      (this->*check)(tables[index_]);
+    }
+  }
+
+  /// The store is not quoted, since a URL may hold a password.
+  void check_top() {
+    require(kind_of_store(config_.store).has_value(), "store",
+            R"(the store is unknown: write "memory", "file:FOLDER" or "redis://HOST")");
+    require(config_.prefix.find_first_of("{}") == std::string::npos, "prefix",
+            "the prefix holds a brace, which would pick the cluster slot: remove it");
+    for (const std::string& proxy : config_.trusted_proxies) {
+      if (proxy != Peer::unix_socket) check_range("trusted_proxies", proxy);
+    }
+    require(config_.ipv6_prefix >= 1 && config_.ipv6_prefix <= Address::bits, "ipv6_prefix",
+            "ipv6_prefix is out of range: write 1 to 128");
+    require(is_field_name(config_.client_field), "client_field",
+            R"(client_field is not the name of a field: write one such as "X-Real-IP")");
+  }
+
+  void check_range(std::string_view key, const std::string& range) {
+    if (Network::parse(range)) return;
+    require(false, key,
+            quoted(range) + R"( is no address: write one such as "192.0.2.1" or "10.0.0.0/8")");
+  }
+
+  /// A program may add attributes of any name, so only near misses of ours can be refused.
+  void check_attribute(std::string_view key, const std::string& name) {
+    const std::string small = lower_case_of(name);
+    const bool is_ours =
+        small == "address" || small == "method" || small == "host" || small == "path";
+    require(!name.empty(), key, R"(an attribute has no name: write one such as "address")");
+    require(!is_ours || name == small, key,
+            quoted(name) + " is no attribute: write " + quoted(small));
+    if (small.starts_with(header_prefix) || small.starts_with("headers.")) {
+      require(name.starts_with(header_prefix) && is_field_name(name.substr(header_prefix.size())),
+              key, quoted(name) + R"( names no header: write one such as "header.x-api-key")");
+    }
+  }
+
+  void check_value(std::string_view key, std::string_view attribute, const std::string& value) {
+    if (attribute == "address") return check_range(key, value);
+    if (attribute == "path") {
+      require(value.starts_with('/') || value.starts_with('*'), key,
+              "no path fits " + quoted(value) + ": write " + quoted("/" + value));
+      require(value.find_first_of("?#") == std::string::npos, key,
+              "no path fits " + quoted(value) + ", since a path has no query: end it before that");
+    } else if (attribute == "host") {
+      require(value.size() <= bare_host(value).size() + (value.ends_with('.') ? 1 : 0), key,
+              "no host fits " + quoted(value) + ": write only the name, with no scheme or port");
+    }
+  }
+
+  void check_match(const PolicyMatch& match, const std::string& key_prefix) {
+    for (const auto& [attribute, values] : match) {
+      const std::string key = key_prefix + attribute;
+      check_attribute(key, attribute);
+      require(!values.empty(), key,
+              "nothing fits an empty list: give " + attribute + " a value, or leave it out");
+      for (const std::string& value : values) {
+        check_value(key, attribute, value);
+      }
+    }
+  }
+
+  void check_exemption(const PolicyMatch& match) {
+    require(!match.empty(), "",
+            R"(this would exempt every request: write what it is for, such as path = "/health")");
+    check_match(match, "");
+  }
+
+  void check_cost(const PolicyCost& cost) {
+    check_match(cost.match, "match.");
+    require(cost.cost >= 0, "cost", "the cost is negative: write 0 or more");
+    require(index_ == 0 || !config_.costs[index_ - 1].match.empty(), "",
+            "the cost before this one fits all, so this one never applies: put it first");
+  }
+
+  void check_limit(const PolicyLimit& limit) {
+    require(!limit.name.empty() && limit.name.size() <= longest_name && is_printable(limit.name),
+            "name", R"(a limit needs a name of 1 to 64 ASCII characters: write name = "login")");
+    require(names_.insert(limit.name).second, "name",
+            "two limits are named " + quoted(limit.name) + ": give this one another name");
+    check_match(limit.match, "match.");
+    for (const std::string& attribute : limit.per) {
+      check_attribute("per", attribute);
+    }
+    require(limit.rate || limit.in_flight || limit.deny, "",
+            R"(it limits nothing: write rate = "100/min", in_flight = 20 or deny = true)");
+    require(!(limit.rate && limit.in_flight), "in_flight",
+            "one limit cannot have both rate and in_flight: write a limit for each");
+    require(!limit.deny || !(limit.rate || limit.in_flight), "deny",
+            "deny = true admits nothing, whatever the rate or in_flight: remove one of them");
+    require(!limit.deny || limit.per.empty(), "per", "deny = true counts no keys: remove per");
+    require(limit.in_flight.value_or(1) >= 1 && limit.in_flight.value_or(1) <= Rate::max_limit,
+            "in_flight", "in_flight is out of range: write 1 or more, or deny = true");
+    require(limit.rate || limit.count == Counted::all, "count", "count needs a rate: remove it");
+    require(limit.rate || limit.block_for == AnyDuration{}, "block_for",
+            "block_for needs a rate: remove it");
+    require(limit.block_for.get() >= Duration{}, "block_for",
+            R"(block_for is negative: write a length such as "15min")");
+    check_own_cost(limit);
+    check_table(limit);
+  }
+
+  void check_own_cost(const PolicyLimit& limit) {
+    require(!limit.deny || limit.cost.index() == 0, "cost",
+            "deny = true charges nothing: remove cost");
+    if (const auto* attribute = std::get_if<std::string>(&limit.cost)) {
+      check_attribute("cost", *attribute);
+      require(attribute->find_first_not_of("0123456789") != std::string::npos, "cost",
+              "a cost in quotes names an attribute: write a number without them");
+    } else if (const Cost* cost = std::get_if<Cost>(&limit.cost)) {
+      const Cost capacity = limit.rate ? limit.rate->capacity() : limit.in_flight.value_or(1);
+      require(*cost >= 1 && *cost <= capacity, "cost",
+              "at this cost the limit would admit all or nothing: write 1 to " +
+                  std::to_string(capacity));
+    }
+  }
+
+  void check_table(const PolicyLimit& limit) {
+    require(limit.max_keys.value_or(1) >= 1, "max_keys", "max_keys is 0: write 1 or more");
+    require(limit.keep_idle.get() >= Duration{} && limit.keep_idle.get() <= Rate::max_window,
+            "keep_idle", R"(keep_idle is out of range: write a length such as "5min")");
+    require(limit.local_share > 0 && limit.local_share <= 1, "local_share",
+            "local_share is out of range: write a part above 0 and up to 1, such as 0.25");
+    require(limit.local_share == 1 || limit.when_unavailable == WhenUnavailable::local,
+            "local_share", R"(local_share does nothing here: write when_unavailable = "local")");
+  }
+
+  const PolicyConfig& config_;
+  std::string_view table_;
+  std::size_t index_ = 0;
+  std::set<std::string_view> names_;
+  std::optional<ConfigFault> fault_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <sluice/detail/store/mapped/key_digest.hpp>
+#include <sluice/policy/detail/attribute_names.hpp>
+#include <sluice/policy/detail/request_values.hpp>
+
+// The names under which a policy's counts are stored. Files and Redis outlive a release, so a
+// change here would forget what they hold.
+namespace sluice::detail {
+
+inline constexpr std::size_t longest_plain_key = 64;
+inline constexpr std::string_view hex_digits = "0123456789abcdef";
+
+/// Keeps a long key's start, for people, and a digest of the whole. That is one byte longer than
+/// any plain key, so it equals none. Every process must agree on it, so the digest has no secret.
+inline void shorten_key(std::string& key) {
+  std::string result = key.substr(0, longest_plain_key / 2).append("#");
+  for (const std::uint64_t word : SipHash::of({}, key)) {
+    for (int shift = 60; shift >= 0; shift -= 4) {
+      result.push_back(hex_digits[word >> shift & 15]);
+    }
+  }
+  key.swap(result);
+}
+
+/// The values of `per`, joined by `|`. One that is missing counts as empty.
+inline std::string key_of(const RequestValues& request, const std::vector<AttributeId>& per) {
+  std::string key{per.size() == 1 ? request[per[0]].value_or("") : ""};
+  for (std::size_t index = 0; per.size() > 1 && index < per.size(); ++index) {
+    if (index > 0) key.push_back('|');
+    for (const char letter : request[per[index]].value_or("")) {
+      if (letter == '|' || letter == '\\') key.push_back('\\');
+      key.push_back(letter);
+    }
+  }
+  if (key.size() > longest_plain_key) shorten_key(key);
+  return key;
+}
+
+/// A limit's name as a part of a file's name or a Redis key: percent-encoded, but for letters,
+/// digits, `-` and `_`.
+inline std::string stored_name(std::string_view name) {
+  std::string result;
+  for (const char letter : name) {
+    const char small = lower_case_of(letter);
+    if ((small >= 'a' && small <= 'z') || (small >= '0' && small <= '9') || small == '-' ||
+        small == '_') {
+      result.push_back(letter);
+    } else {
+      const auto byte = static_cast<unsigned char>(letter);
+      result.append({'%', hex_digits[byte / 16U], hex_digits[byte % 16U]});
+    }
+  }
+  return result;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,217 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <sluice/detail/base/backoff.hpp>
+#include <sluice/detail/base/refuse.hpp>
+#include <sluice/lock/mutex.hpp>
+#include <sluice/policy/admission.hpp>
+#include <sluice/policy/config.hpp>
+#include <sluice/policy/detail/check.hpp>
+#include <sluice/policy/detail/compiled_policy.hpp>
+#include <sluice/policy/detail/config_faults.hpp>
+#include <sluice/policy/detail/memory_store.hpp>
+#include <sluice/policy/detail/store.hpp>
+#include <sluice/policy/detail/tally.hpp>
+#include <sluice/policy/options.hpp>
+
+#if defined(__linux__)
+#include <sluice/policy/detail/file_store.hpp>
+#endif
+
+namespace sluice::detail {
+
+/// Runs checks on the present version of a policy, and replaces that version between checks.
+///
+/// Each group of threads has its own lock and its own count of references, so checks on different
+/// cores write no memory in common. A reload takes all those locks.
+class LivePolicy {
+ public:
+  LivePolicy(PolicyConfig config, const PolicyOptions& options)
+      : store_{open_store(checked(config), options)} {
+    install(std::make_shared<CompiledPolicy>(std::move(config)));
+  }
+
+  LivePolicy(const LivePolicy&) = delete;
+  LivePolicy& operator=(const LivePolicy&) = delete;
+  ~LivePolicy() { store_->wait_for_charges(); }
+
+  Admission check(const AttributeSource& source) {
+    Check check;
+    if (!decide_locally(source, check)) store_->charge(check);
+    return conclude(std::move(check));
+  }
+
+  /// It has read `source` when it returns.
+  void check_async(const AttributeSource& source, std::function<void(Admission)> done) {
+    if (!done) refuse("the callback is empty");
+    Check check;
+    if (decide_locally(source, check)) return done(conclude(std::move(check)));
+    store_->charge_async(std::move(check), [callback = std::move(done)](Check charged) {
+      callback(conclude(std::move(charged)));
+    });
+  }
+
+  void reload(PolicyConfig config) {
+    const std::lock_guard guard{reloading_};
+    const PolicyConfig& present = version_->config;
+    if (checked(config).store != present.store || config.prefix != present.prefix) {
+      refuse("a reload cannot change the store or its prefix: restart the program for that");
+    }
+    install(std::make_shared<CompiledPolicy>(std::move(config)));
+  }
+
+  [[nodiscard]] std::shared_ptr<const CompiledPolicy> version() const {
+    Group& group = groups_[this_thread_group()];
+    const std::lock_guard guard{group.mutex};
+    return group.version;
+  }
+
+ private:
+  using Version = std::shared_ptr<const CompiledPolicy>;
+
+  struct alignas(cache_line) Group {
+    Mutex mutex;
+    Version version;
+    MatchScratch scratch;
+  };
+
+  /// A reference to a version with a count of its own, on a cache line of its own.
+  struct alignas(cache_line) GroupReference {
+    Version version;
+  };
+
+  static const PolicyConfig& checked(const PolicyConfig& config) {
+    if (const auto fault = ConfigChecker::first_fault(config)) {
+      refuse(ConfigChecker::describe(config, *fault));
+    }
+    return config;
+  }
+
+  static std::unique_ptr<PolicyStore> open_store(const PolicyConfig& config,
+                                                 const PolicyOptions& options) {
+    if (kind_of_store(config.store) == StoreKind::redis) {
+      if (options.redis) return options.redis(config, options.now);
+      refuse("this program's policy cannot be in Redis: give it {.redis = sluice::redis_store()}");
+    }
+    if (kind_of_store(config.store) == StoreKind::file) {
+#if defined(__linux__)
+      return std::make_unique<FilePolicyStore>(config.store.substr(file_store_scheme.size()),
+                                               options.now);
+#else
+      refuse("a policy's store can be a file only on Linux");
+#endif
+    }
+    return std::make_unique<MemoryPolicyStore>(options.now);
+  }
+
+  /// False if the rates are still to be charged, which must not happen under the group's lock.
+  bool decide_locally(const AttributeSource& source, Check& check) {
+    Group& group = groups_[this_thread_group()];
+    const std::lock_guard guard{group.mutex};
+    check.policy = group.version;
+    check.is_exempt = !check.policy->match(source, group.scratch, check.limits);
+    check.decide_all_but_rates();
+    const auto is_rate = [](const AppliedLimit& applied) {
+      return applied.limit->rate.has_value();
+    };
+    if (std::ranges::none_of(check.limits, is_rate)) return true;
+    if (store_->is_remote()) return false;
+    store_->charge(check);
+    return true;
+  }
+
+  static Admission conclude(Check&& check) noexcept {
+    check.conclude();
+    return Admission{std::move(check)};
+  }
+
+  /// For each limit of `next`, the present one of its name, or null.
+  [[nodiscard]] std::vector<const PolicyLimit*> namesakes_of(const CompiledPolicy& next) const {
+    std::map<std::string_view, const PolicyLimit*> by_name;
+    for (std::size_t index = 0; version_ && index < version_->limits.size(); ++index) {
+      by_name.emplace(version_->config.limits[index].name, &version_->config.limits[index]);
+    }
+    std::vector<const PolicyLimit*> namesakes;
+    for (const PolicyLimit& limit : next.config.limits) {
+      namesakes.push_back(by_name[limit.name]);
+    }
+    return namesakes;
+  }
+
+  void open_limit(const PolicyLimit& limit, CompiledLimit& compiled, const PolicyLimit* namesake) {
+    const CompiledLimit former = namesake != nullptr ? (*version_)[*namesake] : CompiledLimit{};
+    compiled.tally = former.tally ? former.tally : std::make_shared<Tally>();
+    if (limit.in_flight) {
+      compiled.in_flight =
+          former.in_flight ? former.in_flight : std::make_shared<InFlightLimit>(*limit.in_flight);
+    } else if (limit.rate && namesake != nullptr && namesake->rate) {
+      const FormerRate rate{*namesake, former.table};
+      compiled.table = store_->open(limit, &rate);
+    } else if (limit.rate) {
+      compiled.table = store_->open(limit, nullptr);
+    }
+  }
+
+  void carry_over(const PolicyLimit& limit, const CompiledLimit& compiled,
+                  const PolicyLimit& namesake) {
+    if (limit.in_flight) compiled.in_flight->limiter.reconfigure(*limit.in_flight);
+    if (limit.rate && namesake.rate) {
+      store_->carry_over(limit, *compiled.table, {namesake, (*version_)[namesake].table});
+    }
+  }
+
+  /// All that a bad policy can make fail comes before the first change.
+  void install(const std::shared_ptr<CompiledPolicy>& next) {
+    const std::vector<const PolicyLimit*> namesakes = namesakes_of(*next);
+    next->tally = version_ ? version_->tally : std::make_shared<Tally>();
+    for (std::size_t index = 0; index < namesakes.size(); ++index) {
+      open_limit(next->config.limits[index], next->limits[index], namesakes[index]);
+    }
+    std::array<Version, thread_group_count> references;
+    for (Version& reference : references) {
+      reference = {std::make_shared<GroupReference>(GroupReference{next}), next.get()};
+    }
+    retire_present_version();
+
+    std::array<std::unique_lock<Mutex>, thread_group_count> guards;
+    for (std::size_t index = 0; index < thread_group_count; ++index) {
+      guards[index] = std::unique_lock{groups_[index].mutex};
+    }
+    for (std::size_t index = 0; index < namesakes.size(); ++index) {
+      if (namesakes[index] == nullptr) continue;
+      carry_over(next->config.limits[index], next->limits[index], *namesakes[index]);
+    }
+    for (std::size_t index = 0; index < thread_group_count; ++index) {
+      groups_[index].version.swap(references[index]);
+    }
+    version_ = next;
+  }
+
+  /// A `RedisLimiter` must not be destroyed on its client's thread, where a check may end. So its
+  /// version is kept until a later reload finds that nobody else has it.
+  void retire_present_version() {
+    if (!store_->is_remote() || !version_) return;
+    std::erase_if(retired_, [](const Version& each) { return each.use_count() == 1; });
+    retired_.push_back(version_);
+  }
+
+  std::unique_ptr<PolicyStore> store_;
+  mutable std::array<Group, thread_group_count> groups_;
+  /// It guards the two after it.
+  std::mutex reloading_;
+  Version version_;
+  std::vector<Version> retired_;
+};
+
+}  // namespace sluice::detail
