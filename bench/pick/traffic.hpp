@@ -3,11 +3,12 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
+
+#include "pick/dictionary.hpp"
 
 namespace sluice::pick {
 
@@ -20,6 +21,15 @@ struct Event {
   KeyId key;
 };
 
+/// One further field of a log, such as `path`, with each of its values stored once.
+struct AttributeColumn {
+  static constexpr std::uint32_t missing = UINT32_MAX;
+
+  std::string name;
+  std::vector<std::string> values;
+  std::vector<std::uint32_t> value_of_event;  ///< beside Traffic::events: into `values`, or missing
+};
+
 struct Traffic {
   std::vector<Event> events;  ///< in time order; ties keep the order in which they came
   std::vector<std::string> keys;
@@ -28,17 +38,37 @@ struct Traffic {
   bool keys_are_clients = true;         ///< or else only separate trials of one limiter
   std::vector<std::string> warnings{};  ///< what the user should know of it, as printable text
   std::int64_t skipped_rows = 0;        ///< unreadable, and left out because a flag said so
+  std::vector<AttributeColumn> attributes{};  ///< those that were asked for and that the log has
+
+  /// Null if the log lacks it, or if it was not asked for.
+  [[nodiscard]] const AttributeColumn* find_attribute(std::string_view name) const;
 };
 
 /// Collects events in any order, and stores each key's text once.
 class TrafficBuilder {
  public:
   void add(Duration time, std::string_view key, Cost cost);
+
+  /// The number by which set_attribute() knows this name. Its values start as missing.
+  [[nodiscard]] std::size_t attribute_named(std::string_view name);
+
+  /// Of the event that was added last.
+  void set_attribute(std::size_t attribute, std::string_view value);
+
   [[nodiscard]] Traffic finish(std::string source, std::string reading) &&;
 
  private:
+  struct Attribute {
+    std::string name;
+    Dictionary values{};
+    std::vector<std::uint32_t> value_of_event{};
+  };
+
+  void sort_by_time();
+
   std::vector<Event> events_;
-  std::unordered_map<std::string, KeyId> key_ids_;
+  Dictionary keys_;
+  std::vector<Attribute> attributes_;
 };
 
 /// For each key, the positions of its events in Traffic::events, in time order.

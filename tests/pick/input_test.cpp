@@ -133,6 +133,25 @@ TEST(PickInput, CaddyAndEnvoyLogsNeedNoFlags) {
               ElementsAre("1769903999500000000 ::1 1"));
 }
 
+TEST(PickInput, WantedFieldsBecomeAttributesInTheOrderOfTheEvents) {
+  std::stringbuf bytes{
+      "10.0.0.1 - - [01/Jan/2026:00:00:02 +0000] \"POST /b?c HTTP/1.1\" 401 1 \"-\" \"curl\"\n"
+      "10.0.0.2 - - [01/Jan/2026:00:00:01 +0000] \"GET /a HTTP/1.1\" 200 1 \"-\" \"-\"\n"};
+  const Traffic traffic = read_traffic(
+      bytes, "log",
+      {.attributes = {"address", "method", "path", "status", "header.user-agent", "host", "plan"}});
+  std::vector<std::string> columns;
+  for (const AttributeColumn& column : traffic.attributes) {
+    columns.push_back(column.name);
+    for (const std::uint32_t value : column.value_of_event)
+      columns.back() += " " + (value == AttributeColumn::missing ? "?" : column.values.at(value));
+  }
+  EXPECT_THAT(columns, ElementsAre("address 10.0.0.2 10.0.0.1", "method GET POST", "path /a /b?c",
+                                   "status 200 401", "header.user-agent ? curl"));
+  EXPECT_EQ(traffic.find_attribute("path"), &traffic.attributes.at(2));
+  EXPECT_EQ(traffic.find_attribute("plan"), nullptr);
+}
+
 TEST(PickInput, JsonNumbersKeepEveryDigit) {
   EXPECT_THAT(events_of(R"({"ts":1.769903999123456789e18,"key":123456789012345678901,)"
                         R"("usage":{"tokens":9007199254740993}})",

@@ -166,6 +166,39 @@ Fields choose_fields(const Columns& columns, const FieldNames& names) {
   return fields;
 }
 
+std::string_view Source::value_in(const std::vector<std::string>& cells) const {
+  std::string_view value = cells[column];
+  if (part != Part::whole) {
+    const std::size_t space = value.find(' ');
+    if (space == std::string_view::npos) return {};
+    value = part == Part::method ? value.substr(0, space) : value.substr(space + 1);
+    value = value.substr(0, value.rfind(" HTTP/"));
+  }
+  return value == "-" ? std::string_view{} : value;
+}
+
+std::optional<Source> find_source(const Columns& columns, const std::string& attribute) {
+  const auto named = [&](std::initializer_list<std::string_view> names) {
+    return columns_where(
+        columns, [&](const Column& column) { return is_one_of(last_part(column.name), names); });
+  };
+  Positions found = columns_named(columns, attribute);
+  if (attribute == "host" && found == likely_addresses(columns)) return std::nullopt;
+  if (found.empty() && attribute == "address") found = likely_addresses(columns);
+  if (found.empty() && attribute == "host") found = named({"host", "authority", "httphost"});
+  if (found.empty() && attribute == "method") found = named({"method", "requestmethod"});
+  if (found.empty() && attribute == "path") found = named({"uri", "requesturi", "url"});
+  if (found.empty() && attribute.starts_with("header.")) {
+    const std::string name = plain_name(last_part(attribute));
+    found = named({name, "http" + name, name == "useragent" ? "agent" : name});
+  }
+  if (!found.empty()) return Source{.column = found.front()};
+  found = named({"request"});
+  if (found.empty() || (attribute != "method" && attribute != "path")) return std::nullopt;
+  return Source{.column = found.front(),
+                .part = attribute == "path" ? Source::Part::target : Source::Part::method};
+}
+
 std::string_view without_port(std::string_view address) {
   const std::size_t colon = address.rfind(':');
   if (colon == std::string_view::npos || !all_digits(address.substr(colon + 1))) return address;

@@ -26,13 +26,28 @@ struct Column {
   }
 };
 
+/// Where in a row an attribute stands.
+struct Source {
+  enum class Part { whole, method, target };
+
+  std::size_t column = 0;
+  Part part = Part::whole;  ///< of a request line
+
+  /// Empty where the row lacks it.
+  [[nodiscard]] std::string_view value_in(const std::vector<std::string>& cells) const;
+};
+
+[[nodiscard]] std::optional<Source> find_source(const std::vector<Column>& columns,
+                                                const std::string& attribute);
+
 /// Positions in a row, and what the names there imply.
 struct Fields {
   std::size_t time = 0;
   std::optional<std::size_t> key;
   std::optional<std::size_t> cost;
-  std::optional<TimeUnit> time_unit;  ///< as in timestamp_ms
-  bool key_has_port = false;          ///< which differs for each connection of one client
+  std::optional<TimeUnit> time_unit;   ///< as in timestamp_ms
+  bool key_has_port = false;           ///< which differs for each connection of one client
+  std::vector<std::size_t> further{};  ///< which a row may lack
 };
 
 /// Whether this is the name given for the time or, if none was, a usual one.

@@ -164,6 +164,8 @@ class JsonLinesReader final : public RowReader {
          {std::optional{fields.time}, fields.key, fields.cost}) {
       if (column) wanted_.push_back({.column = *column});
     }
+    for (const std::size_t column : fields.further)
+      wanted_.push_back({.column = column, .is_needed = false});
   }
 
   bool next(Row& row) override {
@@ -174,7 +176,8 @@ class JsonLinesReader final : public RowReader {
       wanted.times_seen = 0;
     walker_.walk(lines_->text());
     for (Wanted& wanted : wanted_) {
-      if (wanted.times_seen != 1) {
+      if (wanted.times_seen == 0) wanted.value.clear();
+      if (wanted.is_needed && wanted.times_seen != 1) {
         throw BadValue{"the field " + excerpt(layout_.columns[wanted.column].name) +
                        (wanted.times_seen == 0 ? " is missing" : " is there more than once")};
       }
@@ -186,6 +189,7 @@ class JsonLinesReader final : public RowReader {
  private:
   struct Wanted {
     std::size_t column;
+    bool is_needed = true;
     std::string value{};
     int times_seen = 0;
   };

@@ -119,7 +119,14 @@ class LogReader {
   void read_rows(RowReader& reader, Row& row, const std::string& file) {
     FieldNames names = options_->fields;
     if (names.key.empty()) names.key = reader.layout().usual_key;
-    const Fields fields = choose_fields(reader.layout().columns, names);
+    Fields fields = choose_fields(reader.layout().columns, names);
+    sources_.clear();
+    for (const std::string& name : options_->attributes) {
+      const std::optional<Source> source = find_source(reader.layout().columns, name);
+      if (!source) continue;
+      sources_.emplace_back(builder_.attribute_named(name), *source);
+      fields.further.push_back(source->column);
+    }
     reader.select(fields);
     times_.set_unit(options_->times.unit ? options_->times.unit : fields.time_unit);
 
@@ -143,6 +150,10 @@ class LogReader {
     const Duration time = times_.parse(row.cells[fields.time]);
     const Cost cost = fields.cost ? parse_cost(row.cells[*fields.cost]) : 1;
     builder_.add(time, key_of(row, fields), cost);
+    for (const auto& [attribute, source] : sources_) {
+      const std::string_view value = source.value_in(row.cells);
+      if (!value.empty()) builder_.set_attribute(attribute, value);
+    }
     ++events_;
   }
 
@@ -156,6 +167,7 @@ class LogReader {
   const ReadOptions* options_;
   TimeParser times_;
   TrafficBuilder builder_;
+  std::vector<std::pair<std::size_t, Source>> sources_;
   std::vector<std::string> readings_;
   std::vector<std::string> warnings_;
   std::int64_t events_ = 0;

@@ -14,6 +14,11 @@ struct ReadOptions {
   FieldNames fields{};
   TimeOptions times{};
   bool skip_bad_rows = false;
+
+  /// What to keep in Traffic::attributes: `address` (the logged peer, before any proxy is
+  /// followed), `method`, `host`, `path` (the raw target), `status`, `header.NAME`, or any other
+  /// field by its own name.
+  std::vector<std::string> attributes{};
 };
 
 /// Reads CSV, TSV, JSON Lines or an access log. Every filled row becomes an event or is counted as
