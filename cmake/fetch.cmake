@@ -29,6 +29,9 @@ sluice_pin(libcsv libcsv::libcsv
 sluice_pin(nlohmann_json nlohmann_json::nlohmann_json
   URL https://github.com/nlohmann/json/releases/download/v3.11.3/json.tar.xz
   URL_HASH SHA256=d6c65aca6b1ed68e7a182f4757257b107ae403032760ed6ef121c9d55e81757d)
+sluice_pin(tomlplusplus tomlplusplus::tomlplusplus
+  URL https://github.com/marzer/tomlplusplus/archive/refs/tags/v3.4.0.tar.gz
+  URL_HASH SHA256=8517f65938a4faae9ccf8ebb36631a38c1cadfb5efa85d9a72e15b9e97d25155)
 sluice_pin(ZLIB ZLIB::ZLIB
   URL https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
   URL_HASH SHA256=9a93b2b7dfdac77ceba5a558a580e74667dd6fede4585b91eefb60f03b72df23)
@@ -55,6 +58,8 @@ function(sluice_fetch name)
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW) # Lets these variables override a package's options.
   set(BENCHMARK_ENABLE_TESTING OFF)
   set(BENCHMARK_ENABLE_WERROR OFF)
+  set(BUILD_TZ_LIB ON)
+  set(USE_SYSTEM_TZ_DB ON)
   set(ZLIB_BUILD_EXAMPLES OFF)
   set(gtest_force_shared_crt ON)
   if(name STREQUAL "libcsv")

@@ -5,11 +5,11 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}
 
 # Debian's names for the packages in cmake/fetch.cmake.
-picker_packages=(libcli11-dev libcsv-dev libfmt-dev libhowardhinnant-date-dev nlohmann-json3-dev
-  zlib1g-dev)
+picker_packages=(libcli11-dev libcsv-dev libfmt-dev libhowardhinnant-date-dev libtomlplusplus-dev
+  nlohmann-json3-dev tzdata zlib1g-dev)
 test_packages=(libgmock-dev libgtest-dev)
 benchmark_packages=(libbenchmark-dev)
-# What the targets in cmake/components need. These are never fetched.
+# What the targets in cmake/components need besides. These are never fetched.
 component_packages=(libboost1.81-dev libcpp-httplib-dev libhiredis-dev libssl-dev pkg-config)
 # What the benchmarks' peers need from Debian, which has no folly.
 peer_packages=(libabsl-dev)

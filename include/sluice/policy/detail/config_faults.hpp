@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -9,13 +10,16 @@
 #include <string_view>
 #include <utility>
 #include <variant>
+#include <vector>
 
+#include <sluice/detail/base/rate_text.hpp>
 #include <sluice/http/detail/address.hpp>
 #include <sluice/http/detail/header_section.hpp>
 #include <sluice/http/detail/network.hpp>
 #include <sluice/policy/config.hpp>
 #include <sluice/policy/detail/attribute_names.hpp>
 #include <sluice/policy/detail/normal_form.hpp>
+#include <sluice/policy/detail/spelling.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 
@@ -38,12 +42,18 @@ inline std::optional<StoreKind> kind_of_store(std::string_view store) noexcept {
                                                                : std::nullopt;
 }
 
+/// Those of the mapped file, whose own headers compile only on Linux.
+inline constexpr Cost largest_log_in_file = 1000;
+inline constexpr std::size_t most_keys_in_file = 100'000'000;
+
 struct ConfigFault {
   /// `limit`, `cost` or `exempt`, with its place among those; or empty for the top of the file.
   std::string_view table;
   std::size_t index = 0;
   /// Such as `rate`, or `match.path`. It is empty if the table as a whole is at fault.
   std::string key;
+  /// Which of the key's values, if it has a list.
+  std::optional<std::size_t> item;
   /// What is wrong, and what to write.
   std::string cause;
 };
@@ -64,7 +74,7 @@ class ConfigChecker {
     if (fault.table.empty()) return fault.cause;
     const bool has_name = fault.table == "limit" && fault.key != "name";
     const std::string which =
-        has_name ? quoted(config.limits[fault.index].name) : std::to_string(fault.index + 1);
+        has_name ? in_quotes(config.limits[fault.index].name) : std::to_string(fault.index + 1);
     return std::string{fault.table} + " " + which + ": " + fault.cause;
   }
 
@@ -73,10 +83,6 @@ class ConfigChecker {
   static constexpr std::size_t longest_name = 64;
 
   explicit ConfigChecker(const PolicyConfig& config) noexcept : config_{config} {}
-
-  static std::string quoted(std::string_view text) {
-    return std::string{"\""}.append(text).append("\"");
-  }
 
   static bool is_printable(std::string_view text) noexcept {
     return std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; });
@@ -87,7 +93,7 @@ class ConfigChecker {
   }
 
   void require(bool holds, std::string_view key, std::string_view cause) {
-    if (!holds && !fault_) fault_ = {table_, index_, std::string{key}, std::string{cause}};
+    if (!holds && !fault_) fault_ = {table_, index_, std::string{key}, item_, std::string{cause}};
   }
 
   template <class Tables, class Check>
@@ -98,15 +104,24 @@ class ConfigChecker {
     }
   }
 
+  template <class Check>
+  void check_items(const std::vector<std::string>& items, Check check) {
+    for (std::size_t item = 0; item < items.size(); ++item) {
+      item_ = item;
+      check(items[item]);
+    }
+    item_.reset();
+  }
+
   /// The store is not quoted, since a URL may hold a password.
   void check_top() {
     require(kind_of_store(config_.store).has_value(), "store",
             R"(the store is unknown: write "memory", "file:FOLDER" or "redis://HOST")");
     require(config_.prefix.find_first_of("{}") == std::string::npos, "prefix",
             "the prefix holds a brace, which would pick the cluster slot: remove it");
-    for (const std::string& proxy : config_.trusted_proxies) {
+    check_items(config_.trusted_proxies, [&](const std::string& proxy) {
       if (proxy != Peer::unix_socket) check_range("trusted_proxies", proxy);
-    }
+    });
     require(config_.ipv6_prefix >= 1 && config_.ipv6_prefix <= Address::bits, "ipv6_prefix",
             "ipv6_prefix is out of range: write 1 to 128");
     require(is_field_name(config_.client_field), "client_field",
@@ -116,20 +131,27 @@ class ConfigChecker {
   void check_range(std::string_view key, const std::string& range) {
     if (Network::parse(range)) return;
     require(false, key,
-            quoted(range) + R"( is no address: write one such as "192.0.2.1" or "10.0.0.0/8")");
+            in_quotes(range) + R"( is no address: write one such as "192.0.2.1" or "10.0.0.0/8")");
+  }
+
+  /// One changed letter makes another word of a short name, as `cost` is of `host`.
+  static bool is_slip_for(std::string_view name, std::string_view ours) noexcept {
+    if (name.starts_with(ours) && is_one_of(name.substr(ours.size()), "s es")) return true;
+    return is_within_slips(name, ours, 1) &&
+           (ours.size() > 4 || std::ranges::is_permutation(name, ours));
   }
 
   /// A program may add attributes of any name, so only near misses of ours can be refused.
   void check_attribute(std::string_view key, const std::string& name) {
     const std::string small = lower_case_of(name);
-    const bool is_ours =
-        small == "address" || small == "method" || small == "host" || small == "path";
     require(!name.empty(), key, R"(an attribute has no name: write one such as "address")");
-    require(!is_ours || name == small, key,
-            quoted(name) + " is no attribute: write " + quoted(small));
+    for (const std::string_view ours : {"address", "method", "host", "path"}) {
+      if (name == ours || !is_slip_for(small, ours)) continue;
+      require(false, key, in_quotes(name) + " is no attribute: write " + in_quotes(ours));
+    }
     if (small.starts_with(header_prefix) || small.starts_with("headers.")) {
       require(name.starts_with(header_prefix) && is_field_name(name.substr(header_prefix.size())),
-              key, quoted(name) + R"( names no header: write one such as "header.x-api-key")");
+              key, in_quotes(name) + R"( names no header: write one such as "header.x-api-key")");
     }
   }
 
@@ -137,12 +159,13 @@ class ConfigChecker {
     if (attribute == "address") return check_range(key, value);
     if (attribute == "path") {
       require(value.starts_with('/') || value.starts_with('*'), key,
-              "no path fits " + quoted(value) + ": write " + quoted("/" + value));
-      require(value.find_first_of("?#") == std::string::npos, key,
-              "no path fits " + quoted(value) + ", since a path has no query: end it before that");
+              "no path fits " + in_quotes(value) + ": write " + in_quotes("/" + value));
+      require(
+          value.find_first_of("?#") == std::string::npos, key,
+          "no path fits " + in_quotes(value) + ", since a path has no query: end it before that");
     } else if (attribute == "host") {
       require(value.size() <= bare_host(value).size() + (value.ends_with('.') ? 1 : 0), key,
-              "no host fits " + quoted(value) + ": write only the name, with no scheme or port");
+              "no host fits " + in_quotes(value) + ": write only the name, with no scheme or port");
     }
   }
 
@@ -152,9 +175,9 @@ class ConfigChecker {
       check_attribute(key, attribute);
       require(!values.empty(), key,
               "nothing fits an empty list: give " + attribute + " a value, or leave it out");
-      for (const std::string& value : values) {
-        check_value(key, attribute, value);
-      }
+      check_items(values, [&, &name = attribute](const std::string& value) {
+        check_value(key, name, value);
+      });
     }
   }
 
@@ -175,11 +198,9 @@ class ConfigChecker {
     require(!limit.name.empty() && limit.name.size() <= longest_name && is_printable(limit.name),
             "name", R"(a limit needs a name of 1 to 64 ASCII characters: write name = "login")");
     require(names_.insert(limit.name).second, "name",
-            "two limits are named " + quoted(limit.name) + ": give this one another name");
+            "two limits are named " + in_quotes(limit.name) + ": give this one another name");
     check_match(limit.match, "match.");
-    for (const std::string& attribute : limit.per) {
-      check_attribute("per", attribute);
-    }
+    check_items(limit.per, [&](const std::string& name) { check_attribute("per", name); });
     require(limit.rate || limit.in_flight || limit.deny, "",
             R"(it limits nothing: write rate = "100/min", in_flight = 20 or deny = true)");
     require(!(limit.rate && limit.in_flight), "in_flight",
@@ -196,6 +217,7 @@ class ConfigChecker {
             R"(block_for is negative: write a length such as "15min")");
     check_own_cost(limit);
     check_table(limit);
+    if (limit.rate) check_room_in_store(limit, *limit.rate);
   }
 
   void check_own_cost(const PolicyLimit& limit) {
@@ -214,7 +236,13 @@ class ConfigChecker {
   }
 
   void check_table(const PolicyLimit& limit) {
-    require(limit.max_keys.value_or(1) >= 1, "max_keys", "max_keys is 0: write 1 or more");
+    require(limit.max_keys.value_or(1) >= 1, "max_keys",
+            "max_keys is out of range: write 1 or more");
+    require(!limit.deny || !limit.max_keys, "max_keys",
+            "deny = true counts no keys: remove max_keys");
+    require(
+        limit.rate || limit.max_keys || limit.when_full == WhenFull::deny, "when_full",
+        "without a rate or max_keys no table is ever full: write max_keys, or remove when_full");
     require(limit.keep_idle.get() >= Duration{} && limit.keep_idle.get() <= Rate::max_window,
             "keep_idle", R"(keep_idle is out of range: write a length such as "5min")");
     require(limit.local_share > 0 && limit.local_share <= 1, "local_share",
@@ -223,9 +251,24 @@ class ConfigChecker {
             "local_share", R"(local_share does nothing here: write when_unavailable = "local")");
   }
 
+  void check_room_in_store(const PolicyLimit& limit, const AnyAlgorithm& rule) {
+    const std::optional<StoreKind> store = kind_of_store(config_.store);
+    if (store == StoreKind::file) {
+      require(rule.name() != "sliding_log" || rule.capacity() <= largest_log_in_file, "rate",
+              "a file holds a sliding_log of at most 1000: write a lower rate, or "
+              R"(algorithm = "ring_window_strict")");
+      require(limit.max_keys.value_or(1) <= most_keys_in_file, "max_keys",
+              "a file cannot hold so many keys: write at most 100000000");
+    } else if (store == StoreKind::redis) {
+      require(rule.window() % std::chrono::microseconds{1} == Duration{}, "rate",
+              "Redis counts in microseconds: write a window that is a whole number of them");
+    }
+  }
+
   const PolicyConfig& config_;
   std::string_view table_;
   std::size_t index_ = 0;
+  std::optional<std::size_t> item_;
   std::set<std::string_view> names_;
   std::optional<ConfigFault> fault_;
 };

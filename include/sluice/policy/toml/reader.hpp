@@ -1,0 +1,196 @@
+#pragma once
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <sluice/detail/base/rate_text.hpp>
+#include <sluice/policy/config.hpp>
+#include <sluice/policy/detail/config_faults.hpp>
+#include <sluice/policy/toml/document.hpp>
+#include <sluice/policy/toml/entry.hpp>
+#include <sluice/policy/toml/keys.hpp>
+#include <sluice/policy/toml/rate_keys.hpp>
+#include <sluice/policy/toml/store_text.hpp>
+
+// From the file's tables to a `PolicyConfig`. What is wrong however a policy was written is left to
+// `ConfigChecker`, whose faults get their lines here.
+namespace sluice::detail::policy_file {
+
+/// A number that `T` cannot hold becomes one that is out of any range.
+template <class T>
+T clamped(std::int64_t number) noexcept {
+  if (number < 0) return 0;
+  return std::in_range<T>(number) ? static_cast<T>(number) : std::numeric_limits<T>::max();
+}
+
+/// To TOML, `header.x-plan` is a table in a table. This gives each value its whole name.
+inline std::vector<Entry> attributes_of(const Entry& table, const std::string& prefix = {}) {
+  std::vector<Entry> all;
+  for (Entry& member : table.members()) {
+    member.key.insert(0, prefix);
+    if (member.node->is_table() && !member.node->as_table()->empty()) {
+      const std::vector<Entry> inner = attributes_of(member, member.key + ".");
+      all.insert(all.end(), inner.begin(), inner.end());
+    } else {
+      all.push_back(std::move(member));
+    }
+  }
+  return all;
+}
+
+inline PolicyMatch read_match(const Entry& table) {
+  if (!table.node->is_table()) table.refuse_type("a table", R"({ path = "/login" })");
+  refuse_strayed_keys(table);
+  PolicyMatch match;
+  for (const Entry& attribute : attributes_of(table)) {
+    if (match.emplace(attribute.key, attribute.texts("...")).second) continue;
+    attribute.refuse(attribute.key + " is given twice: write it once, with a list of values");
+  }
+  return match;
+}
+
+inline PolicyCost read_cost(const Entry& table) {
+  refuse_unknown_keys(table, cost_keys);
+  const std::optional<Entry> match = table.find("match");
+  const std::optional<Entry> cost = table.find("cost");
+  if (!cost) table.refuse("this [[cost]] has no cost: write one such as cost = 5");
+  return {match ? read_match(*match) : PolicyMatch{}, cost->whole_number("5")};
+}
+
+inline double read_share(const Entry& share) {
+  if (const std::optional<double> number = share.node->value<double>()) return *number;
+  std::string_view rest = trim(share.node->value_or(std::string_view{}));
+  const Fraction above = to_fraction(take_number(rest));
+  const bool has_slash = take_front(rest, 1) == "/";
+  const Fraction below = to_fraction(take_number(rest));
+  if (!has_slash || !rest.empty() || above.denominator != 1 || below.denominator != 1 ||
+      below.numerator == 0) {
+    share.refuse_type("a number, or a fraction in quotes", R"(0.25 or "1/3")");
+  }
+  return static_cast<double>(above.numerator) / static_cast<double>(below.numerator);
+}
+
+/// The keys that stand on a limit, or at the top for all rates.
+inline void read_store_settings(const Entry& table, PolicyLimit& limit) {
+  if (const auto entry = table.find("max_keys")) {
+    limit.max_keys = clamped<std::size_t>(entry->whole_number("100000"));
+  }
+  if (const auto entry = table.find("when_full")) {
+    limit.when_full = entry->enumerator<WhenFull>({"deny", "admit", "share"});
+  }
+  if (const auto entry = table.find("keep_idle")) limit.keep_idle = entry->duration();
+  if (const auto entry = table.find("when_unavailable")) {
+    limit.when_unavailable = entry->enumerator<WhenUnavailable>({"admit", "deny", "local"});
+  }
+  if (const auto entry = table.find("local_share")) limit.local_share = read_share(*entry);
+}
+
+inline void refuse_keys_of_a_rate(const Entry& table) {
+  for (const Entry& member : table.members()) {
+    if (!is_among(member.key, rate_only_keys)) continue;
+    member.refuse(member.key + R"( needs a rate: write one such as rate = "100/min", or remove )" +
+                  member.key);
+  }
+}
+
+inline PolicyLimit read_limit(const Entry& table, const PolicyLimit& rate_defaults) {
+  refuse_unknown_keys(table, limit_keys);
+  PolicyLimit limit = table.find("rate") ? rate_defaults : PolicyLimit{};
+  if (const auto entry = table.find("name")) limit.name = entry->text("login");
+  if (const auto entry = table.find("match")) limit.match = read_match(*entry);
+  if (const auto entry = table.find("per")) limit.per = entry->texts("address");
+  limit.rate = read_rule(table);
+  if (!limit.rate) refuse_keys_of_a_rate(table);
+  if (const auto entry = table.find("in_flight")) limit.in_flight = entry->whole_number("20");
+  if (const auto entry = table.find("deny")) limit.deny = entry->flag();
+  if (const auto entry = table.find("shadow")) limit.shadow = entry->flag();
+  if (const auto entry = table.find("cost")) {
+    if (entry->node->is_string()) {
+      limit.cost = entry->text({});
+    } else {
+      limit.cost = entry->whole_number("5");
+    }
+  }
+  if (const auto entry = table.find("count")) {
+    limit.count = entry->enumerator<Counted>({"all", "failures", "successes"});
+  }
+  if (const auto entry = table.find("block_for")) limit.block_for = entry->duration();
+  read_store_settings(table, limit);
+  // The share at the top is for the limits that fall back on a local count.
+  if (limit.when_unavailable != WhenUnavailable::local && !table.find("local_share")) {
+    limit.local_share = 1;
+  }
+  return limit;
+}
+
+inline std::vector<PolicyLimit> read_limits(const Entry& top) {
+  PolicyLimit rate_defaults;
+  read_store_settings(top, rate_defaults);
+  std::vector<PolicyLimit> limits;
+  bool is_any_local = false;
+  for (const Entry& table : tables_of(top, "limit")) {
+    limits.push_back(read_limit(table, rate_defaults));
+    is_any_local = is_any_local || limits.back().when_unavailable == WhenUnavailable::local;
+  }
+  // A file that is being written is empty for a moment, and a reload must not take that for a wish.
+  if (limits.empty()) {
+    top.refuse("the file has no limit, and may be cut short: write at least one [[limit]]");
+  }
+  if (const auto share = top.find("local_share"); share && !is_any_local) {
+    share->refuse(R"(local_share does nothing here: write when_unavailable = "local")");
+  }
+  return limits;
+}
+
+/// The value that a fault is about, or else the table that lacks it.
+inline Entry entry_at_fault(const Entry& top, const ConfigFault& fault) {
+  Entry table = fault.table.empty() ? top : tables_of(top, fault.table)[fault.index];
+  for (const Entry& entry : attributes_of(table)) {
+    if (entry.key != fault.key) continue;
+    const std::vector<Entry> items = entry.items();
+    return fault.item && *fault.item < items.size() ? items[*fault.item] : entry;
+  }
+  // A limit may have the value from the top of the file.
+  return top.find(fault.key).value_or(table);
+}
+
+inline PolicyConfig read_config(std::string_view text, std::string_view file, StoreUse use) {
+  const toml::table document = parse_document(text, file);
+  const Entry top{file, {}, &document};
+  refuse_unknown_keys(top, top_keys);
+
+  PolicyConfig config;
+  if (const auto entry = top.find("store")) config.store = read_store(*entry, use);
+  if (const auto entry = top.find("prefix")) config.prefix = entry->text("shop");
+  if (const auto entry = top.find("trusted_proxies")) {
+    config.trusted_proxies = entry->texts("10.0.0.0/8");
+  }
+  if (const auto entry = top.find("ipv6_prefix")) {
+    config.ipv6_prefix = clamped<int>(entry->whole_number("64"));
+  }
+  if (const auto entry = top.find("client_field")) config.client_field = entry->text("X-Real-IP");
+  for (const Entry& table : tables_of(top, "exempt")) {
+    config.exempt.push_back(read_match(table));
+  }
+  for (const Entry& table : tables_of(top, "cost")) {
+    config.costs.push_back(read_cost(table));
+  }
+  config.limits = read_limits(top);
+
+  if (const std::optional<ConfigFault> fault = ConfigChecker::first_fault(config)) {
+    entry_at_fault(top, *fault).refuse(fault->cause);
+  }
+  if (use == StoreUse::replace_by_memory) config.store = "memory";
+  return config;
+}
+
+}  // namespace sluice::detail::policy_file
