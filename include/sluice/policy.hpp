@@ -122,7 +122,9 @@ class Policy {
     }
     detail::RequestValues values;
     version->read(detail::GatheredAttributes{key}, values);
-    return {version, (*version)[*limit], detail::key_of(values, (*version)[*limit].per)};
+    Key found{version, (*version)[*limit], {}};
+    detail::write_key(found.text, values, found.limit.per);
+    return found;
   }
 
   std::unique_ptr<detail::LivePolicy> live_;

@@ -44,6 +44,30 @@ class Address {
     return address;
   }
 
+  /// Every request has an address, and the C library takes longer over one than a limiter does over
+  /// the request. As there, a number with a leading zero is refused, since it might be octal.
+  static std::optional<Address> parse_ipv4(std::string_view text) noexcept {
+    std::uint64_t number = 0;
+    unsigned byte = 0;
+    int digits = 0;
+    int dots = 0;
+    for (const char letter : text) {
+      if (letter >= '0' && letter <= '9' && (digits == 0 || byte != 0)) {
+        byte = 10 * byte + static_cast<unsigned>(letter - '0');
+        if (byte > 255) return std::nullopt;
+        ++digits;
+      } else if (letter == '.' && digits != 0 && dots < 3) {
+        number = number << 8 | std::exchange(byte, 0U);
+        digits = 0;
+        ++dots;
+      } else {
+        return std::nullopt;
+      }
+    }
+    if (dots != 3 || digits == 0) return std::nullopt;
+    return Address{0, mapped | number << 8 | byte};
+  }
+
   /// A bare address: no port, brackets or zone.
   static std::optional<Address> parse(std::string_view text) noexcept {
     if (const std::optional<Address> address = parse_ipv4(text)) return address;
@@ -123,30 +147,6 @@ class Address {
 
   static std::uint64_t first_bits(int count) noexcept {
     return count <= 0 ? 0 : ~std::uint64_t{0} << std::max(64 - count, 0);
-  }
-
-  /// Every request has an address, and the C library takes longer over one than a limiter does over
-  /// the request. As there, a number with a leading zero is refused, since it might be octal.
-  static std::optional<Address> parse_ipv4(std::string_view text) noexcept {
-    std::uint64_t number = 0;
-    unsigned byte = 0;
-    int digits = 0;
-    int dots = 0;
-    for (const char letter : text) {
-      if (letter >= '0' && letter <= '9' && (digits == 0 || byte != 0)) {
-        byte = 10 * byte + static_cast<unsigned>(letter - '0');
-        if (byte > 255) return std::nullopt;
-        ++digits;
-      } else if (letter == '.' && digits != 0 && dots < 3) {
-        number = number << 8 | std::exchange(byte, 0U);
-        digits = 0;
-        ++dots;
-      } else {
-        return std::nullopt;
-      }
-    }
-    if (dots != 3 || digits == 0) return std::nullopt;
-    return Address{0, mapped | number << 8 | byte};
   }
 
   std::uint64_t high_ = 0;

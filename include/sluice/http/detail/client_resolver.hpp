@@ -55,6 +55,11 @@ class ClientResolver {
     return client->without_nat64();
   }
 
+  [[nodiscard]] bool is_trusted(const Address& address) const noexcept {
+    return std::ranges::any_of(trusted_,
+                               [&](const Network& network) { return network.contains({address}); });
+  }
+
   /// `192.0.2.1`, `2001:db8::/64` or `unknown`.
   void append_key(std::string& key, const std::optional<Address>& client) const {
     if (!client) {
@@ -77,11 +82,6 @@ class ClientResolver {
     /// Whether it ended at an untrusted or malformed entry, so that nothing to its left counts.
     bool has_ended = false;
   };
-
-  [[nodiscard]] bool is_trusted(const Address& address) const noexcept {
-    return std::ranges::any_of(trusted_,
-                               [&](const Network& network) { return network.contains({address}); });
-  }
 
   /// Reads from the right, where each entry was written by a proxy that is already trusted. What
   /// the client wrote, however long, is never reached. An entry that is no address ends the search

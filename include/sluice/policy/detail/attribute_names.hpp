@@ -25,12 +25,11 @@ inline std::string lower_case_of(std::string_view text) {
 /// As in HTTP, the case of a header's name makes no difference. That of other names does.
 SLUICE_INLINE bool is_same_attribute(std::string_view one, std::string_view other) noexcept {
   if (one.size() != other.size()) return false;
-  const bool is_header = one.starts_with(header_prefix);
-  for (std::size_t at = 0; at < one.size(); ++at) {
-    if (one[at] == other[at]) continue;
-    if (!is_header || lower_case_of(one[at]) != lower_case_of(other[at])) return false;
-  }
-  return true;
+  if (one.empty()) return true;
+  if (one.front() != other.front()) return false;
+  const auto is_same_letter = [](char a, char b) { return lower_case_of(a) == lower_case_of(b); };
+  return one == other ||
+         (one.starts_with(header_prefix) && std::ranges::equal(one, other, is_same_letter));
 }
 
 using AttributeId = std::size_t;

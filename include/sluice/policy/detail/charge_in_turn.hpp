@@ -1,6 +1,7 @@
 #pragma once
 
 #include <utility>
+#include <vector>
 
 #include <sluice/detail/base/exceptions.hpp>
 #include <sluice/detail/base/scope_exit.hpp>
@@ -8,13 +9,12 @@
 #include <sluice/policy/applied_limit.hpp>
 #include <sluice/policy/config.hpp>
 #include <sluice/policy/detail/check.hpp>
-#include <sluice/policy/detail/rate_table.hpp>
+#include <sluice/policy/detail/local_table.hpp>
 
 namespace sluice::detail {
 
-/// Charges a request to all of its rates or to none, where a call of the limiter `L` is cheap. It
+/// Charges a request to all of its rates or to none, where each is a `LocalTable`. It
 /// looks before it charges, so that a flood of denied requests never holds the quota of others.
-template <class L>
 class ChargeInTurn {
  public:
   /// `is_peek_final` promises that a limit which had room still has it when it is charged. Without
@@ -28,6 +28,7 @@ class ChargeInTurn {
     charge.decide_enforced(is_peek_final);
     charge.decide_shadows_and_block();
     is_whole = true;
+    if (!is_peek_final && !check.is_denied) charge.close_final_permits();
   }
 
  private:
@@ -64,32 +65,38 @@ class ChargeInTurn {
       if (!limit.rate) continue;
       if (limit.shadow) check_.is_denied ? peek(applied) : take(applied, false);
       if (Check::starts_block(applied) &&
-          limiter_of(applied).block_for(applied.key, limit.block_for.get())) {
+          table_of(applied).block_for(applied.key, limit.block_for.get())) {
         Check::note_block(applied);
       }
     }
   }
 
-  [[nodiscard]] L& limiter_of(const AppliedLimit& applied) const noexcept {
-    return RateTableOf<L>::limiter_of(check_.table_of(applied));
+  [[nodiscard]] LocalTable& table_of(const AppliedLimit& applied) const noexcept {
+    return static_cast<LocalTable&>(check_.table_of(applied));
   }
 
   void peek(AppliedLimit& applied) {
-    applied.decision = limiter_of(applied).peek(applied.key, applied.cost);
+    table_of(applied).look(applied.key, applied.cost, applied.decision);
     check_.note(applied);
   }
 
   void take(AppliedLimit& applied, bool may_be_undone) {
-    L& limiter = limiter_of(applied);
     if (may_be_undone || applied.limit->count != Counted::all) {
       check_.charges.reserve(check_.limits.size());  // before the charge, since it can throw
-      Permit<> permit = limiter.try_reserve(applied.key, applied.cost);
+      Permit<> permit = table_of(applied).reserve(applied.key, applied.cost);
       applied.decision = permit.decision();
       check_.charges.push_back({&applied, std::move(permit)});
     } else {
-      applied.decision = limiter.try_acquire(applied.key, applied.cost);
+      table_of(applied).acquire(applied.key, applied.cost, applied.decision);
     }
     check_.note(applied);
+  }
+
+  /// Those that were taken only in case of a denial. A file remembers few permits for a key.
+  void close_final_permits() {
+    std::erase_if(check_.charges, [](const Check::OpenCharge& charge) {
+      return charge.applied->limit->count == Counted::all;
+    });
   }
 
   void refund_all() noexcept {
@@ -101,12 +108,5 @@ class ChargeInTurn {
 
   Check& check_;
 };
-
-/// Closes the permits that were taken only in case of a denial. A file remembers few of them.
-inline void keep_final_charges(Check& check) {
-  std::erase_if(check.charges, [](const Check::OpenCharge& charge) {
-    return charge.applied->limit->count == Counted::all;
-  });
-}
 
 }  // namespace sluice::detail

@@ -62,6 +62,7 @@ struct Check {
       }
       note(applied);
     }
+    if (is_denied) slots.clear();
   }
 
   /// Whether a limit's decision starts a block. During one the reason is `blocked`.

@@ -117,8 +117,10 @@ class CompiledPolicy {
         const PolicyLimit& limit = config.limits[number - first_limit];
         const Cost cost = std::max(cost_as_written.value_or(1), cost_resolved.value_or(1));
         if (applied.empty()) applied.reserve(scratch.candidates.size());
-        applied.push_back({&limit, key_of(request, (*this)[limit].per),
-                           own_cost(limit, request).value_or(limit.rate ? cost : 1)});
+        AppliedLimit& met = applied.emplace_back();
+        met.limit = &limit;
+        met.cost = own_cost(limit, request).value_or(limit.rate ? cost : 1);
+        write_key(met.key, request, (*this)[limit].per);
       }
     }
     return true;

@@ -13,6 +13,7 @@
 #include <sluice/policy/detail/charge_in_turn.hpp>
 #include <sluice/policy/detail/check.hpp>
 #include <sluice/policy/detail/limit_key.hpp>
+#include <sluice/policy/detail/local_table.hpp>
 #include <sluice/policy/detail/policy_clock.hpp>
 #include <sluice/policy/detail/rate_table.hpp>
 #include <sluice/policy/detail/store.hpp>
@@ -46,15 +47,12 @@ class FilePolicyStore final : public PolicyStore {
         .keep_idle = limit.keep_idle,
         .max_permits = max_permits_of(limit)};
     const std::string name = stored_name(limit.name) + (has_keys ? ".sluice" : ".global.sluice");
-    return std::make_shared<RateTableOf<Limiter>>(folder_ / name, *limit.rate, options,
-                                                  PolicyClock{now_, true});
+    return std::make_shared<LocalTableOf<Limiter>>(folder_ / name, *limit.rate, options,
+                                                   PolicyClock{now_, true});
   }
 
   /// Another process can take what a look has shown, so no look is final.
-  void charge(Check& check) override {
-    ChargeInTurn<Limiter>::run(check, false);
-    keep_final_charges(check);
-  }
+  void charge(Check& check) override { ChargeInTurn::run(check, false); }
 
  private:
   /// Under a `count`, each request holds a permit until its outcome is known. Each permit adds to

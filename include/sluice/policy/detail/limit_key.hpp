@@ -30,8 +30,9 @@ inline void shorten_key(std::string& key) {
 }
 
 /// The values of `per`, joined by `|`. One that is missing counts as empty.
-inline std::string key_of(const RequestValues& request, const std::vector<AttributeId>& per) {
-  std::string key{per.size() == 1 ? request[per[0]].value_or("") : ""};
+inline void write_key(std::string& key, const RequestValues& request,
+                      const std::vector<AttributeId>& per) {
+  if (per.size() == 1 && request[per[0]]) key.append(*request[per[0]]);
   for (std::size_t index = 0; per.size() > 1 && index < per.size(); ++index) {
     if (index > 0) key.push_back('|');
     for (const char letter : request[per[index]].value_or("")) {
@@ -40,7 +41,6 @@ inline std::string key_of(const RequestValues& request, const std::vector<Attrib
     }
   }
   if (key.size() > longest_plain_key) shorten_key(key);
-  return key;
 }
 
 /// A limit's name as a part of a file's name or a Redis key: percent-encoded, but for letters,

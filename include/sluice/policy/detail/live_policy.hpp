@@ -115,19 +115,19 @@ class LivePolicy {
     return std::make_unique<MemoryPolicyStore>(options.now);
   }
 
-  /// False if the rates are still to be charged, which must not happen under the group's lock.
+  /// False if a remote store has yet to decide, which must not happen under the group's lock.
   bool decide_locally(const AttributeSource& source, Check& check) {
     Group& group = groups_[this_thread_group()];
     const std::lock_guard guard{group.mutex};
     check.policy = group.version;
     check.is_exempt = !check.policy->match(source, group.scratch, check.limits);
-    check.decide_all_but_rates();
     const auto is_rate = [](const AppliedLimit& applied) {
       return applied.limit->rate.has_value();
     };
-    if (std::ranges::none_of(check.limits, is_rate)) return true;
-    if (store_->is_remote()) return false;
-    store_->charge(check);
+    const bool has_rate = std::ranges::any_of(check.limits, is_rate);
+    if (has_rate && store_->is_remote()) return false;
+    check.decide_all_but_rates();
+    if (has_rate) store_->charge(check);
     return true;
   }
 

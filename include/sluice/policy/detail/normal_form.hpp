@@ -49,24 +49,31 @@ struct PathForms {
 class PathNormalizer {
  public:
   [[nodiscard]] PathForms normalize(std::string_view target) {
-    std::size_t end = 0;
-    bool is_normal = target.starts_with('/');
-    for (char previous = '\0'; end < target.size(); ++end) {
-      const char letter = target[end];
-      if (letter == '?' || letter == '#') break;
-      if (letter == '%' || (previous == '/' && (letter == '/' || letter == '.'))) is_normal = false;
-      previous = letter;
+    const std::size_t plain = plain_length(target);
+    if (plain != 0 && (plain == target.size() || target[plain] == '?')) [[likely]] {
+      const std::string_view path = without_last_slash(target.substr(0, plain));
+      return {path, path};
     }
-    const std::string_view path = target.substr(0, end);
-    if (is_normal) [[likely]] {
-      return {without_last_slash(path), without_last_slash(path)};
-    }
+    const std::string_view path = target.substr(0, std::min(target.find('?'), target.find('#')));
     written_.assign("/");
     append_decoded(written_, without_origin(path));
     return {without_last_slash(written_), resolve(without_last_slash(written_))};
   }
 
  private:
+  /// How much of the target's start is a path in normal form, as all of most are.
+  static std::size_t plain_length(std::string_view target) noexcept {
+    if (!target.starts_with('/')) return 0;
+    std::size_t end = 1;
+    for (; end < target.size(); ++end) {
+      const char letter = target[end];
+      if (letter > '?') continue;
+      if (letter == '?' || letter == '#' || letter == '%') break;
+      if ((letter == '/' || letter == '.') && target[end - 1] == '/') break;
+    }
+    return end;
+  }
+
   static std::string_view without_last_slash(std::string_view path) noexcept {
     if (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
     return path;

@@ -5,7 +5,9 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include <sluice/algorithm/any_algorithm.hpp>
@@ -24,12 +26,24 @@
 
 namespace sluice::detail {
 
+class RedisTable final : public RateTable {
+ public:
+  using Limiter = RedisLimiter<AnyAlgorithm>;
+
+  RedisTable(const RedisClient& client, const AnyAlgorithm& rule, const Limiter::Options& options)
+      : limiter{client, rule, options} {}
+
+  Decision peek(std::string_view key, Cost cost) override { return limiter.peek(key, cost); }
+  bool reset(std::string_view key) override { return limiter.reset(key); }
+  std::optional<std::size_t> size() override { return std::nullopt; }
+
+  Limiter limiter;
+};
+
 /// Charges a request to all of its rates in Redis at once, wherever in a cluster their keys lie. A
 /// denial then takes a second round trip, to give back what the other rates have charged.
 class RedisCharge : public std::enable_shared_from_this<RedisCharge> {
  public:
-  using Limiter = RedisLimiter<AnyAlgorithm>;
-
   RedisCharge(CallsInFlight& charges, Check check, std::function<void(Check)> done)
       : flight_{charges}, check_{std::move(check)}, done_{std::move(done)} {}
 
@@ -46,8 +60,8 @@ class RedisCharge : public std::enable_shared_from_this<RedisCharge> {
   }
 
  private:
-  [[nodiscard]] Limiter& limiter_of(const AppliedLimit& applied) const noexcept {
-    return RateTableOf<Limiter>::limiter_of(check_.table_of(applied));
+  [[nodiscard]] RedisTable::Limiter& limiter_of(const AppliedLimit& applied) const noexcept {
+    return static_cast<RedisTable&>(check_.table_of(applied)).limiter;
   }
 
   void send(Check::OpenCharge& charge, bool may_be_undone) {
@@ -69,6 +83,8 @@ class RedisCharge : public std::enable_shared_from_this<RedisCharge> {
     for (const Check::OpenCharge& charge : check_.charges) {
       check_.note(*charge.applied);
     }
+    // Only now, or requests that a rate denies would each hold a slot for a round trip.
+    check_.decide_all_but_rates();
     awaited_ = 1;
     for (Check::OpenCharge& charge : check_.charges) {
       if (Check::starts_block(*charge.applied)) {
@@ -107,7 +123,7 @@ class RedisCharge : public std::enable_shared_from_this<RedisCharge> {
 /// A `RedisLimiter` for each rate, on one client. Usage lies in Redis, so a limit that has changed
 /// just gets a new limiter.
 class RedisPolicyStore final : public PolicyStore {
-  using Limiter = RedisCharge::Limiter;
+  using Limiter = RedisTable::Limiter;
 
  public:
   /// Each limit adds its own settings to `options`.
@@ -123,7 +139,7 @@ class RedisPolicyStore final : public PolicyStore {
     options.prefix.append(":").append(stored_name(limit.name));
     options.when_unavailable = limit.when_unavailable;
     options.local_share = limit.local_share;
-    return std::make_shared<RateTableOf<Limiter>>(client_, *limit.rate, options);
+    return std::make_shared<RedisTable>(client_, *limit.rate, options);
   }
 
   [[nodiscard]] bool is_remote() const noexcept override { return true; }

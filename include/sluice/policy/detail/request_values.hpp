@@ -31,7 +31,8 @@ class AttributeSource {
   /// A header's name comes in lower case. The text must last until the check returns.
   [[nodiscard]] virtual std::optional<std::string_view> find(std::string_view name) const = 0;
 
-  /// Follows `address` back through the trusted proxies.
+  /// Follows `address` back through the trusted proxies. It is not asked if that is a bare IPv4
+  /// address of no proxy.
   [[nodiscard]] virtual std::optional<Address> client(const ClientRules& rules,
                                                       std::string_view address) const {
     return rules.resolver.resolve(Header{*this, rules, address});
@@ -94,6 +95,12 @@ class RequestValues {
  private:
   std::string_view read_address(const AttributeSource& source, const ClientRules& rules,
                                 std::string_view text) {
+    // The usual case: a bare IPv4 address has one spelling, and this one is no proxy.
+    const std::optional<Address> peer = Address::parse_ipv4(text);
+    if (peer && !rules.resolver.is_trusted(*peer)) [[likely]] {
+      client_ = Network{*peer};
+      return text;
+    }
     const std::optional<Address> address = source.client(rules, text);
     if (!address) {
       client_ = Network::parse(text);  // a key of `ClientIdentifier`'s, such as 2001:db8::/64

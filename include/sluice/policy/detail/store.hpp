@@ -33,7 +33,7 @@ class PolicyStore {
   virtual void carry_over(const PolicyLimit& /*limit*/, RateTable& /*table*/,
                           const FormerRate& /*former*/) {}
 
-  /// Whether charging waits for another machine.
+  /// Whether charging waits for another machine. Such a store decides the other limits too.
   [[nodiscard]] virtual bool is_remote() const noexcept { return false; }
 
   /// Decides every rate of the check. If that ends up denied, nothing stays charged.

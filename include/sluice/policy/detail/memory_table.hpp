@@ -1,0 +1,85 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include <sluice/algorithm/any_algorithm.hpp>
+#include <sluice/algorithm/ring_window.hpp>
+#include <sluice/keyed_limiter.hpp>
+#include <sluice/policy/config.hpp>
+#include <sluice/policy/detail/local_table.hpp>
+#include <sluice/policy/detail/policy_clock.hpp>
+#include <sluice/policy/detail/tally.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice::detail {
+
+class MemoryTable : public LocalTable {
+ public:
+  /// Whether other keys may take the last places during a check. Each group of threads runs one
+  /// check at a time.
+  [[nodiscard]] virtual bool is_crowded(const PolicyLimit& limit) const noexcept = 0;
+
+  virtual void reconfigure(const AnyAlgorithm& rule) = 0;
+
+  /// In the other table, usage counts as if it were all spent now.
+  virtual void copy_usage_to(MemoryTable& other) const = 0;
+  virtual void charge(std::string_view key, Cost cost) = 0;
+};
+
+/// Null for another algorithm.
+inline const RingWindow* ring_in(const AnyAlgorithm& rule) {
+  return rule.visit([]<class A>([[maybe_unused]] const A& chosen) -> const RingWindow* {
+    if constexpr (std::same_as<A, RingWindow>) {
+      return &chosen;
+    } else {
+      return nullptr;
+    }
+  });
+}
+
+/// `A` is `AnyAlgorithm`, or the default, `RingWindow`, which by its own type is faster and
+/// smaller.
+template <class A>
+class MemoryTableOf final
+    : public LocalTableOf<KeyedLimiter<std::string, A, PolicyClock>, MemoryTable> {
+ public:
+  MemoryTableOf(const PolicyLimit& limit, const PolicyClock& clock)
+      : MemoryTableOf::LocalTableOf{typed(*limit.rate),
+                                    KeyedLimiterOptions<A>{.max_keys = max_keys_of(limit),
+                                                           .when_full = limit.when_full,
+                                                           .keep_idle = limit.keep_idle},
+                                    clock} {}
+
+  [[nodiscard]] bool is_crowded(const PolicyLimit& limit) const noexcept override {
+    return this->limiter_.size() + thread_group_count >= max_keys_of(limit);
+  }
+
+  void reconfigure(const AnyAlgorithm& rule) override { this->limiter_.reconfigure(typed(rule)); }
+
+  void copy_usage_to(MemoryTable& other) const override {
+    this->limiter_.for_each_usage([&](const std::string& key, const KeyUsage<1>& usage) {
+      other.charge(key, usage.used[0]);
+      other.block_for(key, usage.blocked_for);
+    });
+  }
+
+  void charge(std::string_view key, Cost cost) override { this->limiter_.charge(key, cost); }
+
+ private:
+  static const A& typed(const AnyAlgorithm& rule) {
+    if constexpr (std::same_as<A, RingWindow>) {
+      return *ring_in(rule);
+    } else {
+      return rule;
+    }
+  }
+
+  static std::size_t max_keys_of(const PolicyLimit& limit) noexcept {
+    return limit.max_keys.value_or(KeyedLimiterOptions<A>{}.max_keys);
+  }
+};
+
+}  // namespace sluice::detail

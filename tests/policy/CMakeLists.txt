@@ -1,0 +1,21 @@
+sluice_add_test(sluice-policy-test NATIVE_ONLY
+  SOURCES
+    config_test.cpp
+    matching_test.cpp
+    model_test.cpp
+    reload_test.cpp
+    threads_test.cpp
+    verdict_test.cpp
+  LIBRARIES sluice-test-process
+  LABELS threads)
+if(NOT TARGET sluice-policy-test)
+  return()
+endif()
+# These threads race for locks, not cycles, so optimizing them would only lengthen the build.
+target_compile_options(sluice-policy-test PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O0>)
+
+if(TARGET sluice-test-redis-server)
+  target_sources(sluice-policy-test PRIVATE redis_test.cpp)
+  target_compile_definitions(sluice-policy-test PRIVATE SLUICE_TESTS_REDIS)
+  target_link_libraries(sluice-policy-test PRIVATE sluice::redis sluice-test-redis-server)
+endif()

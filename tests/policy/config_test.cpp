@@ -1,0 +1,48 @@
+#include <gtest/gtest.h>
+
+#include <initializer_list>
+#include <string_view>
+
+#include "policy/fixture.hpp"
+#include "support/refusal.hpp"
+
+namespace sluice::testing {
+namespace {
+
+::testing::AssertionResult is_bad(const PolicyConfig& config,
+                                  std::initializer_list<std::string_view> parts) {
+  return is_refused([&] { return Policy{config}; }, parts);
+}
+
+TEST(PolicyConfig, WhatWouldMakeALimitDoNothingIsRefused) {
+  const auto matching = [](const PolicyMatch& match) {
+    return PolicyConfig{.limits = {{.name = "a", .match = match, .deny = true}}};
+  };
+  EXPECT_TRUE(is_bad({.limits = {{.name = "a"}}}, {"limit \"a\"", "limits nothing"}));
+  EXPECT_TRUE(is_bad(matching({{"path", {"login"}}}), {"write \"/login\""}));
+  EXPECT_TRUE(is_bad(matching({{"path", {"/find?q=*"}}}), {"query"}));
+  EXPECT_TRUE(is_bad(matching({{"path", {}}}), {"empty list"}));
+  EXPECT_TRUE(is_bad(matching({{"Path", {"/a"}}}), {"write \"path\""}));
+  EXPECT_TRUE(is_bad(matching({{"host", {"example.com:8080"}}}), {"port"}));
+  EXPECT_TRUE(is_bad(matching({{"address", {"10.0.*"}}}), {"10.0.0.0/8"}));
+  EXPECT_TRUE(is_bad({.exempt = {PolicyMatch{}}}, {"exempt 1", "every request"}));
+  EXPECT_TRUE(is_bad({.costs = {{.cost = 2}, {{{"path", {"/a"}}}, 5}}}, {"cost 2", "never"}));
+}
+
+TEST(PolicyConfig, ContradictionsAreRefused) {
+  const Rate rate{5, 1s};
+  EXPECT_TRUE(
+      is_bad({.limits = {{.name = "a", .rate = rate}, {.name = "a", .deny = true}}}, {"two"}));
+  EXPECT_TRUE(is_bad({.limits = {{.name = "a", .rate = rate, .in_flight = 1}}}, {"both"}));
+  EXPECT_TRUE(is_bad({.limits = {{.name = "a", .rate = rate, .cost = 6}}}, {"1 to 5"}));
+  EXPECT_TRUE(is_bad({.limits = {{.name = "a", .in_flight = 1, .block_for = 1s}}}, {"a rate"}));
+  EXPECT_TRUE(is_bad({.limits = {{.name = "a", .rate = rate, .local_share = 0.5}}}, {"local"}));
+}
+
+TEST(PolicyConfig, AStoreThatIsNotAtHandIsRefused) {
+  EXPECT_TRUE(is_bad({.store = "disk"}, {"file:FOLDER"}));
+  EXPECT_TRUE(is_bad({.store = "redis://127.0.0.1:1"}, {"redis_store()"}));
+}
+
+}  // namespace
+}  // namespace sluice::testing

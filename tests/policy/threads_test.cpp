@@ -1,0 +1,81 @@
+#include <gtest/gtest.h>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <functional>
+#include <string>
+
+#include "policy/fixture.hpp"
+#include "support/race.hpp"
+
+namespace sluice::testing {
+namespace {
+
+TEST_P(InEachStore, UnderRacingChecksAndReloadsEachLimitHoldsExactlyWhatWasAdmitted) {
+  constexpr std::size_t users = 7;
+  constexpr std::size_t routes = 5;
+  const auto policy_with = [](Cost global) {
+    return PolicyConfig{.limits = {{.name = "user", .per = {"user"}, .rate = Rate{150, 1h}},
+                                   {.name = "global", .rate = Rate{global, 1h}},
+                                   {.name = "route", .per = {"route"}, .rate = Rate{200, 1h}},
+                                   {.name = "at once", .in_flight = 6}}};
+  };
+  start(policy_with(5000));
+  std::array<std::atomic<Cost>, users> by_user{};
+  std::array<std::atomic<Cost>, routes> by_route{};
+  race([&](int thread) {
+    for (std::size_t step = 0; step < 400; ++step) {
+      if (thread == 0 && step % 20 == 0) reload(policy_with(step % 40 == 0 ? 6000 : 5000));
+      if (thread == 1 && step % 50 == 0) static_cast<void>(policy_->counters());
+      const std::size_t user = step % users;
+      const std::size_t route = (step + static_cast<std::size_t>(thread)) % routes;
+      if (ask({{"user", std::to_string(user)}, {"route", std::to_string(route)}}) == "admitted") {
+        ++by_user[user];
+        ++by_route[route];
+      }
+    }
+  });
+
+  Cost admitted = 0;
+  for (std::size_t user = 0; user < users; ++user) {
+    EXPECT_EQ(policy_->peek("user", {{"user", std::to_string(user)}}).remaining,
+              150 - by_user[user]);
+    admitted += by_user[user];
+  }
+  for (std::size_t route = 0; route < routes; ++route) {
+    EXPECT_EQ(policy_->peek("route", {{"route", std::to_string(route)}}).remaining,
+              200 - by_route[route]);
+  }
+  EXPECT_GT(admitted, 200);
+  EXPECT_EQ(policy_->peek("global", {}).remaining, 5000 - admitted);
+  EXPECT_EQ(policy_->peek("at once", {}).remaining, 6);
+  const PolicyCounters counters = policy_->counters();
+  EXPECT_EQ(static_cast<Cost>(counters.admitted), admitted);
+  EXPECT_EQ(counters.limits[1].matched, 400U * thread_count);
+}
+
+/// A check reads the wall clock first when it charges the calendar. By then it has looked at the
+/// small table, and so the clock can let another request take that table's last place.
+TEST(PolicyInMemory, ARequestThatLosesTheLastPlaceAfterItsLookIsChargedNothing) {
+  std::function<void()> on_second_reading;
+  std::atomic<int> readings = 0;
+  const auto now = [&]() -> Duration {
+    if (++readings == 2 && on_second_reading) on_second_reading();
+    return 1h;
+  };
+  const PolicyMatch late{{"user", {"late"}}};
+  Policy policy{
+      {.limits = {{.name = "daily", .match = late, .rate = CalendarWindow{5, Period::day}},
+                  {.name = "small", .per = {"id"}, .rate = Rate{5, 1h}, .max_keys = 1}}},
+      {.now = now}};
+  on_second_reading = [&] {
+    race([&](int) { EXPECT_EQ(verdict_of(policy.check({{"id", "quick"}})), "admitted"); }, 1);
+  };
+  readings = 0;
+  EXPECT_EQ(policy.check({{"user", "late"}}).decision().reason, Reason::table_full);
+  EXPECT_EQ(policy.peek("daily", {}).remaining, 5);
+}
+
+}  // namespace
+}  // namespace sluice::testing
