@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
 #include <exception>
 #include <string>
 #include <thread>
@@ -30,6 +31,7 @@ struct Request {
   std::string address;
   std::string api_key;
   std::string path;
+  std::size_t route;
 };
 
 std::string route(std::size_t number) {
@@ -43,7 +45,8 @@ std::vector<Request> requests_of(int network) {
     const std::string host = std::to_string(client / 250) + "." + std::to_string(client % 250);
     requests.push_back({"10." + std::to_string(network) + "." + host,
                         "key-" + std::to_string(network) + "-" + std::to_string(client),
-                        route(client % busy_routes) + std::to_string(client)});
+                        route(client % busy_routes) + std::to_string(client),
+                        client % busy_routes});
   }
   return requests;
 }
@@ -98,10 +101,12 @@ void run(std::size_t count, int repetitions) {
 
   KeyedLimiter<std::string> by_address{plenty};
   KeyedLimiter<std::string> by_plan{plenty};
-  KeyedLimiter<std::string> by_route{plenty};
+  std::deque<KeyedLimiter<std::string>> by_route;
+  while (by_route.size() < busy_routes)
+    by_route.emplace_back(plenty);
   const auto call_bare = [&](const Request& request) {
     require(by_address.try_acquire(request.address) && by_plan.try_acquire(request.api_key) &&
-                by_route.try_acquire(request.address),
+                by_route[request.route].try_acquire(request.address),
             "a call was denied");
   };
   Policy small{policy_of(20)};

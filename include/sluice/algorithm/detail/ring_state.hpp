@@ -93,23 +93,25 @@ class RingEntries {
  public:
   RingEntries(State& state, Duration spacing) noexcept : state_{state}, spacing_{spacing} {}
 
-  [[nodiscard]] std::size_t size() const noexcept {
+  [[nodiscard]] SLUICE_INLINE std::size_t size() const noexcept {
     return is_wide() ? history().size() : packed().size;
   }
 
   /// A packed state has no room for expired entries, so they go with each admission.
-  [[nodiscard]] bool is_full() const noexcept { return !is_wide() || history().is_full(); }
+  [[nodiscard]] SLUICE_INLINE bool is_full() const noexcept {
+    return !is_wide() || history().is_full();
+  }
 
-  [[nodiscard]] Cost total() const noexcept {
+  [[nodiscard]] SLUICE_INLINE Cost total() const noexcept {
     return is_wide() ? history().total() : Cost{packed().total};
   }
 
-  [[nodiscard]] Duration newest_stamp() const noexcept {
+  [[nodiscard]] SLUICE_INLINE Duration newest_stamp() const noexcept {
     if (is_wide()) return history().newest_stamp();
     return size() == 0 ? Duration::min() : Duration{packed().newest_stamp};
   }
 
-  [[nodiscard]] Duration stamp(std::size_t index) const noexcept {
+  [[nodiscard]] SLUICE_INLINE Duration stamp(std::size_t index) const noexcept {
     if (is_wide()) return history().stamp(index);
     return Duration{packed().newest_stamp} - static_cast<Cost>(size() - 1 - index) * spacing_;
   }
@@ -198,7 +200,7 @@ class RingEntries {
   [[nodiscard]] auto& packed() const noexcept { return state_.packed_; }
   [[nodiscard]] History& history() const noexcept { return *packed().history; }
 
-  [[nodiscard]] bool fits_total(Cost cost) const noexcept {
+  [[nodiscard]] SLUICE_INLINE bool fits_total(Cost cost) const noexcept {
     return total() + cost <= RingState::max_total;
   }
 

@@ -40,7 +40,7 @@ struct SlidingSum {
 
   /// A reading older than the newest entry is judged at that entry's stamp.
   template <HistoryLike H>
-  [[nodiscard]] static Duration judged_at(const H& history, Duration now) noexcept {
+  [[nodiscard]] SLUICE_INLINE static Duration judged_at(const H& history, Duration now) noexcept {
     return now < history.newest_stamp() ? history.newest_stamp() : now;
   }
 

@@ -38,24 +38,23 @@ class ChargeInTurn {
     return applied.limit->rate && !applied.limit->shadow;
   }
 
-  /// The first limit needs no look, since nothing has to be undone if it has no room.
   void decide_enforced(bool is_peek_final) {
-    AppliedLimit* first = nullptr;
-    AppliedLimit* last = nullptr;
+    const AppliedLimit* last = nullptr;
+    bool has_room = !check_.is_denied;
+    for (const AppliedLimit& applied : check_.limits) {
+      if (!is_enforced(applied)) continue;
+      // The first limit needs no look, since nothing has to be undone if it has no room.
+      has_room =
+          has_room && (last == nullptr || table_of(applied).has_room(applied.key, applied.cost));
+      last = &applied;
+    }
+    for (AppliedLimit& applied : check_.limits) {
+      if (!has_room && is_enforced(applied)) peek(applied);
+    }
+    if (check_.is_denied) return;
     for (AppliedLimit& applied : check_.limits) {
       if (!is_enforced(applied)) continue;
-      last = &applied;
-      if (first == nullptr) {
-        first = &applied;
-      } else {
-        peek(applied);
-      }
-    }
-    if (first != nullptr && check_.is_denied) return peek(*first);
-    for (AppliedLimit& applied : check_.limits) {
-      if (is_enforced(applied) && !check_.is_denied) {
-        take(applied, !is_peek_final && &applied != last);
-      }
+      check_.is_denied ? peek(applied) : take(applied, !is_peek_final && &applied != last);
     }
   }
 
@@ -76,7 +75,7 @@ class ChargeInTurn {
   }
 
   void peek(AppliedLimit& applied) {
-    table_of(applied).look(applied.key, applied.cost, applied.decision);
+    applied.decision = table_of(applied).peek(applied.key, applied.cost);
     check_.note(applied);
   }
 

@@ -117,10 +117,11 @@ class CompiledPolicy {
         const PolicyLimit& limit = config.limits[number - first_limit];
         const Cost cost = std::max(cost_as_written.value_or(1), cost_resolved.value_or(1));
         if (applied.empty()) applied.reserve(scratch.candidates.size());
-        AppliedLimit& met = applied.emplace_back();
+        AppliedLimit met;
         met.limit = &limit;
         met.cost = own_cost(limit, request).value_or(limit.rate ? cost : 1);
-        write_key(met.key, request, (*this)[limit].per);
+        applied.push_back(std::move(met));
+        write_key(applied.back().key, request, (*this)[limit].per);
       }
     }
     return true;

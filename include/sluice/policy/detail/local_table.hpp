@@ -14,17 +14,12 @@ namespace sluice::detail {
 /// A `RateTable` on this machine, whose calls are cheap enough to make one after the other.
 class LocalTable : public RateTable {
  public:
+  /// The verdict of `peek`, for less work.
+  virtual bool has_room(std::string_view key, Cost cost) = 0;
   /// It writes the decision in place: copying one just after it was written stalls the processor.
-  virtual void look(std::string_view key, Cost cost, Decision& decision) = 0;
   virtual void acquire(std::string_view key, Cost cost, Decision& decision) = 0;
   virtual Permit<> reserve(std::string_view key, Cost cost) = 0;
   virtual bool block_for(std::string_view key, Duration length) = 0;
-
-  Decision peek(std::string_view key, Cost cost) final {
-    Decision decision;
-    look(key, cost, decision);
-    return decision;
-  }
 };
 
 /// The calls of `Base`, which is or extends `LocalTable`, on a limiter.
@@ -34,8 +29,10 @@ class LocalTableOf : public Base {
   template <class... Arguments>
   explicit LocalTableOf(const Arguments&... arguments) : limiter_{arguments...} {}
 
-  void look(std::string_view key, Cost cost, Decision& decision) final {
-    decision = limiter_.peek(key, cost);
+  Decision peek(std::string_view key, Cost cost) final { return limiter_.peek(key, cost); }
+
+  bool has_room(std::string_view key, Cost cost) final {
+    return cost >= 0 && limiter_.remaining(key) >= cost;
   }
 
   void acquire(std::string_view key, Cost cost, Decision& decision) final {

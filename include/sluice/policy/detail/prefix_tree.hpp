@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <string>
 #include <utility>
 #include <vector>
@@ -37,9 +38,10 @@ class PrefixTree {
     for (const Node* node = &root_; next != end;) {
       node = find_child(*node, *next);
       if (node == nullptr) return;
-      for (const char letter : node->label) {
-        if (next == end || *next++ != letter) return;
-      }
+      const std::string& label = node->label;
+      if (end - next < std::ssize(label)) return;
+      if (label.size() > 1 && !std::equal(label.begin(), label.end(), next)) return;
+      next += std::ssize(label);
       for (const std::size_t number : node->numbers) {
         numbers.push_back(number);
       }
