@@ -118,6 +118,28 @@ TEST(ClientIdentifier, APeerWithNoAddressIsNotTakenForAUnixSocket) {
   EXPECT_EQ(key_of("", "192.0.2.1", clients), "unknown");
 }
 
+TEST(ClientIdentifier, ReadsAGrpcPeer) {
+  const std::vector<std::pair<std::string, std::string>> keys{
+      {"ipv4:192.0.2.1:40064", "192.0.2.1"},
+      {"ipv6:%5B::ffff:192.0.2.1%5D:40064", "192.0.2.1"},
+      {"ipv6:%5B2001:db8::1%5D:40064", "2001:db8::/64"},
+      {"ipv6:[2001:db8::1]:40064", "2001:db8::/64"},
+      {"ipv6:%5Bfe80::1%25eth0%5D:40064", "fe80::/64"},
+      {"ipv4:", "unknown"},
+      {"ipv6:%5B", "unknown"},
+      {"ipv6:%5B%5D:1", "unknown"},
+      {"ipv6:%5B2001:db8::1", "unknown"}};
+  const http::AddressRanges ranges{"192.0.2.1", "2001:db8::1", "fe80::1"};
+  for (const auto& [peer, key] : keys) {
+    EXPECT_EQ(key_of(peer), key) << peer;
+    EXPECT_EQ(ranges.contains(peer), key != "unknown") << peer;
+  }
+  EXPECT_FALSE(ranges.contains("ipv4:192.0.2.2:40064"));
+  EXPECT_EQ(key_of("ipv6:%5B::1%5D:40064", "192.0.2.1"), "192.0.2.1");
+  EXPECT_EQ(key_of("unix-abstract:site", "192.0.2.1", ClientIdentifier{{"unix:"}}), "192.0.2.1");
+  EXPECT_EQ(key_of("10.0.0.1", "ipv4:192.0.2.1:80"), "10.0.0.1") << "no proxy writes that";
+}
+
 TEST(ClientIdentifier, ForwardedIsReadByItsOwnSyntaxWhateverTheClientPutBeforeIt) {
   const ClientIdentifier clients{{"10.0.0.0/8"}, 64, "forwarded"};
   const std::vector<std::pair<std::string, std::string>> keys{

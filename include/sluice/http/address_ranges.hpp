@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <sluice/http/detail/address.hpp>
+#include <sluice/http/detail/header_section.hpp>
 #include <sluice/http/detail/network.hpp>
 #include <sluice/http/detail/network_set.hpp>
 
@@ -21,10 +22,10 @@ class AddressRanges {
   AddressRanges(std::initializer_list<std::string_view> ranges)
       : AddressRanges(std::vector<std::string>(ranges.begin(), ranges.end())) {}
 
-  /// The address may have a port. A prefix, such as the key `2001:db8::/64`, is contained if one
-  /// range holds all of it. Text that is neither is not contained.
+  /// The address may have a port, or be a gRPC peer. A prefix, such as the key `2001:db8::/64`, is
+  /// contained if one range holds all of it. Text that is neither is not contained.
   [[nodiscard]] bool contains(std::string_view address) const noexcept {
-    const std::optional<detail::Address> endpoint = detail::Address::parse_endpoint(address);
+    const std::optional<detail::Address> endpoint = detail::Peer::parse(address).address;
     const std::optional<detail::Network> asked =
         endpoint ? detail::Network{*endpoint} : detail::Network::parse(address);
     return asked && networks_.contains(*asked);

@@ -21,7 +21,8 @@ class ClientIdentifier {
 
   /// `forwarded_for()` gives all the header lines of the client field in order, joined by commas,
   /// and no trailer. It is called only if the peer is a trusted proxy. A peer on a Unix socket
-  /// starts with `unix:`. A client with no IP address is `unknown`.
+  /// starts with `unix:`, and gRPC's `ServerContext::peer()` is read as it is. A client with no IP
+  /// address is `unknown`.
   template <std::invocable ForwardedFor>
   [[nodiscard]] std::string identify(std::string_view peer, ForwardedFor forwarded_for) const {
     std::string key;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,12 +15,28 @@ namespace sluice::detail {
 struct Peer {
   static constexpr std::string_view unix_socket = "unix:";
 
+  /// As a socket names its peer, or as gRPC does.
   static Peer parse(std::string_view text) noexcept {
-    return {Address::parse_endpoint(text), text.starts_with(unix_socket)};
+    if (text.starts_with("ipv4:") || text.starts_with("ipv6:")) {
+      return {parse_uri_endpoint(text.substr(text.find(':') + 1))};
+    }
+    return {Address::parse_endpoint(text),
+            text.starts_with(unix_socket) || text.starts_with("unix-abstract:")};
   }
 
   std::optional<Address> address{};
   bool is_unix_socket = false;
+
+ private:
+  /// gRPC's peer is a URI, so its brackets may be percent-encoded: `%5B::1%5D:40064`.
+  static std::optional<Address> parse_uri_endpoint(std::string_view text) noexcept {
+    constexpr std::string_view opening = "%5B";
+    if (!text.starts_with(opening)) return Address::parse_endpoint(text);
+    text.remove_prefix(opening.size());
+    const std::size_t closing = text.rfind("%5D");
+    if (closing == std::string_view::npos) return std::nullopt;
+    return Address::parse_endpoint(text.substr(0, closing));
+  }
 };
 
 /// A view of what says whose request it is: the peer, and the lines of the header fields.
