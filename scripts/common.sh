@@ -107,6 +107,12 @@ provide_haproxy() {
   ((status == 0)) || fail "install haproxy, then run this again"
 }
 
+# It is large, so it is not among the component_packages, which scripts/test installs.
+provide_grpc() {
+  pkg-config --exists grpc++ || install_packages libgrpc++-dev ||
+    fail "install gRPC for C++, then run this again"
+}
+
 # Points SLUICE_VALKEY_PREFIX at Valkey and hiredis 1.x, unless it is set. With micromamba, installs
 # them under build/.
 provide_valkey() {

@@ -16,6 +16,7 @@ endmacro()
 
 sluice_declare_component(asio Boost::headers Boost 1.81 CONFIG)
 sluice_declare_component(beast Boost::headers Boost 1.81 CONFIG)
+sluice_declare_component(grpc PkgConfig::sluice_grpc grpc++ 1.51 MODULE)
 sluice_declare_component(httplib sluice::cpp-httplib cpp-httplib MODULE)
 sluice_declare_component(redis sluice::hiredis hiredis MODULE)
 sluice_declare_component(toml sluice::toml-libraries sluice-toml MODULE)

@@ -28,6 +28,7 @@ file(GLOB pages CONFIGURE_DEPENDS RELATIVE "${sluice_SOURCE_DIR}"
 set(integration_pages docs/http.md docs/redis-client.md docs/redis.md docs/waiting.md)
 set(core_pages ${pages})
 list(REMOVE_ITEM core_pages ${integration_pages})
+list(REMOVE_ITEM core_pages docs/grpc.md)
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   list(REMOVE_ITEM core_pages docs/mapped.md)
 endif()
@@ -35,6 +36,7 @@ endif()
 compile_pages(docs_core_code PAGES ${core_pages})
 compile_pages(docs_integration_code PAGES ${integration_pages}
   USING sluice::asio sluice::beast sluice::httplib sluice::redis)
+compile_pages(docs_grpc_code PAGES docs/grpc.md USING sluice::grpc)
 add_test(NAME docs_links COMMAND awk -f tests/docs/links.awk ${pages}
   WORKING_DIRECTORY "${sluice_SOURCE_DIR}")
 
