@@ -118,10 +118,10 @@ struct Beast {
 
 /// Guards the handlers of a Beast server whose requests have this `Body`. A `peer` is the
 /// remote endpoint of a TCP socket or of a Unix socket.
-template <RequestLimiter L, class Body = boost::beast::http::string_body>
+template <detail::LimiterOrPolicy L, class Body = boost::beast::http::string_body>
 class BeastMiddleware {
  public:
-  using Options = http::Options<Beast<Body>, typename L::Algorithm>;
+  using Options = typename Middleware<Beast<Body>, L>::Options;
   using Admission = typename Middleware<Beast<Body>, L>::Admission;
   using Response = typename Beast<Body>::Response;
 

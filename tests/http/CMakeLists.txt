@@ -40,6 +40,11 @@ sluice_add_test(sluice-http-test
     trailer_test.cpp
   LIBRARIES sluice-test-httplib-server ${libraries})
 
+sluice_add_test(sluice-http-policy-test
+  SOURCES policy_test.cpp
+  LIBRARIES sluice::beast sluice::httplib sluice::redis sluice-test-beast-server
+    sluice-test-redis-server)
+
 if(TARGET beast_server)
   target_sources(sluice-http-test PRIVATE beast_example_test.cpp)
   target_compile_definitions(sluice-http-test PRIVATE

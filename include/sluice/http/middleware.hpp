@@ -30,6 +30,10 @@
 #include <sluice/limiter.hpp>
 #include <sluice/permit.hpp>
 
+namespace sluice {
+class Policy;
+}
+
 namespace sluice::detail {
 
 template <class L>
@@ -69,10 +73,26 @@ concept RequestLimiter = detail::or_say(
   { limiter.try_acquire(key, cost) } -> std::same_as<Decision>;
 };
 
+}  // namespace sluice::http
+
+namespace sluice::detail {
+
+/// The middleware for a policy is in `sluice/policy/`, so that only its users compile it.
+template <class L>
+concept LimiterOrPolicy = std::same_as<L, Policy> || http::RequestLimiter<L>;
+
+}  // namespace sluice::detail
+
+namespace sluice::http {
+
 /// Guards the handlers of one framework with a limiter, which must outlive it. Any thread may use
 /// it.
-template <Framework F, RequestLimiter L>
+template <Framework F, detail::LimiterOrPolicy L>
 class Middleware {
+  static_assert(!std::same_as<L, Policy>,
+                "sluice: for a Policy, include <sluice/policy/httplib.hpp> or "
+                "<sluice/policy/beast.hpp>.");
+
   using A = typename L::Algorithm;
   using Amount = CostOf<A>;
 
@@ -365,21 +385,10 @@ class Middleware {
     }
   }
 
-  void set_denial(Response& response, const Decision& denial) const {
-    detail::ScratchString body;
-    if (options_.problem_json) {
-      wording_.append_problem_body(*body, denial);
-    } else {
-      body->append(detail::Wording::plain_body(denial));
-    }
-    const std::string_view type = options_.problem_json ? "application/problem+json" : "text/plain";
-    F::set_denial(response, detail::Wording::status(denial), type, *body);
-  }
-
   void deny(const Request& request, Response& response, const Admission& admission) const {
     const Decision& denial = admission.decision_;
-    if constexpr (requires { F::prepare_denial(request); }) F::prepare_denial(request);
-    set_denial(response, denial);
+    detail::write_denial<F>(request, response, denial, options_.problem_json,
+                            [&](std::string& body) { wording_.append_problem_body(body, denial); });
     admission.write_fields(response);
     if (options_.on_denial) options_.on_denial(request, response, denial);
   }

@@ -42,18 +42,40 @@ inline std::optional<std::int64_t> number_after(std::string_view marker,
   return number;
 }
 
+/// Of the items of a `RateLimit` field, the one that binds. A comma in a name ends no item.
+inline std::optional<ReportedQuota> tightest_item(std::string_view field) noexcept {
+  std::optional<ReportedQuota> tightest;
+  std::size_t parameters = 0;
+  bool is_in_name = false;
+  for (std::size_t at = 0; at <= field.size(); ++at) {
+    const char letter = at < field.size() ? field[at] : ',';
+    if (letter == '"') {
+      is_in_name = !is_in_name;
+      parameters = at;
+    } else if (is_in_name) {
+      if (letter == '\\') ++at;
+    } else if (letter == ',') {
+      const std::string_view item = field.substr(parameters, at - parameters);
+      parameters = at;
+      const auto remaining = number_after(";r=", item);
+      if (!remaining) continue;
+      const ReportedQuota quota{*remaining, number_after(";t=", item).value_or(0)};
+      if (!tightest || quota.binds_more_than(*tightest)) tightest = quota;
+    }
+  }
+  return tightest;
+}
+
 /// Nothing if the response has no such fields, or if framework `F` cannot read them.
 template <class F, class Response>
 std::optional<ReportedQuota> read_reported_quota([[maybe_unused]] const Response& response) {
   if constexpr (ReadsResponseFields<F, Response>) {
-    const auto number = [&](std::string_view field, std::string_view marker) {
-      return number_after(marker, F::response_field(response, field));
+    const auto number = [&](std::string_view field) {
+      return number_after("", F::response_field(response, field));
     };
-    if (const auto remaining = number("RateLimit", ";r=")) {
-      return ReportedQuota{*remaining, number("RateLimit", ";t=").value_or(0)};
-    }
-    if (const auto remaining = number("X-RateLimit-Remaining", "")) {
-      return ReportedQuota{*remaining, number("X-RateLimit-Reset", "").value_or(0)};
+    if (const auto quota = tightest_item(F::response_field(response, "RateLimit"))) return quota;
+    if (const auto remaining = number("X-RateLimit-Remaining")) {
+      return ReportedQuota{*remaining, number("X-RateLimit-Reset").value_or(0)};
     }
   }
   return std::nullopt;

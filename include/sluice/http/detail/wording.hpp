@@ -17,6 +17,7 @@
 #include <sluice/detail/base/wide.hpp>
 #include <sluice/http/detail/more_quota.hpp>
 #include <sluice/http/detail/scratch_string.hpp>
+#include <sluice/http/framework.hpp>
 #include <sluice/http/options.hpp>
 #include <sluice/units.hpp>
 
@@ -40,7 +41,8 @@ class Wording {
              std::to_string(names.size()));
     }
     for (const std::string& given : names) {
-      const std::string name = quoted(given);
+      std::string name;
+      append_quoted(name, given);
       if (std::ranges::find(names_, name) != names_.end()) {
         refuse("policy_names has " + name + " twice");
       }
@@ -62,13 +64,22 @@ class Wording {
   }
 
   void append_problem_body(std::string& body, const Decision& denial) const {
+    append_problem_body(body, denial,
+                        [&] { append_name(body, binding_index(denial), limits_.value_or(1)); });
+  }
+
+  /// `append_names()` lists the limits that had no room.
+  template <class AppendNames>
+  static void append_problem_body(std::string& body, const Decision& denial,
+                                  AppendNames append_names) {
     if (is_our_fault(denial)) {
       body.append(R"({"type":"about:blank","title":"Service Unavailable","status":503})");
       return;
     }
     body.append(R"({"type":"https://iana.org/assignments/http-problem-types#quota-exceeded",)"
                 R"("title":"Too Many Requests","status":429,"violated-policies":[)");
-    append_name(body, binding_index(denial), limits_.value_or(1)).append("]}");
+    append_names();
+    body.append("]}");
   }
 
   /// Whether the fields of this decision say what is left.
@@ -107,26 +118,50 @@ class Wording {
     if (!value->empty()) send("RateLimit-Policy", *value);
 
     append_name(*value, binding_index(decision), limit_count<A>);
-    append_number(value->append(";r="), std::min(decision.remaining, largest_integer));
-    const Duration wait = decision.allowed ? until_more : retry_after(decision);
-    if (wait != never) append_number(value->append(";t="), whole_seconds(wait));
+    append_what_is_left(*value, decision, until_more);
     send("RateLimit", *value);
   }
 
- private:
-  /// A structured field's integer has at most 15 digits.
-  static constexpr Cost largest_integer = 999'999'999'999'999;
-
   /// The same escapes make a structured field's string and a JSON string.
-  static std::string quoted(std::string_view name) {
-    std::string text{"\""};
+  static void append_quoted(std::string& text, std::string_view name) {
+    text.push_back('"');
     for (const char letter : name) {
       if (letter < ' ' || letter > '~') refuse("a policy's name must be printable ASCII");
       if (letter == '"' || letter == '\\') text.push_back('\\');
       text.push_back(letter);
     }
-    return text.append("\"");
+    text.push_back('"');
   }
+
+  /// The parameters of an item of `RateLimit`.
+  static void append_what_is_left(std::string& text, const Decision& decision,
+                                  Duration until_more) {
+    append_number(text.append(";r="), std::min(decision.remaining, largest_integer));
+    const Duration wait = decision.allowed ? until_more : retry_after(decision);
+    if (wait != never) append_number(text.append(";t="), whole_seconds(wait));
+  }
+
+  static void append_quota(std::string& text, Cost quota) {
+    append_number(text.append(";q="), std::min(quota, largest_integer));
+  }
+
+  /// The parameters of an item of `RateLimit-Policy`, for the limit at `index` of a decision's.
+  template <class A>
+  static void append_policy(std::string& text, const A& limit, std::size_t index,
+                            const Decision& decision) {
+    Cost quota = limit.capacity();
+    if constexpr (requires { limit.rate(); }) {
+      quota = limit.rate().limit();  // not a bucket's burst
+    }
+    if (!has_varying_window(limit)) return append_rate(text, quota, limit.window());
+    if (has_made(decision, limit, index)) return append_rate(text, quota, decision.window);
+    // Only the binding limit's present window is known, and the field may leave one out.
+    append_quota(text, quota);
+  }
+
+ private:
+  /// A structured field's integer has at most 15 digits.
+  static constexpr Cost largest_integer = 999'999'999'999'999;
 
   static Duration retry_after(const Decision& denial) noexcept {
     return std::max<Duration>(denial.retry_after, std::chrono::seconds{1});
@@ -154,39 +189,48 @@ class Wording {
   /// The field's window is in whole seconds, so the quota is restated for the rounded window: 10
   /// in 100 ms is 100 in a second. It is rounded down, so that the rate is never overstated.
   static void append_rate(std::string& text, Cost quota, Duration window) {
+    if (window <= Duration{}) return append_quota(text, quota);
     const std::int64_t seconds = whole_seconds(window);
     const std::uint64_t rounded =
         as_unsigned(seconds) * as_unsigned(Duration{std::chrono::seconds{1}});
     const Cost restated = divide_down(multiply(as_unsigned(quota), rounded), as_unsigned(window));
-    append_number(text.append(";q="), std::min(restated, largest_integer));
+    append_quota(text, restated);
     append_number(text.append(";w="), seconds);
   }
 
   /// Every limit of the rule. Without one only the binding limit is known, if it has a window.
   template <class A>
   void append_policies(std::string& text, const Decision& decision, const A* rule) const {
-    const auto append = [&](std::size_t index, Cost quota, Duration window) {
-      if (window <= Duration{}) return;
-      append_name(text.append(text.empty() ? "" : ", "), index, limit_count<A>);
-      append_rate(text, quota, window);
+    const auto start_item = [&](std::size_t index) -> std::string& {
+      return append_name(text.append(text.empty() ? "" : ", "), index, limit_count<A>);
     };
-    if (rule == nullptr) return append(binding_index(decision), decision.limit, decision.window);
-    for_each_rule(*rule, [&](const auto& limit, std::size_t index) {
-      Cost quota = limit.capacity();
-      if constexpr (requires { limit.rate(); }) {
-        quota = limit.rate().limit();  // not a bucket's burst
-      }
-      if (!has_varying_window(limit)) return append(index, quota, limit.window());
-      if (has_made(decision, limit, index)) return append(index, quota, decision.window);
-      // Only the binding limit's present window is known, and the field may leave one out.
-      append_name(text.append(text.empty() ? "" : ", "), index, limit_count<A>);
-      append_number(text.append(";q="), quota);
-    });
+    if (rule != nullptr) {
+      for_each_rule(*rule, [&](const auto& limit, std::size_t index) {
+        if (limit.window() > Duration{}) append_policy(start_item(index), limit, index, decision);
+      });
+    } else if (decision.window > Duration{}) {
+      append_rate(start_item(binding_index(decision)), decision.limit, decision.window);
+    }
   }
 
   std::vector<std::string> names_;  // quoted
   std::optional<std::size_t> limits_;
   http::Fields fields_;
 };
+
+/// Sets a denial's status and body. With `is_json`, `append_problem(body)` writes that body.
+template <http::Framework F, class AppendProblem>
+void write_denial(const typename F::Request& request, typename F::Response& response,
+                  const Decision& denial, bool is_json, AppendProblem append_problem) {
+  if constexpr (requires { F::prepare_denial(request); }) F::prepare_denial(request);
+  ScratchString body;
+  if (is_json) {
+    append_problem(*body);
+  } else {
+    body->append(Wording::plain_body(denial));
+  }
+  const std::string_view type = is_json ? "application/problem+json" : "text/plain";
+  F::set_denial(response, Wording::status(denial), type, *body);
+}
 
 }  // namespace sluice::detail
