@@ -49,3 +49,13 @@ if(TARGET sluice::httplib AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
   sluice_strict_warnings(prefork_server)
   target_compile_options(prefork_server PRIVATE -O0)
 endif()
+
+# It is a server, so the gateway's tests run it.
+if(TARGET sluice::httplib AND TARGET sluice::toml)
+  add_executable(api_server api_server.cpp)
+  target_link_libraries(api_server PRIVATE sluice::httplib sluice::toml)
+  sluice_strict_warnings(api_server)
+  if(NOT MSVC)
+    target_compile_options(api_server PRIVATE -O0)
+  endif()
+endif()

@@ -94,17 +94,18 @@ provide_test_programs() {
 }
 
 # Debian starts a server that it installs unless policy-rc.d forbids it, so one does for that time.
-provide_haproxy() {
-  if has haproxy || [[ -x /usr/sbin/haproxy ]]; then return; fi
+# provide_without_service PROGRAM PACKAGE
+provide_without_service() {
+  if has "$1" || [[ -x /usr/sbin/$1 ]]; then return; fi
   local policy=/usr/sbin/policy-rc.d as_root=() is_ours=false status=0
   (($(id -u) == 0)) || as_root=(sudo)
   if has apt-get && [[ ! -e $policy ]]; then
     printf '#!/bin/sh\nexit 101\n' | "${as_root[@]}" install -m 755 /dev/stdin "$policy"
     is_ours=true
   fi
-  install_packages haproxy || status=$?
+  install_packages "$2" || status=$?
   if $is_ours; then "${as_root[@]}" rm "$policy"; fi
-  ((status == 0)) || fail "install haproxy, then run this again"
+  ((status == 0)) || fail "install $1, then run this again"
 }
 
 # It is large, so it is not among the component_packages, which scripts/test installs.

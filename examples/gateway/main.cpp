@@ -1,15 +1,13 @@
-// An HTTP server with a limit for each client, in memory or shared through Redis. Try:
+// An HTTP server with a limit for each client, in memory or shared through Redis, or with all the
+// limits of a policy file. Try:
 //
 //   gateway --limit 5/10s &
 //   curl -i http://127.0.0.1:8080/
 
 #include <httplib.h>
 
-#include <algorithm>
-#include <cctype>
 #include <cstdlib>
 #include <exception>
-#include <iostream>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,18 +18,13 @@
 #include <sluice/sluice.hpp>
 
 #include "client_and_global.hpp"
+#include "log.hpp"
+#include "policy_server.hpp"
 #include "server.hpp"
 #include "settings.hpp"
 
 namespace gateway {
 namespace {
-
-/// One write for a line, so that threads do not mix theirs. Others' text cannot add a line.
-void log(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char letter) { return std::iscntrl(letter) != 0; }, '?');
-  std::cerr << "gateway: " + text + "\n";
-}
 
 void greet(const httplib::Request& /*request*/, httplib::Response& response) {
   response.set_content("Hello\n", "text/plain");
@@ -93,7 +86,9 @@ int main(int count, char** arguments) {
   try {
     const std::optional<gateway::Settings> settings = gateway::read_settings(count, arguments);
     if (!settings) return EXIT_SUCCESS;
-    if (settings->redis) {
+    if (settings->policy) {
+      gateway::serve_policy(*settings->policy, settings->port);
+    } else if (settings->redis) {
       gateway::serve_from_redis(*settings);
     } else {
       gateway::serve_from_memory(*settings);

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstddef>
+#include <functional>
 #include <future>
 #include <iostream>
 #include <stdexcept>
@@ -110,19 +111,19 @@ inline int bind_port(httplib::Server& server, int port) {
   return bound;
 }
 
-/// Answers GET / and POST / until SIGINT or SIGTERM, and then finishes the requests under way.
-/// Call it before any other thread starts.
-inline void serve(int port, const httplib::Server::Handler& handler) {
+/// Serves until SIGINT or SIGTERM, and then finishes the requests under way. With `on_hangup`,
+/// SIGHUP calls that. Call it before any other thread starts.
+inline void run(httplib::Server& server, int port,
+                const std::function<void()>& on_hangup = nullptr) {
   // Threads inherit this mask, so the signals reach only the `sigwait` below.
-  sigset_t stop_signals;
-  sigemptyset(&stop_signals);
-  sigaddset(&stop_signals, SIGINT);
-  sigaddset(&stop_signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  if (on_hangup) sigaddset(&signals, SIGHUP);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
-  httplib::Server server;
   tune(server);
-  route(server, handler);
   const int bound = bind_port(server, port);
 
   std::future<bool> listening = std::async(std::launch::async, [&server] {
@@ -137,9 +138,18 @@ inline void serve(int port, const httplib::Server::Handler& handler) {
   std::cout << "listening on http://" << host << ':' << bound << std::endl;
 
   int received = 0;
-  sigwait(&stop_signals, &received);
+  while (sigwait(&signals, &received) == 0 && received == SIGHUP) {
+    on_hangup();
+  }
   server.stop();
   if (!listening.get()) throw std::runtime_error{"cannot accept connections any more"};
+}
+
+/// Answers GET / and POST /, as `run` does.
+inline void serve(int port, const httplib::Server::Handler& handler) {
+  httplib::Server server;
+  route(server, handler);
+  run(server, port);
 }
 
 }  // namespace gateway

@@ -4,6 +4,7 @@
 
 #include <iostream>
 #include <stdexcept>
+#include <utility>
 
 #include <sluice/algorithm/any_algorithm.hpp>
 
@@ -17,7 +18,8 @@ constexpr const char* examples = R"(A RATE is such as 100/s, 5/10s, 600/min, 100
 Examples:
   gateway --limit 5/10s
   gateway --limit 100/min --global-limit 1000/s --algorithm token_bucket
-  gateway --trusted-proxy 127.0.0.1 --redis redis://127.0.0.1:6379 --shadow)";
+  gateway --trusted-proxy 127.0.0.1 --redis redis://127.0.0.1:6379 --shadow
+  gateway --policy examples/policy.toml)";
 
 sluice::Rate read_rate(const std::string& flag, const std::string& text) {
   const sluice::ParsedRate rate = sluice::Rate::try_parse(text);
@@ -31,6 +33,19 @@ std::string algorithm_help(const std::string& chosen) {
     help.append("\n  ").append(name).append(name == chosen ? " (default)" : "");
   }
   return help;
+}
+
+void refuse_flags_beside_policy(const CLI::App& app) {
+  for (const auto& [flag, in_file] : {std::pair{"--limit", "a [[limit]] with per = [\"address\"]"},
+                                      {"--global-limit", "a [[limit]] with no per"},
+                                      {"--algorithm", "algorithm in each [[limit]]"},
+                                      {"--trusted-proxy", "trusted_proxies"},
+                                      {"--redis", "the URL as store"},
+                                      {"--shadow", "shadow = true in each [[limit]]"}}) {
+    if (app.count(flag) == 0) continue;
+    throw std::invalid_argument{std::string{flag} +
+                                " does not go with --policy: in the file, write " + in_file};
+  }
 }
 
 }  // namespace
@@ -63,6 +78,10 @@ std::optional<Settings> read_settings(int count, const char* const* arguments) {
            "While it fails, requests are admitted and the errors logged",
            [&](const std::string& url) { settings.redis = url; });
   app.add_flag("--shadow", settings.shadow, "Deny nothing, and log what would have been denied");
+  add_text("--policy", "FILE",
+           "Take all limits from this file, and answer every path.\n"
+           "GET /metrics has its counters, and SIGHUP reloads it",
+           [&](const std::string& file) { settings.policy = file; });
 
   try {
     app.parse(count, arguments);
@@ -72,6 +91,7 @@ std::optional<Settings> read_settings(int count, const char* const* arguments) {
   } catch (const CLI::ParseError& error) {
     throw std::invalid_argument{std::string{error.what()} + " (see --help)"};
   }
+  if (settings.policy) refuse_flags_beside_policy(app);
   return settings;
 }
 

@@ -16,6 +16,8 @@ struct Settings {
   std::vector<std::string> trusted_proxies{};
   std::optional<std::string> redis{};
   bool shadow = false;
+  /// The file that takes the place of all the above but the port.
+  std::optional<std::string> policy{};
 };
 
 /// Gives nothing once it has printed the help. Throws `std::invalid_argument` for a bad flag.

@@ -1,10 +1,20 @@
 find_program(SLUICE_NGINX nginx PATHS /usr/sbin)
+find_program(SLUICE_PROMTOOL promtool)
 
 sluice_add_test(sluice-gateway-test NATIVE_ONLY
-  SOURCES program_test.cpp shared_store_test.cpp
+  SOURCES policy_test.cpp program_test.cpp shared_store_test.cpp
   LIBRARIES sluice::httplib sluice-test-redis-server)
-target_compile_definitions(sluice-gateway-test PRIVATE SLUICE_GATEWAY="$<TARGET_FILE:gateway>")
-add_dependencies(sluice-gateway-test gateway)
+target_compile_definitions(sluice-gateway-test PRIVATE
+  SLUICE_GATEWAY="$<TARGET_FILE:gateway>"
+  SLUICE_API_SERVER="$<TARGET_FILE:api_server>"
+  SLUICE_EXAMPLE_POLICY="${sluice_SOURCE_DIR}/examples/policy.toml")
+add_dependencies(sluice-gateway-test api_server gateway)
+
+if(SLUICE_PROMTOOL)
+  target_compile_definitions(sluice-gateway-test PRIVATE SLUICE_PROMTOOL="${SLUICE_PROMTOOL}")
+else()
+  message(STATUS "sluice: skipping the check of the gateway's metrics, which needs promtool")
+endif()
 
 if(SLUICE_NGINX)
   target_sources(sluice-gateway-test PRIVATE nginx_test.cpp)

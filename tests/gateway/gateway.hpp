@@ -1,7 +1,9 @@
 #pragma once
 
+#include <gtest/gtest.h>
 #include <httplib.h>
 
+#include <csignal>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -34,6 +36,16 @@ class Visitor {
     return answer(client_.Post("/", body, "text/plain"));
   }
 
+  httplib::Response send(const std::string& method, const std::string& path,
+                         const std::string& body = {}, const httplib::Headers& fields = {}) {
+    httplib::Request request;
+    request.method = method;
+    request.path = path;
+    request.headers = fields;
+    request.body = body;
+    return answer(client_.send(request));
+  }
+
   Statuses statuses(int requests, const httplib::Headers& fields = {}) {
     Statuses seen;
     for (int request = 0; request < requests; ++request) {
@@ -64,6 +76,15 @@ struct GatewayRun {
   Process process;
 };
 
+/// What a run that must fail printed.
+inline std::string complaint(const Words& flags) {
+  GatewayRun run{flags};
+  EXPECT_TRUE(eventually([&] { return !run.process.is_running(); }));
+  run.process.signal(SIGKILL);
+  EXPECT_EQ(run.process.wait(), 1);
+  return run.process.output();
+}
+
 /// The program, ready for requests.
 class Gateway {
  public:
@@ -78,9 +99,11 @@ class Gateway {
   [[nodiscard]] std::string log() const { return run_.process.output(); }
   [[nodiscard]] Visitor from(const std::string& address) const { return Visitor{port_, address}; }
 
+  void signal(int number) { run_.process.signal(number); }
+
   /// The exit code.
-  int stop(int signal) {
-    run_.process.signal(signal);
+  int stop(int number) {
+    signal(number);
     return run_.process.wait();
   }
 

@@ -22,15 +22,6 @@ using ::testing::Le;
 using ::testing::Not;
 using ::testing::StartsWith;
 
-/// What a run that must fail printed.
-std::string complaint(const Words& flags) {
-  GatewayRun run{flags};
-  EXPECT_TRUE(eventually([&] { return !run.process.is_running(); }));
-  run.process.signal(SIGKILL);
-  EXPECT_EQ(run.process.wait(), 1);
-  return run.process.output();
-}
-
 int open_connection(int port) {
   const int socket = bind_loopback().descriptor;
   sockaddr_in address{};

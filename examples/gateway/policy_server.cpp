@@ -1,0 +1,84 @@
+#include "policy_server.hpp"
+
+#include <httplib.h>
+
+#include <cstddef>
+#include <exception>
+#include <string>
+
+#include <sluice/policy/httplib.hpp>
+#include <sluice/policy/redis.hpp>
+#include <sluice/policy/toml.hpp>
+
+#include "log.hpp"
+#include "server.hpp"
+
+namespace gateway {
+namespace {
+
+using httplib::ContentReader;
+using httplib::Request;
+using httplib::Response;
+
+/// It reads the body, so an upload holds its in-flight slots for as long as that takes.
+void greet_after_body(const Request& /*request*/, Response& response, const ContentReader& read) {
+  response.status = read([](const char*, std::size_t) { return true; }) ? 200 : 413;
+  response.set_content("Hello\n", "text/plain");
+}
+
+/// Whether cpp-httplib lets a handler read this request's body.
+bool can_read_body(const Request& request) {
+  if (request.method == "DELETE") return request.has_header("Content-Length");
+  return request.method == "POST" || request.method == "PUT" || request.method == "PATCH";
+}
+
+void route_all(httplib::Server& server, const httplib::Server::HandlerWithContentReader& handler,
+               const sluice::Policy& policy) {
+  const httplib::Server::HandlerWithContentReader with_capped_body =
+      [handler](const Request& request, Response& response, const ContentReader& read) {
+        bool is_whole = true;
+        const auto drop = [&](const auto&) { return is_whole = drop_body(request, read); };
+        handler(request, response, {drop, nullptr});
+        if (!is_whole) refuse_body(request, response, 413, "Content Too Large\n");
+      };
+  const std::string any_path = R"([\s\S]*)";
+  server.Post(any_path, with_capped_body).Put(any_path, with_capped_body);
+  server.Patch(any_path, with_capped_body).Delete(any_path, with_capped_body);
+
+  server.set_pre_routing_handler([handler, &policy](const Request& request, Response& response) {
+    using Outcome = httplib::Server::HandlerResponse;
+    const bool has_body =
+        request.has_header("Transfer-Encoding") ||
+        request.get_header_value("Content-Length").find_first_not_of('0') != std::string::npos;
+    if (has_body && can_read_body(request)) return Outcome::Unhandled;
+    if (request.path == "/metrics" && (request.method == "GET" || request.method == "HEAD")) {
+      response.status = 200;
+      response.set_content(sluice::to_prometheus(policy.counters()), "text/plain; version=0.0.4");
+    } else {
+      handler(request, response, {[](const auto&) { return true; }, nullptr});
+    }
+    if (has_body) refuse_body(request, response, response.status, std::string{response.body});
+    return Outcome::Handled;
+  });
+}
+
+}  // namespace
+
+void serve_policy(const std::string& file, int port) {
+  const auto log_error = [](const sluice::RedisError& error) { log("Redis: " + error.message); };
+  sluice::Policy policy{sluice::read_policy(file), {.redis = sluice::redis_store({}, log_error)}};
+  const sluice::http::HttplibMiddleware limit{policy};
+  const auto reload = [&] {
+    try {
+      policy.reload(sluice::read_policy(file));
+      log("reloaded " + file);
+    } catch (const std::exception& error) {
+      log(std::string{"keeping the old policy: "} + error.what());
+    }
+  };
+  httplib::Server server;
+  route_all(server, limit(greet_after_body), policy);
+  run(server, port, reload);
+}
+
+}  // namespace gateway
