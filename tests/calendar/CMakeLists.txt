@@ -2,8 +2,9 @@ if(CMAKE_CROSSCOMPILING OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   return()
 endif()
 
-# Only an installed date library has its zones built.
-find_package(date QUIET)
+if(NOT TARGET date::date)
+  find_package(date QUIET)
+endif()
 if(NOT TARGET date::date-tz)
   message(STATUS "sluice: skipping the calendar's tests, which need the date library's zones")
   return()

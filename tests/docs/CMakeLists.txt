@@ -25,17 +25,17 @@ endfunction()
 
 file(GLOB pages CONFIGURE_DEPENDS RELATIVE "${sluice_SOURCE_DIR}"
   "${sluice_SOURCE_DIR}/README.md" "${sluice_SOURCE_DIR}/docs/*.md")
-set(integration_pages docs/http.md docs/redis-client.md docs/redis.md docs/waiting.md)
+set(integration_pages docs/http.md docs/policy.md docs/policy-file.md docs/redis-client.md
+  docs/redis.md docs/waiting.md)
 set(core_pages ${pages})
-list(REMOVE_ITEM core_pages ${integration_pages})
-list(REMOVE_ITEM core_pages docs/grpc.md)
+list(REMOVE_ITEM core_pages ${integration_pages} docs/grpc.md)
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   list(REMOVE_ITEM core_pages docs/mapped.md)
 endif()
 
 compile_pages(docs_core_code PAGES ${core_pages})
 compile_pages(docs_integration_code PAGES ${integration_pages}
-  USING sluice::asio sluice::beast sluice::httplib sluice::redis)
+  USING sluice::asio sluice::beast sluice::httplib sluice::redis sluice::toml)
 compile_pages(docs_grpc_code PAGES docs/grpc.md USING sluice::grpc)
 add_test(NAME docs_links COMMAND awk -f tests/docs/links.awk ${pages}
   WORKING_DIRECTORY "${sluice_SOURCE_DIR}")

@@ -134,6 +134,21 @@ class ConfigChecker {
             in_quotes(range) + R"( is no address: write one such as "192.0.2.1" or "10.0.0.0/8")");
   }
 
+  void check_single(std::string_view key, const std::string& text, std::string_view separators) {
+    if (text.find_first_of(separators) == std::string::npos) return;
+    require(false, key, in_quotes(text) + R"( is taken as one: write a list, as in ["a", "b"])");
+  }
+
+  /// Routers and regular expressions have wildcards that here would be plain characters.
+  void check_path_syntax(std::string_view key, const std::string& path) {
+    const auto has = [&](std::string_view part) { return path.find(part) != std::string::npos; };
+    if (has(", ") || has(",/") || has("|/")) check_single(key, path, ",|");
+    if (!has("/:") && !has("/{") && !has("/<") && !has("/.*")) return;
+    require(false, key,
+            in_quotes(path) + " has a wildcard of another kind: write * for any text, or " +
+                "percent-encode a character that is meant as it stands");
+  }
+
   /// One changed letter makes another word of a short name, as `cost` is of `host`.
   static bool is_slip_for(std::string_view name, std::string_view ours) noexcept {
     if (name.starts_with(ours) && is_one_of(name.substr(ours.size()), "s es")) return true;
@@ -145,6 +160,7 @@ class ConfigChecker {
   void check_attribute(std::string_view key, const std::string& name) {
     const std::string small = lower_case_of(name);
     require(!name.empty(), key, R"(an attribute has no name: write one such as "address")");
+    check_single(key, name, ",|");
     for (const std::string_view ours : {"address", "method", "host", "path"}) {
       if (name == ours || !is_slip_for(small, ours)) continue;
       require(false, key, in_quotes(name) + " is no attribute: write " + in_quotes(ours));
@@ -157,7 +173,9 @@ class ConfigChecker {
 
   void check_value(std::string_view key, std::string_view attribute, const std::string& value) {
     if (attribute == "address") return check_range(key, value);
+    if (attribute == "method" || attribute == "host") check_single(key, value, ",| ");
     if (attribute == "path") {
+      check_path_syntax(key, value);
       require(value.starts_with('/') || value.starts_with('*'), key,
               "no path fits " + in_quotes(value) + ": write " + in_quotes("/" + value));
       require(

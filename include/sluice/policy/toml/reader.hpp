@@ -52,7 +52,12 @@ inline PolicyMatch read_match(const Entry& table) {
   refuse_strayed_keys(table);
   PolicyMatch match;
   for (const Entry& attribute : attributes_of(table)) {
-    if (match.emplace(attribute.key, attribute.texts("...")).second) continue;
+    const std::vector<std::string> values = attribute.texts("...");
+    for (const std::string& value : values) {
+      if (!value.starts_with("${") || !value.ends_with('}')) continue;
+      attribute.refuse("only store takes a variable from the environment: write the value itself");
+    }
+    if (match.emplace(attribute.key, values).second) continue;
     attribute.refuse(attribute.key + " is given twice: write it once, with a list of values");
   }
   return match;
