@@ -79,33 +79,42 @@ provide_component_packages() {
   done
 }
 
-install_server() {
-  install_packages "$1" || return
-  say "Debian may have started $1 as a service. The tests start their own, so you can disable it"
+services_started_at_boot() {
+  find /etc/systemd/system/multi-user.target.wants -type l 2>/dev/null | sort || true
 }
 
-# The Redis tests and the gateway's start servers of their own, and make certificates for them.
-provide_test_programs() {
-  has redis-server || has valkey-server || install_server redis-server ||
-    say "going on without redis-server"
-  has openssl || install_packages openssl || say "going on without openssl"
-  has nginx || [[ -x /usr/sbin/nginx ]] || install_server nginx-light ||
-    say "going on without nginx"
-}
-
-# Debian starts a server that it installs unless policy-rc.d forbids it, so one does for that time.
-# provide_without_service PROGRAM PACKAGE
-provide_without_service() {
-  if has "$1" || [[ -x /usr/sbin/$1 ]]; then return; fi
-  local policy=/usr/sbin/policy-rc.d as_root=() is_ours=false status=0
+# require_servers PROGRAM:PACKAGE... is require_programs for servers that the tests start themselves.
+# Debian would run each as a service, at once unless policy-rc.d forbids it, and at every boot.
+require_servers() (
+  PATH=$PATH:/usr/sbin
+  local pair missing=() as_root=() policy=/usr/sbin/policy-rc.d services
+  for pair in "$@"; do has "${pair%:*}" || missing+=("$pair"); done
+  ((${#missing[@]} > 0)) || return 0
   (($(id -u) == 0)) || as_root=(sudo)
   if has apt-get && [[ ! -e $policy ]]; then
     printf '#!/bin/sh\nexit 101\n' | "${as_root[@]}" install -m 755 /dev/stdin "$policy"
-    is_ours=true
+    trap '"${as_root[@]}" rm /usr/sbin/policy-rc.d' EXIT
   fi
-  install_packages "$2" || status=$?
-  if $is_ours; then "${as_root[@]}" rm "$policy"; fi
-  ((status == 0)) || fail "install $1, then run this again"
+  services=$(services_started_at_boot)
+  require_programs "${missing[@]}"
+  services_started_at_boot | comm -13 <(echo "$services") - | xargs -r "${as_root[@]}" rm
+)
+
+# Debian's redis-tools holds the server under another name, and its redis-server adds only a link
+# and a service. So the link is made under build/, and no service comes into being.
+provide_redis() {
+  has redis-server || has valkey-server || {
+    install_packages redis-tools && mkdir -p "$root/build/bin" &&
+      ln -sf /usr/bin/redis-check-rdb "$root/build/bin/redis-server" && PATH=$root/build/bin:$PATH
+  } || say "going on without redis-server"
+  has openssl || install_packages openssl || say "going on without openssl"
+}
+
+# install_from_conda PREFIX PACKAGE...
+install_from_conda() {
+  has micromamba || fail "install micromamba, which gets these from conda-forge: ${*:2}"
+  say "installing with micromamba, in ${1#"$root"/}: ${*:2}"
+  quietly micromamba create --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}"
 }
 
 # It is large, so it is not among the component_packages, which scripts/test installs.
@@ -120,9 +129,7 @@ provide_valkey() {
   [[ -z ${SLUICE_VALKEY_PREFIX:-} ]] && has micromamba || return 0
   export SLUICE_VALKEY_PREFIX=$root/build/valkey
   [[ ! -x $SLUICE_VALKEY_PREFIX/bin/valkey-server ]] || return 0
-  say "installing Valkey and hiredis with micromamba, in build/valkey"
-  quietly micromamba create --yes --prefix "$SLUICE_VALKEY_PREFIX" \
-    --override-channels --channel conda-forge valkey-server 'libhiredis>=1'
+  install_from_conda "$SLUICE_VALKEY_PREFIX" valkey-server 'libhiredis>=1'
 }
 
 # Points SLUICE_FOLLY_PREFIX at folly, unless it is set. With micromamba, installs it under build/.
@@ -130,9 +137,7 @@ provide_folly() {
   [[ -z ${SLUICE_FOLLY_PREFIX:-} ]] && has micromamba || return 0
   export SLUICE_FOLLY_PREFIX=$root/build/folly
   [[ ! -f $SLUICE_FOLLY_PREFIX/include/folly/TokenBucket.h ]] || return 0
-  say "installing folly with micromamba, in build/folly"
-  quietly micromamba create --yes --prefix "$SLUICE_FOLLY_PREFIX" \
-    --override-channels --channel conda-forge "folly=$folly_version"
+  install_from_conda "$SLUICE_FOLLY_PREFIX" "folly=$folly_version"
 }
 
 provide_aarch64() {

@@ -1,19 +1,26 @@
-# What sluice::redis links, as sluice::hiredis: hiredis, whose 0.14 has no CMake files, and
-# OpenSSL where it is found, unless SLUICE_REDIS_TLS is OFF.
-find_path(hiredis_INCLUDE_DIR hiredis/hiredis.h)
-find_library(hiredis_LIBRARY hiredis)
-mark_as_advanced(hiredis_INCLUDE_DIR hiredis_LIBRARY)
-
-include(FindPackageHandleStandardArgs)
-find_package_handle_standard_args(hiredis REQUIRED_VARS hiredis_LIBRARY hiredis_INCLUDE_DIR)
+# What sluice::redis links, as sluice::hiredis: the target hiredis::hiredis where there is one, else
+# the system's hiredis, whose 0.14 has no CMake files. Also OpenSSL where it is found, unless
+# SLUICE_REDIS_TLS is OFF.
+if(TARGET hiredis::hiredis)
+  set(hiredis_FOUND TRUE)
+else()
+  find_path(hiredis_INCLUDE_DIR hiredis/hiredis.h)
+  find_library(hiredis_LIBRARY hiredis)
+  mark_as_advanced(hiredis_INCLUDE_DIR hiredis_LIBRARY)
+  include(FindPackageHandleStandardArgs)
+  find_package_handle_standard_args(hiredis REQUIRED_VARS hiredis_LIBRARY hiredis_INCLUDE_DIR)
+endif()
 if(NOT hiredis_FOUND OR TARGET sluice::hiredis)
   return()
 endif()
 
-add_library(sluice::hiredis UNKNOWN IMPORTED)
-set_target_properties(sluice::hiredis PROPERTIES
-  IMPORTED_LOCATION "${hiredis_LIBRARY}"
-  INTERFACE_INCLUDE_DIRECTORIES "${hiredis_INCLUDE_DIR}")
+add_library(sluice::hiredis INTERFACE IMPORTED)
+if(TARGET hiredis::hiredis)
+  target_link_libraries(sluice::hiredis INTERFACE hiredis::hiredis)
+else()
+  target_link_libraries(sluice::hiredis INTERFACE "${hiredis_LIBRARY}")
+  target_include_directories(sluice::hiredis INTERFACE "${hiredis_INCLUDE_DIR}")
+endif()
 
 if(SLUICE_REDIS_TLS)
   find_package(OpenSSL 1.1.1 REQUIRED)

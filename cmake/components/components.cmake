@@ -14,8 +14,15 @@ macro(sluice_declare_component name target)
   set(sluice_${name}_package ${ARGN})
 endmacro()
 
-sluice_declare_component(asio Boost::headers Boost 1.81 CONFIG)
-sluice_declare_component(beast Boost::headers Boost 1.81 CONFIG)
+foreach(sluice_library IN ITEMS asio beast)
+  # A Boost that is built in the user's tree has a target for each library, and its Boost::headers
+  # is empty.
+  if(TARGET Boost::${sluice_library})
+    sluice_declare_component(${sluice_library} Boost::${sluice_library} Boost 1.81 CONFIG)
+  else()
+    sluice_declare_component(${sluice_library} Boost::headers Boost 1.81 CONFIG)
+  endif()
+endforeach()
 sluice_declare_component(grpc PkgConfig::sluice_grpc grpc++ 1.51 MODULE)
 sluice_declare_component(httplib sluice::cpp-httplib cpp-httplib MODULE)
 sluice_declare_component(redis sluice::hiredis hiredis MODULE)

@@ -21,7 +21,8 @@ struct alignas(16) Bits {
   friend constexpr bool operator==(const Bits&, const Bits&) noexcept = default;
 };
 
-#if defined(__GNUC__) && defined(__x86_64__)
+// clang-cl takes this branch too, because its intrinsic needs the flag -mcx16.
+#if (defined(__GNUC__) || defined(__clang__)) && defined(__x86_64__)
 
 inline constexpr bool has_atomic_word = true;
 
@@ -36,16 +37,27 @@ SLUICE_INLINE bool exchange_bits(Bits& word, Bits& expected, Bits desired) noexc
   return exchanged;
 }
 
-// Intel and AMD promise that an aligned vector load is atomic on processors with AVX. Before the
-// program's constructors have run the test says no, which is safe.
+// Before the program's constructors have run this says no, which is safe.
+SLUICE_INLINE bool has_avx() noexcept {
+#if defined(_MSC_VER)
+  return false;  // the builtin needs a library that clang-cl does not link
+#else
+  return __builtin_cpu_supports("avx");
+#endif
+}
+
+// Intel and AMD promise that an aligned vector load is atomic on processors with AVX.
 SLUICE_INLINE bool try_load_bits(const Bits& word, Bits& seen) noexcept {
-  if (!__builtin_cpu_supports("avx")) [[unlikely]] {
+  if (!has_avx()) [[unlikely]] {
     return false;
   }
-  asm volatile("vmovdqa %2, %%xmm0\n\tvmovq %%xmm0, %0\n\tvpextrq $1, %%xmm0, %1"
-               : "=r"(seen.low), "=r"(seen.high)
-               : "m"(word)
-               : "xmm0", "memory");
+  // The second form is for -masm=intel.
+  asm volatile(
+      "{vmovdqa %2, %%xmm0; vmovq %%xmm0, %0; vpextrq $1, %%xmm0, %1"
+      "|vmovdqa xmm0, %2; vmovq %0, xmm0; vpextrq %1, xmm0, 1}"
+      : "=r"(seen.low), "=r"(seen.high)
+      : "m"(word)
+      : "xmm0", "memory");
   return true;
 }
 

@@ -84,7 +84,7 @@ SLUICE_INLINE constexpr std::int64_t divide_down(Wide dividend, std::uint64_t di
   if (!std::is_constant_evaluated() && (dividend >> 63) < divisor) {  // so is this
     auto low = static_cast<std::uint64_t>(dividend);
     auto high = static_cast<std::uint64_t>(dividend >> 64);
-    asm volatile("divq %2" : "+a"(low), "+d"(high) : "r"(divisor) : "cc");
+    asm volatile("div %2" : "+a"(low), "+d"(high) : "r"(divisor) : "cc");
     return static_cast<std::int64_t>(low);
   }
 #endif

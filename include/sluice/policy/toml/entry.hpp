@@ -41,7 +41,8 @@ inline bool is_among(std::string_view word, Words words) noexcept {
 /// The one of `words` that `word` is most likely a slip for.
 inline std::optional<std::string_view> nearest(std::string_view word, Words words) {
   const std::string small = lower_case_of(word);
-  for (int slips = 0; slips <= (small.size() > 4 ? 2 : 1); ++slips) {
+  const int most_slips = small.size() > 10 ? 3 : small.size() > 4 ? 2 : 1;
+  for (int slips = 0; slips <= most_slips; ++slips) {
     for (const std::string_view known : words) {
       if (is_within_slips(small, known, slips)) return known;
     }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <hiredis/hiredis.h>
-
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -11,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/redis/detail/client/hiredis.hpp>
 #include <sluice/redis/detail/client/protocol.hpp>
 #include <sluice/redis/detail/client/url.hpp>
 

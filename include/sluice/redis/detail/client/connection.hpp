@@ -1,6 +1,5 @@
 #pragma once
 
-#include <hiredis/hiredis.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -16,6 +15,7 @@
 #include <vector>
 
 #include <sluice/redis/detail/client/call.hpp>
+#include <sluice/redis/detail/client/hiredis.hpp>
 #include <sluice/redis/detail/client/name_lookup.hpp>
 #include <sluice/redis/detail/client/pipeline.hpp>
 #include <sluice/redis/detail/client/server_error.hpp>

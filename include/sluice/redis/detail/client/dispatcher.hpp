@@ -1,7 +1,5 @@
 #pragma once
 
-#include <hiredis/hiredis.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
@@ -15,6 +13,7 @@
 
 #include <sluice/redis/detail/client/call.hpp>
 #include <sluice/redis/detail/client/cluster.hpp>
+#include <sluice/redis/detail/client/hiredis.hpp>
 #include <sluice/redis/detail/client/node.hpp>
 #include <sluice/redis/detail/client/router.hpp>
 #include <sluice/redis/detail/client/sentinel.hpp>

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <hiredis/hiredis.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -12,6 +10,7 @@
 #include <vector>
 
 #include <sluice/redis/detail/client/call.hpp>
+#include <sluice/redis/detail/client/hiredis.hpp>
 #include <sluice/redis/detail/client/protocol.hpp>
 #include <sluice/redis/detail/client/send_window.hpp>
 #include <sluice/redis/detail/client/server_error.hpp>

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <hiredis/hiredis.h>
-
 #include <array>
 #include <charconv>
 #include <cstddef>
@@ -11,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include <sluice/redis/detail/client/hiredis.hpp>
 #include <sluice/redis/script_runner.hpp>
 
 namespace sluice::detail::redis {

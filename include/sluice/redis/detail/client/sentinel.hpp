@@ -1,13 +1,12 @@
 #pragma once
 
-#include <hiredis/hiredis.h>
-
 #include <chrono>
 #include <cstddef>
 #include <optional>
 
 #include <sluice/redis/detail/client/call.hpp>
 #include <sluice/redis/detail/client/cluster.hpp>
+#include <sluice/redis/detail/client/hiredis.hpp>
 #include <sluice/redis/detail/client/time.hpp>
 #include <sluice/redis/detail/client/url.hpp>
 

@@ -1,0 +1,3 @@
+#pragma once
+#define USERS_HIREDIS
+#include <hiredis/hiredis.h>
