@@ -29,6 +29,7 @@ set(integration_pages docs/http.md docs/policy.md docs/policy-file.md docs/redis
   docs/redis.md docs/waiting.md)
 set(core_pages ${pages})
 list(REMOVE_ITEM core_pages ${integration_pages} docs/grpc.md)
+list(REMOVE_ITEM core_pages docs/recipes.md) # recipes_test.cpp runs it.
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   list(REMOVE_ITEM core_pages docs/mapped.md)
 endif()
