@@ -260,10 +260,12 @@ TEST(PolicyOnBeast, ServesOthersWhileARequestWaitsForRedis) {
   const BeastPolicyServer server{policy, {}, true};
   const auto ask = [&](const char* path) { return connect_to(server)->send({.path = path}); };
   ASSERT_EQ(ask("/slow").status, 200);
-  redis.freeze();
+  redis.command({"CLIENT", "PAUSE", "20000", "WRITE"});
   auto waiting = std::async(std::launch::async, ask, "/slow");
-  EXPECT_TRUE(eventually([&] { return ask("/")["RateLimit"] == R"("slots";r=0)"; }));
-  redis.thaw();
+  EXPECT_TRUE(eventually([&] { return redis.statistic("blocked_clients:") == 1; }));
+  EXPECT_EQ(ask("/")["RateLimit"], R"("slots";r=1)");
+  EXPECT_EQ(waiting.wait_for(0s), std::future_status::timeout);
+  redis.command({"CLIENT", "UNPAUSE"});
   EXPECT_THAT(waiting.get()["RateLimit"], HasSubstr(R"("slow";r=3)"));
 }
 
