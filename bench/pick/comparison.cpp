@@ -4,72 +4,93 @@
 #include <iterator>
 #include <span>
 #include <stdexcept>
+#include <string>
 
+#include "pick/demand.hpp"
 #include "pick/replay.hpp"
 
 namespace sluice::pick {
 namespace {
 
-constexpr std::size_t calls_checked_on_atomic = 500'000;
+constexpr std::size_t calls_checked_on_atomic = 100'000;
 
-/// The first calls of the first keys: all of a small log, and a bounded part of a large one.
-EventsByKey sample_of(const EventsByKey& groups) {
-  EventsByKey sample;
+/// The first calls of the first keys, the busy ones first: all of a small log, and a bounded part
+/// of a large one.
+std::vector<Calls> sample_of(const ScreenedKeys& keys) {
+  std::vector<Calls> sample;
   std::size_t room = calls_checked_on_atomic;
-  for (auto positions = groups.begin(); positions != groups.end() && room > 0; ++positions) {
-    const std::size_t taken = std::min(room, positions->size());
-    sample.emplace_back(positions->begin(),
-                        positions->begin() + static_cast<std::ptrdiff_t>(taken));
-    room -= taken;
+  for (const Groups groups : {Groups{keys.busy}, Groups{keys.quiet}}) {
+    for (auto calls = groups.begin(); calls != groups.end() && room > 0; ++calls) {
+      sample.push_back(calls->first(std::min(room, calls->size())));
+      room -= sample.back().size();
+    }
   }
   return sample;
 }
 
-bool agree_on(const EventsByKey& groups, const Verdicts& one, const Verdicts& other) {
-  return std::all_of(groups.begin(), groups.end(), [&](const auto& positions) {
-    return std::all_of(positions.begin(), positions.end(),
-                       [&](std::size_t position) { return one[position] == other[position]; });
+bool agree_on(Groups groups, const Verdicts& one, const Verdicts& other) {
+  return std::all_of(groups.begin(), groups.end(), [&](Calls calls) {
+    return std::all_of(calls.begin(), calls.end(), [&](const Call& call) {
+      return one[call.position] == other[call.position];
+    });
   });
 }
 
-AlgorithmResult evaluate(const Traffic& traffic, const EventsByKey& groups, std::string_view name,
-                         const Rule& rule, const KeyedReplay& keyed) {
-  const AnyAlgorithm algorithm = make_algorithm(name, rule);
-  // One set of figures is shown for the table and for both locks, so it must be true of all.
-  const auto costs_on = [&](LockKind lock, const EventsByKey& calls) -> std::optional<LockCosts> {
-    const std::optional<Replay> alone = replay(traffic, calls, algorithm, lock);
-    if (!alone) return std::nullopt;
-    if (!agree_on(calls, alone->verdicts, keyed.verdicts)) {
-      throw std::logic_error{std::string{name} + " decided differently with and without a table"};
-    }
-    return LockCosts{.state_bytes = alone->state_bytes};
-  };
-  // Atomic's state has one size from the start, so a sample shows it.
-  return {.name = name,
-          .figures = judge(traffic, groups, keyed.verdicts, rule.rate),
-          .mutex = costs_on(LockKind::mutex, groups).value(),
-          .atomic = costs_on(LockKind::atomic, sample_of(groups)),
-          .table = keyed.table,
-          .waits = keyed.waits};
+bool needs_table(const Traffic& traffic) {
+  return traffic.keys_are_clients && traffic.keys.size() > 1;
 }
 
-/// The tables come first, so that none is in memory together with the events by key.
-template <class BeginStep>
-std::vector<AlgorithmResult> evaluate_all(const Traffic& traffic,
-                                          std::span<const std::string_view> names, const Rule& rule,
-                                          BeginStep begin_step) {
-  std::vector<KeyedReplay> keyed;
-  for (const std::string_view name : names) {
-    begin_step();
-    keyed.push_back(replay_keyed(traffic, make_algorithm(name, rule)));
+/// Evaluates algorithms at one rule's rates, and does once what is the same for all of them.
+class Evaluator {
+ public:
+  Evaluator(const Traffic& traffic, Groups groups, const Rule& rule)
+      : traffic_{&traffic},
+        groups_{groups},
+        keys_{screen_keys(groups, rule)},
+        sample_{sample_of(keys_)},
+        quiet_figures_{judge(keys_.quiet, Verdicts(traffic.events.size(), true), rule)} {}
+
+  [[nodiscard]] Groups busy_keys() const { return keys_.busy; }
+
+  /// The quiet keys are replayed too, since they take memory.
+  AlgorithmResult evaluate(std::string_view name, const Rule& rule) {
+    const Replay replayed = replay(*traffic_, groups_, name, rule, live_spans_);
+    AlgorithmResult result{
+        .name = name,
+        .figures = judge(keys_.busy, replayed.verdicts, rule, quiet_figures_),
+        .mutex = {.state_bytes = replayed.state_bytes},
+        .atomic = std::nullopt,
+        .table = table_costs(*traffic_, live_spans_, replayed.verdicts, name, rule),
+        .waits = replayed.waits};
+    if (needs_table(*traffic_) && std::ranges::count(RingWindow::Identity::names, name) > 0) {
+      result.mutex.state_bytes = ring_bytes_in_a_table(groups_, replayed.verdicts, name, rule);
+    }
+    // One set of figures is shown for both locks, so it must be true of both. Atomic's state has
+    // one size from the start, so a sample shows it.
+    if (const std::optional<Replay> atomic = replay_on_atomic(*traffic_, sample_, name, rule)) {
+      if (!agree_on(sample_, atomic->verdicts, replayed.verdicts)) {
+        throw std::logic_error{std::string{name} + " decided differently on Atomic"};
+      }
+      result.atomic = LockCosts{.state_bytes = atomic->state_bytes};
+    }
+    return result;
   }
-  const EventsByKey groups = group_by_key(traffic);
-  std::vector<AlgorithmResult> results;
-  for (const std::string_view name : names) {
-    begin_step();
-    results.push_back(evaluate(traffic, groups, name, rule, keyed.at(results.size())));
-  }
-  return results;
+
+ private:
+  const Traffic* traffic_;
+  Groups groups_;
+  ScreenedKeys keys_;
+  std::vector<Calls> sample_;
+  Figures quiet_figures_;
+  std::vector<LiveSpan> live_spans_;
+};
+
+/// The highest cost that any algorithm can admit.
+Cost dearest_admissible(const Rule& rule) {
+  Cost dearest = std::max(rule.rate.limit(), rule.burst.value_or(0));
+  for (const Rate rate : rule.further_rates)
+    dearest = std::min(dearest, rate.limit());
+  return dearest;
 }
 
 /// Returns how many runs each was timed for.
@@ -99,35 +120,36 @@ int add_speeds(std::span<AlgorithmResult> results, std::int64_t buckets, std::in
 
 }  // namespace
 
-Comparison compare(const Traffic& traffic, const Rule& rule, Duration speed_budget,
+Comparison compare(const Traffic& traffic, Groups groups, const Rule& rule, Duration speed_budget,
                    const CompareOptions& options) {
   Comparison comparison{.rule = rule,
-                        .source = traffic.source,
-                        .reading = traffic.reading,
                         .events = std::ssize(traffic.events),
                         .keys = std::ssize(traffic.keys),
-                        .needs_table = traffic.keys_are_clients && traffic.keys.size() > 1,
-                        .warnings = traffic.warnings,
-                        .skipped_rows = traffic.skipped_rows};
-  comparison.oversized_events =
-      std::count_if(traffic.events.begin(), traffic.events.end(),
-                    [&](const Event& event) { return event.cost > rule.rate.limit(); });
+                        .needs_table = needs_table(traffic)};
+  comparison.oversized_events = std::count_if(
+      traffic.events.begin(), traffic.events.end(),
+      [dearest = dearest_admissible(rule)](const Event& event) { return event.cost > dearest; });
 
   std::size_t steps_done = 0;
   const auto begin_step = [&] {
     if (options.on_step) options.on_step(steps_done++);
   };
-  comparison.algorithms = evaluate_all(traffic, AnyAlgorithm::names, rule, begin_step);
+  Evaluator evaluator{traffic, groups, rule};
+  for (const std::string_view name : AnyAlgorithm::names) {
+    begin_step();
+    comparison.algorithms.push_back(evaluator.evaluate(name, rule));
+  }
   begin_step();
-  comparison.enough_buckets = find_enough_buckets(traffic, rule.rate);
+  comparison.enough_buckets = find_enough_buckets(traffic, evaluator.busy_keys(), rule);
 
-  const std::int64_t buckets = comparison.enough_buckets.strict_ring.value_or(rule.buckets);
-  if (options.tune_ring && buckets != rule.buckets) {
-    constexpr std::string_view strict_ring = "ring_window_strict";
-    std::vector<AlgorithmResult> tuned =
-        evaluate_all(traffic, {&strict_ring, 1}, {rule.rate, buckets}, begin_step);
-    add_speeds(tuned, buckets, comparison.events, speed_budget / std::ssize(AnyAlgorithm::names));
-    comparison.tuned_ring = std::move(tuned.front());
+  Rule tuned = rule;
+  tuned.buckets = comparison.enough_buckets.strict_ring.value_or(rule.buckets);
+  if (options.tune_ring && tuned.buckets != rule.buckets) {
+    begin_step();
+    AlgorithmResult ring = evaluator.evaluate("ring_window_strict", tuned);
+    add_speeds({&ring, 1}, tuned.buckets, comparison.events,
+               speed_budget / std::ssize(AnyAlgorithm::names));
+    comparison.tuned_ring = std::move(ring);
   }
   comparison.speed_runs =
       add_speeds(comparison.algorithms, rule.buckets, comparison.events, speed_budget);

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -13,8 +12,8 @@
 #include "pick/ring_buckets.hpp"
 #include "pick/rule.hpp"
 #include "pick/speed.hpp"
-#include "pick/suggestion.hpp"
 #include "pick/traffic.hpp"
+#include "pick/waits.hpp"
 
 namespace sluice::pick {
 
@@ -29,40 +28,36 @@ struct AlgorithmResult {
   std::string_view name;
   Figures figures;
   LockCosts mutex;
-  std::optional<LockCosts> atomic;  ///< empty where the limit is too large for Atomic
+  std::optional<LockCosts> atomic;  ///< empty where Atomic cannot hold the rule
   TableCosts table{};
   Waits waits{};
 };
 
-/// All that was measured. The recommendation and every output derive from this alone.
+/// All that was measured. The recommendation derives from this alone.
 struct Comparison {
   Rule rule;
-  std::string source{};
-  std::string reading{};
   std::int64_t events = 0;
   std::int64_t keys = 0;
   bool needs_table = false;           ///< the limit is for each of several clients
   std::int64_t oversized_events = 0;  ///< dearer than the limit, so that nothing admits them
   int speed_runs = 0;
   std::vector<AlgorithmResult> algorithms{};  ///< in the order of AnyAlgorithm::names
-  std::vector<std::string> warnings{};        ///< about the traffic, as printable text
-  std::int64_t skipped_rows = 0;
-  std::optional<Suggestions> suggestions{};  ///< where the user gave no limit
   EnoughBuckets enough_buckets{};
   /// The strict ring with enough_buckets.strict_ring, where that is not what the rule has.
   std::optional<AlgorithmResult> tuned_ring{};
 };
 
-/// Two for each algorithm and for the tuned ring, and the search for enough buckets.
-inline constexpr std::size_t comparison_steps = 2 * (AnyAlgorithm::names.size() + 1) + 1;
+/// Each algorithm, the search for enough buckets, and the tuned ring.
+inline constexpr std::size_t comparison_steps = AnyAlgorithm::names.size() + 2;
 
 struct CompareOptions {
   bool tune_ring = true;
   std::function<void(std::size_t steps_done)> on_step{};
 };
 
-/// Replays the traffic through every algorithm, checks its verdicts on both locks, and times it.
-[[nodiscard]] Comparison compare(const Traffic& traffic, const Rule& rule, Duration speed_budget,
-                                 const CompareOptions& options = {});
+/// Replays the traffic through every algorithm, checks its verdicts in a table and on Atomic, and
+/// times it. `groups` holds all of its calls.
+[[nodiscard]] Comparison compare(const Traffic& traffic, Groups groups, const Rule& rule,
+                                 Duration speed_budget, const CompareOptions& options = {});
 
 }  // namespace sluice::pick

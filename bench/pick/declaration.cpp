@@ -1,7 +1,8 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <stdexcept>
+#include <vector>
 
 #include <sluice/keyed_limiter_options.hpp>
 
@@ -32,14 +33,27 @@ const Spelling& spelling_of(std::string_view algorithm) {
   throw std::invalid_argument{"no algorithm is named " + excerpt(algorithm)};
 }
 
+std::string type_of(const Spelling& spelling, const Rule& rule) {
+  std::string one = fmt::format("sluice::{}", spelling.type);
+  if (rule.further_rates.empty()) return one;
+  return fmt::format("sluice::AllOf<{}>", fmt::join(std::vector(rule.rates().size(), one), ", "));
+}
+
 /// The algorithm as a C++ expression.
 std::string construction(const Spelling& spelling, const Rule& rule) {
-  const std::string options =
-      spelling.has_buckets
-          ? fmt::format(", {{.buckets = {}{}}}", rule.buckets, spelling.more_options)
-          : "";
-  return fmt::format("sluice::{}{{sluice::Rate::parse(\"{}\"){}}}", spelling.type,
-                     sluice::to_string(rule.rate), options);
+  std::vector<std::string> limits;
+  for (const Rate rate : rule.rates()) {
+    std::string options;
+    if (spelling.has_buckets) {
+      options = fmt::format(", {{.buckets = {}{}}}", rule.buckets, spelling.more_options);
+    } else if (rule.burst && limits.empty() && spelling.algorithm == "token_bucket") {
+      options = fmt::format(", {{.burst = {}}}", *rule.burst);
+    }
+    limits.push_back(fmt::format("sluice::{}{{sluice::Rate::parse(\"{}\"){}}}", spelling.type,
+                                 sluice::to_string(rate), options));
+  }
+  if (limits.size() == 1) return limits.front();
+  return fmt::format("sluice::AllOf{{{}}}", fmt::join(limits, ", "));
 }
 
 }  // namespace
@@ -51,15 +65,22 @@ std::string keyed_declaration(std::string_view algorithm, const Rule& rule,
   const std::string options = room > KeyedLimiterOptions<FixedWindow>{}.max_keys
                                   ? fmt::format(", {{.max_keys = {}}}", room)
                                   : "";
-  return fmt::format("sluice::KeyedLimiter<std::string, sluice::{}> limiter{{{}{}}};",
-                     spelling.type, construction(spelling, rule), options);
+  return fmt::format("sluice::KeyedLimiter<std::string, {}> limiter{{{}{}}};",
+                     type_of(spelling, rule), construction(spelling, rule), options);
 }
 
 std::string declaration(std::string_view algorithm, LockKind lock, const Rule& rule) {
   const Spelling& spelling = spelling_of(algorithm);
-  return fmt::format(
-      "sluice::RateLimiter<sluice::{}, sluice::SteadyClock, sluice::{}> limiter{{{}}};",
-      spelling.type, type_name(lock), construction(spelling, rule));
+  return fmt::format("sluice::RateLimiter<{}, sluice::SteadyClock, sluice::{}> limiter{{{}}};",
+                     type_of(spelling, rule), type_name(lock), construction(spelling, rule));
+}
+
+std::string on_several_lines(std::string code) {
+  code.insert(code.find('{') + 1, "\n    ");
+  for (std::size_t at = 0; (at = code.find("}, sluice::", at)) != std::string::npos;) {
+    code.replace(at + 2, 1, "\n                  ");
+  }
+  return code;
 }
 
 std::string_view type_name(LockKind lock) {

@@ -2,32 +2,50 @@
 
 #include <algorithm>
 
-#include "pick/read_ahead.hpp"
-
 namespace sluice::pick {
+namespace {
 
-Figures judge(const Traffic& traffic, const EventsByKey& groups, const Verdicts& verdicts,
-              Rate rate) {
-  Figures figures;
-  ReadAhead ahead{traffic, groups};
-  for (const auto& positions : groups) {
-    Cost true_count = 0;
-    auto oldest = positions.begin();
-    for (const std::size_t position : positions) {
-      ahead.step();
-      const Event& event = traffic.events[position];
-      for (; event.time - traffic.events[*oldest].time >= rate.window(); ++oldest) {
-        if (verdicts[*oldest]) true_count -= traffic.events[*oldest].cost;
+/// What one key was admitted in the last window of one rate.
+struct TrueCount {
+  Rate rate;
+  Cost* highest;
+  const Call* oldest = nullptr;
+  Cost count = 0;
+
+  bool has_room_for(const Call& call, const Verdicts& verdicts) {
+    for (; call.time - oldest->time >= rate.window(); ++oldest) {
+      if (verdicts[oldest->position]) count -= oldest->cost;
+    }
+    return call.cost == 0 || call.cost <= rate.limit() - count;
+  }
+
+  void add(Cost cost) {
+    count += cost;
+    *highest = std::max(*highest, count);
+  }
+};
+
+}  // namespace
+
+Figures judge(Groups groups, const Verdicts& verdicts, const Rule& rule, Figures figures) {
+  figures.further_worst_windows.resize(rule.further_rates.size());
+  std::vector<TrueCount> counts{{rule.rate, &figures.worst_window}};
+  for (std::size_t index = 0; index < rule.further_rates.size(); ++index) {
+    counts.push_back({rule.further_rates[index], &figures.further_worst_windows[index]});
+  }
+  for (const Calls calls : groups) {
+    for (TrueCount& each : counts)
+      each = {each.rate, each.highest, calls.data()};
+    for (const Call& call : calls) {
+      const bool is_admitted = verdicts[call.position];
+      bool has_room = true;
+      for (TrueCount& each : counts) {
+        if (!each.has_room_for(call, verdicts)) has_room = false;
+        if (is_admitted) each.add(call.cost);
       }
-      const bool has_room = event.cost == 0 || event.cost <= rate.limit() - true_count;
-      if (verdicts[position]) {
-        true_count += event.cost;
-        ++figures.admitted;
-        figures.worst_window = std::max(figures.worst_window, true_count);
-        if (!has_room) ++figures.over_limit;
-      } else if (has_room) {
-        ++figures.needless_denials;
-      }
+      figures.admitted += is_admitted ? 1 : 0;
+      figures.over_limit += is_admitted && !has_room ? 1 : 0;
+      figures.needless_denials += !is_admitted && has_room ? 1 : 0;
     }
   }
   return figures;

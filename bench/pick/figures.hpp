@@ -3,7 +3,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "pick/traffic.hpp"
+#include "pick/calls_by_key.hpp"
+#include "pick/rule.hpp"
 
 namespace sluice::pick {
 
@@ -13,17 +14,18 @@ using Verdicts = std::vector<bool>;
 /// Accuracy, judged against the true count: what the algorithm itself admitted for the key in the
 /// last window.
 struct Figures {
-  std::int64_t admitted = 0;          ///< calls
-  Cost worst_window = 0;              ///< the highest true count
-  std::int64_t over_limit = 0;        ///< admissions that took the true count past the limit
-  std::int64_t needless_denials = 0;  ///< denials that the true count had room for
+  std::int64_t admitted = 0;                  ///< calls
+  Cost worst_window = 0;                      ///< the highest true count
+  std::int64_t over_limit = 0;                ///< admissions that took a true count past its limit
+  std::int64_t needless_denials = 0;          ///< denials that every true count had room for
+  std::vector<Cost> further_worst_windows{};  ///< for each of Rule::further_rates
 
   friend bool operator==(const Figures&, const Figures&) = default;
 };
 
-/// Uses no limiter, so that it can judge them all.
-[[nodiscard]] Figures judge(const Traffic& traffic, const EventsByKey& groups,
-                            const Verdicts& verdicts, Rate rate);
+/// Adds the calls of these keys to `figures`. Uses no limiter, so that it can judge them all.
+[[nodiscard]] Figures judge(Groups groups, const Verdicts& verdicts, const Rule& rule,
+                            Figures figures = {});
 
 /// Whether the needless denials are at most 1% of the calls and a tenth of the denials. Under a
 /// generous limit the first bound alone would let them outnumber the rightful ones.

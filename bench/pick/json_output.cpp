@@ -58,6 +58,7 @@ Json json_of(const LockCosts& costs) {
 Json json_of(const AlgorithmResult& result) {
   return {{"admitted", result.figures.admitted},
           {"worst_window", result.figures.worst_window},
+          {"further_worst_windows", result.figures.further_worst_windows},
           {"over_limit", result.figures.over_limit},
           {"needless_denials", result.figures.needless_denials},
           {"clients_denied", result.waits.clients_denied},
@@ -69,23 +70,64 @@ Json json_of(const AlgorithmResult& result) {
           {"atomic", result.atomic ? json_of(*result.atomic) : Json{}}};
 }
 
+Json json_of(const Routes& routes) {
+  Json busiest = Json::array();
+  for (const Route& route : routes.busiest) {
+    busiest.push_back({{"method", route.method.empty() ? Json{} : Json(route.method)},
+                       {"path", route.path},
+                       {"calls", route.suggestions.calls},
+                       {"clients", route.suggestions.clients},
+                       {"suggestions", json_of(route.suggestions)}});
+  }
+  return {{"static_calls", routes.static_calls},
+          {"health_calls", routes.health_calls},
+          {"other_calls", routes.for_the_rest ? json_of(*routes.for_the_rest) : Json{}},
+          {"busiest", busiest}};
+}
+
+Json json_of(const LimitReport& limit) {
+  Json clients = Json::array();
+  for (const HurtClient& client : limit.most_denied)
+    clients.push_back({{"key", client.key}, {"denied", client.denied}});
+  return {{"matched", limit.matched},
+          {"denied", limit.denied},
+          {"clients_denied", limit.clients_denied},
+          {"most_denied", clients},
+          {"shadow", limit.is_shadow},
+          {"replayed", limit.is_replayed},
+          {"missing_attributes", limit.missing_attributes},
+          {"notes", limit.notes}};
+}
+
+/// The members about the traffic, and then the answer's.
+std::string json_document(const Traffic& traffic, const Json& answer) {
+  Json document{{"source", traffic.source},        {"reading", traffic.reading},
+                {"warnings", traffic.warnings},    {"skipped_rows", traffic.skipped_rows},
+                {"events", traffic.events.size()}, {"keys", traffic.keys.size()}};
+  document.update(answer);
+  // In ASCII, so that no key can steer the terminal that shows it.
+  return document.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
 }  // namespace
 
-std::string as_json(const Comparison& comparison, const Recommendation& recommendation) {
+std::string as_json(const Report& report) {
+  const Comparison& comparison = report.comparison;
+  const Recommendation& recommendation = report.pick;
+  Json further_limits = Json::array();
+  for (const Rate rate : comparison.rule.further_rates)
+    further_limits.push_back(sluice::to_string(rate));
   Json algorithms;
   for (const AlgorithmResult& result : comparison.algorithms) {
     algorithms[std::string{result.name}] = json_of(result);
   }
-  const Json document{
-      {"source", comparison.source},
-      {"reading", comparison.reading},
-      {"warnings", comparison.warnings},
-      {"skipped_rows", comparison.skipped_rows},
-      {"suggestions", comparison.suggestions ? json_of(*comparison.suggestions) : Json{}},
+  const Json answer{
+      {"suggestions", report.suggestions ? json_of(*report.suggestions) : Json{}},
+      {"routes", report.routes ? json_of(*report.routes) : Json{}},
       {"limit", sluice::to_string(comparison.rule.rate)},
+      {"further_limits", further_limits},
+      {"burst", number_or_null(comparison.rule.burst)},
       {"buckets", comparison.rule.buckets},
-      {"events", comparison.events},
-      {"keys", comparison.keys},
       {"oversized_events", comparison.oversized_events},
       {"timing",
        {{"call", "allow()"},
@@ -107,8 +149,18 @@ std::string as_json(const Comparison& comparison, const Recommendation& recommen
         {"reason", recommendation.reason},
         {"code", recommendation.code}}},
       {"most_denied", json_of(recommendation.result.waits.most_denied)}};
-  // In ASCII, so that no key can steer the terminal that shows it.
-  return document.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return json_document(report.traffic, answer);
+}
+
+std::string as_json(const PolicyReport& report) {
+  Json limits;
+  for (const LimitReport& limit : report.limits)
+    limits[limit.name] = json_of(limit);
+  const Json policy{{"file", report.file},     {"requests", report.traffic.events.size()},
+                    {"exempt", report.exempt}, {"admitted", report.admitted},
+                    {"denied", report.denied}, {"clients_denied", report.clients_denied},
+                    {"notes", report.notes},   {"limits", limits}};
+  return json_document(report.traffic, {{"policy", policy}});
 }
 
 }  // namespace sluice::pick

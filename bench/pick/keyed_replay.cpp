@@ -1,104 +1,112 @@
 #include "pick/keyed_replay.hpp"
 
 #include <algorithm>
-#include <functional>
-#include <queue>
 #include <stdexcept>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include <sluice/sluice.hpp>
 
-#include "pick/read_ahead.hpp"
+#include "pick/all_or_none.hpp"
 
 namespace sluice::pick {
 namespace {
 
 constexpr std::size_t least_calls_per_reading = 64;
 
-/// Counts live keys exactly. A limiter's size() also holds those that it has yet to drop.
-class LiveKeys {
- public:
-  explicit LiveKeys(std::size_t keys) : expiries_(keys, Duration::min()) {}
+/// Of the positions from `first` up to `last` in Traffic::events, the calls of one key in so many.
+/// That is a power of two, so that the smaller table is as full as the whole one would be.
+struct Stretch {
+  std::size_t first;
+  std::size_t last;
+  KeyId key_stride = 1;
 
-  void expect(KeyId key) const { prefetch(&expiries_[key]); }
-
-  /// Times never go back, and a charge never brings a key's expiry nearer.
-  void note_charge(KeyId key, Duration now, Duration reset_after) {
-    forget_expired(now);
-    const Duration expiry = detail::saturating_add(now, reset_after);
-    if (std::exchange(expiries_[key], expiry) <= now) checks_.emplace(expiry, key);
-    peak_ = std::max(peak_, checks_.size());
-  }
-
-  [[nodiscard]] std::int64_t peak() const { return static_cast<std::int64_t>(peak_); }
-
- private:
-  using Check = std::pair<Duration, KeyId>;
-
-  void forget_expired(Duration now) {
-    while (!checks_.empty() && checks_.top().first <= now) {
-      const KeyId key = checks_.top().second;
-      checks_.pop();
-      if (expiries_[key] > now) checks_.emplace(expiries_[key], key);
-    }
-  }
-
-  std::vector<Duration> expiries_;
-  /// One for each live key, due no later than its expiry.
-  std::priority_queue<Check, std::vector<Check>, std::greater<>> checks_;
-  std::size_t peak_ = 0;
+  [[nodiscard]] bool has_key(KeyId key) const { return key % key_stride == 0; }
 };
 
+Stretch stretch_around(const std::vector<Event>& events, Duration time, std::size_t calls) {
+  const auto after = std::partition_point(events.begin(), events.end(),
+                                          [&](const Event& event) { return event.time <= time; });
+  const std::size_t middle = std::max(static_cast<std::size_t>(after - events.begin()), calls / 2);
+  const std::size_t last = std::min(middle + (calls + 1) / 2, events.size());
+  return {last - std::min(last, calls), last};
+}
+
 template <class Algorithm>
-KeyedReplay replay_keyed_with(const Traffic& traffic, const Algorithm& algorithm) {
-  KeyedReplay result{.verdicts = Verdicts(traffic.events.size())};
+std::size_t table_bytes(const Traffic& traffic, std::span<const LiveSpan> live_spans,
+                        const Verdicts& verdicts, const std::vector<AnyAlgorithm>& algorithms,
+                        Stretch stretch) {
   ManualClock clock;
   // Twice the keys, because a table that is nearly full spends memory on an index.
-  KeyedLimiter<std::string, Algorithm, ManualClock> limiter{
-      algorithm, {.max_keys = 2 * traffic.keys.size() + 1}, clock};
-  LiveKeys live{traffic.keys.size()};
-  WaitTally waits{traffic};
+  AllOrNone<KeyedLimiter<std::string, Algorithm, ManualClock>> table{
+      std::type_identity<Algorithm>{}, algorithms,
+      KeyedLimiterOptions<Algorithm>{.max_keys = 2 * traffic.keys.size() + 1}, clock};
+  const auto run = [&](const Event& event, std::size_t position) {
+    clock.set(event.time);
+    if (table.try_acquire(traffic.keys[event.key], event.cost).allowed != verdicts[position]) {
+      throw std::logic_error{std::string{algorithms.front().name()} +
+                             " decided differently with and without a table"};
+    }
+  };
+
+  for (const LiveSpan& span : live_spans) {
+    const Duration start = traffic.events[stretch.first].time;
+    if (span.start > start || span.end <= start || !stretch.has_key(span.calls.front().key))
+      continue;
+    for (const Call& call : span.calls) {
+      if (call.position >= stretch.first) break;
+      if (verdicts[call.position]) run({call.time, call.cost, call.key}, call.position);
+    }
+  }
+
+  std::size_t bytes = 0;
   std::size_t most_held = 0;
   std::size_t next_reading = 0;
-
-  for (std::size_t position = 0; position < traffic.events.size(); ++position) {
-    if (position + calls_read_ahead < traffic.events.size()) {
-      const KeyId coming = traffic.events[position + calls_read_ahead].key;
-      live.expect(coming);
-      waits.expect(coming);
-      prefetch(&traffic.keys[coming]);
-      prefetch(traffic.keys[traffic.events[position + calls_read_ahead / 2].key].data());
-    }
-    const Event& event = traffic.events[position];
-    clock.set(event.time);
-    const Decision decision = limiter.try_acquire(traffic.keys[event.key], event.cost);
-    if (decision.reason == Reason::table_full) throw std::logic_error{"the replay's table is full"};
-    result.verdicts[position] = decision.allowed;
-    waits.note(event, decision);
-    if (decision.allowed && event.cost > 0) {
-      live.note_charge(event.key, event.time, decision.reset_after);
-    }
-
+  for (std::size_t position = stretch.first; position < stretch.last; ++position) {
+    if (stretch.has_key(traffic.events[position].key)) run(traffic.events[position], position);
     // A reading visits the whole table, so the larger that is, the further apart they lie.
-    most_held = std::max(most_held, limiter.size());
-    if (position >= next_reading || position + 1 == traffic.events.size()) {
-      result.table.bytes = std::max(result.table.bytes, limiter.state_bytes());
+    most_held = std::max(most_held, table.size());
+    if (position >= next_reading || position + 1 == stretch.last) {
+      bytes = std::max(bytes, table.state_bytes());
       next_reading = position + std::max(most_held / 4, least_calls_per_reading);
     }
   }
-  result.table.peak_live_keys = live.peak();
-  result.waits = waits.finish();
-  return result;
+  return bytes * stretch.key_stride;
 }
 
 }  // namespace
 
-KeyedReplay replay_keyed(const Traffic& traffic, const AnyAlgorithm& algorithm) {
-  return algorithm.visit([&](const detail::ChosenByName auto& concrete) {
-    return replay_keyed_with(traffic, concrete);
-  });
+TableCosts table_costs(const Traffic& traffic, std::span<const LiveSpan> live_spans,
+                       const Verdicts& verdicts, std::string_view algorithm, const Rule& rule,
+                       TableSample sample) {
+  const LivePeak peak = live_peak(live_spans);
+  Stretch stretch = stretch_around(traffic.events, peak.time, sample.calls);
+  while (peak.keys > sample.live_keys * stretch.key_stride)
+    stretch.key_stride *= 2;
+  const std::vector<AnyAlgorithm> algorithms = make_algorithms(algorithm, rule);
+  return {peak.keys,
+          algorithms.front().visit([&]<detail::ChosenByName Algorithm>(const Algorithm& /*first*/) {
+            return table_bytes<Algorithm>(traffic, live_spans, verdicts, algorithms, stretch);
+          })};
+}
+
+std::size_t ring_bytes_in_a_table(Groups groups, const Verdicts& verdicts, std::string_view ring,
+                                  const Rule& rule) {
+  std::size_t bytes = 0;
+  for (const Rate rate : rule.rates()) {
+    const RingWindow algorithm = RingWindow::Identity::make(ring, rate, {.buckets = rule.buckets});
+    std::size_t heap_bytes = 0;
+    for (const Calls calls : groups) {
+      RingWindow::State state;
+      for (const Call& call : calls) {
+        if (!verdicts[call.position] || call.cost == 0) continue;
+        algorithm.charge(state, call.time, call.cost);
+        heap_bytes = std::max(heap_bytes, RingWindow::heap_bytes(state));
+      }
+    }
+    bytes += sizeof(RingWindow::State) + heap_bytes;
+  }
+  return bytes;
 }
 
 }  // namespace sluice::pick

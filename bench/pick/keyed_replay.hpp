@@ -2,28 +2,38 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
+#include <string_view>
 
 #include "pick/figures.hpp"
+#include "pick/live_keys.hpp"
 #include "pick/rule.hpp"
 #include "pick/traffic.hpp"
-#include "pick/waits.hpp"
 
 namespace sluice::pick {
 
-/// What a KeyedLimiter needed for the whole traffic.
+/// What a KeyedLimiter needs for the traffic.
 struct TableCosts {
   std::int64_t peak_live_keys = 0;  ///< the most keys against which anything counted at once
   std::size_t bytes = 0;            ///< the highest of its readings of state_bytes()
 };
 
-struct KeyedReplay {
-  Verdicts verdicts;
-  TableCosts table{};
-  Waits waits{};
+/// How much of a large log goes through a real table.
+struct TableSample {
+  std::size_t calls = 100'000;      ///< around the peak of live keys
+  std::int64_t live_keys = 50'000;  ///< past this, every second, fourth ... key stands for the rest
 };
 
-/// Runs the events through one KeyedLimiter with room for every key, on a ManualClock set to their
-/// times.
-[[nodiscard]] KeyedReplay replay_keyed(const Traffic& traffic, const AnyAlgorithm& algorithm);
+/// Runs the calls around the peak of live keys through a KeyedLimiter, in time order. The keys
+/// that are live when those begin are put in first. Throws std::logic_error if the table's verdicts
+/// are not those of the replay that gave `live_spans` and `verdicts`.
+[[nodiscard]] TableCosts table_costs(const Traffic& traffic, std::span<const LiveSpan> live_spans,
+                                     const Verdicts& verdicts, std::string_view algorithm,
+                                     const Rule& rule, TableSample sample = {});
+
+/// The most state that a ring held for one key of a table, which is less than a RateLimiter's: that
+/// allocates at once all that it can ever need.
+[[nodiscard]] std::size_t ring_bytes_in_a_table(Groups groups, const Verdicts& verdicts,
+                                                std::string_view ring, const Rule& rule);
 
 }  // namespace sluice::pick

@@ -19,10 +19,12 @@ constexpr const char* examples = R"(Examples:
   sluice-pick access.log                         suggest limits for a minute
   sluice-pick access.log --window 10s            ... or for another window
   sluice-pick access.log --limit 5/10s           try a limit, and see whom it denies
-  sluice-pick access.log --limit 5/10s --prefer smoothest
+  sluice-pick access.log --limit 5/s --limit 100/min
+  sluice-pick access.log --suggest-policy policy.toml
+  sluice-pick access.log --policy policy.toml    try a policy, and see whom each limit denies
   sluice-pick calls.csv --limit 400000/min --time started --key none --cost tokens
 
-Exit status: 0, 1 for a log that cannot be used, or 2 for a bad flag.)";
+Exit status: 0, 1 for a log that cannot be used, or 2 for a bad flag or policy.)";
 
 Rate rate_from(const std::string& text) {
   const ParsedRate rate = Rate::try_parse(text);
@@ -59,6 +61,54 @@ void set_limit(Options& options, const std::optional<std::string>& limit,
   }
 }
 
+void set_limits(Options& options, const std::vector<std::string>& limits,
+                const std::optional<std::string>& window, bool has_log) {
+  constexpr std::size_t most_limits = 8;
+  if (limits.size() <= 1) {
+    return set_limit(options, limits.empty() ? std::nullopt : std::optional{limits.front()}, window,
+                     has_log);
+  }
+  if (window)
+    throw std::invalid_argument{"with several limits, each has its own window: drop --window"};
+  if (limits.size() > most_limits) {
+    throw std::invalid_argument{
+        fmt::format("--limit: give at most {}, or write them in a --policy", most_limits)};
+  }
+  options.rule.rate = rate_from(limits.front());
+  for (std::size_t index = 1; index < limits.size(); ++index)
+    options.rule.further_rates.push_back(rate_from(limits[index]));
+}
+
+void check_burst(const Options& options) {
+  if (!options.rule.burst) return;
+  if (options.suggests_limit) throw std::invalid_argument{"--burst needs a --limit, such as 5/s"};
+  try {
+    static_cast<void>(TokenBucket{options.rule.rate, {.burst = options.rule.burst}});
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument{"--burst: " + cause_of(error)};
+  }
+}
+
+void check_draft(const Options& options) {
+  if (!options.draft) return;
+  if (!options.suggests_limit) {
+    throw std::invalid_argument{"--suggest-policy finds the limits itself: give only a --window"};
+  }
+  if (options.json && *options.draft == "-") {
+    throw std::invalid_argument{"with --json, --suggest-policy needs a FILE"};
+  }
+}
+
+/// A policy says all of this itself.
+void refuse_flags_beside_policy(const CLI::App& app) {
+  for (const char* const flag :
+       {"--limit", "--window", "--burst", "--prefer", "--buckets", "--cost", "--suggest-policy"}) {
+    if (app.count(flag) == 0) continue;
+    throw std::invalid_argument{
+        fmt::format("{} does not go with --policy, whose file has the rules", flag)};
+  }
+}
+
 Goal goal_from(const std::string& name) {
   const auto* const found = std::find(goal_names.begin(), goal_names.end(), name);
   if (found != goal_names.end()) return static_cast<Goal>(found - goal_names.begin());
@@ -69,7 +119,7 @@ Goal goal_from(const std::string& name) {
 }  // namespace
 
 Options parse_options(const std::vector<std::string>& arguments) {
-  std::optional<std::string> limit;
+  std::vector<std::string> limits;
   std::optional<std::string> window;
   std::string goal{goal_names.front()};
   Options options{.rule = {.rate = rate_from("100/s")}};
@@ -78,10 +128,24 @@ Options parse_options(const std::vector<std::string>& arguments) {
                "sluice-pick"};
   app.footer(examples);
   CLI::Option* const log_option = add_input_flags(app, options.logs, options.read);
-  app.add_option("--limit", limit, "For each key, such as 5/10s; without it, limits are suggested")
-      ->option_text("RATE");
+  app.add_option("--limit", limits,
+                 "For each key, such as 5/10s; without it, limits are suggested.\n"
+                 "Given more than once, a call must fit them all")
+      ->option_text("RATE")
+      ->allow_extra_args(false);
+  app.add_option("--burst", options.rule.burst,
+                 "The size of the token bucket, for the first --limit")
+      ->option_text("N");
   app.add_option("--window", window, "Suggest limits for this window (default: 1min)")
       ->option_text("LENGTH");
+  app.add_option("--policy", options.policy, "Replay this policy file instead of a limit")
+      ->option_text("FILE")
+      ->needs(log_option);
+  std::string draft;
+  app.add_option("--suggest-policy", draft, "Write a policy to start from; without FILE, print it")
+      ->option_text("[FILE]")
+      ->expected(0, 1)
+      ->needs(log_option);
   app.add_option("--prefer", goal, fmt::format("{}", fmt::join(goal_names, ", ")))
       ->option_text("GOAL");
   app.add_option(
@@ -106,7 +170,11 @@ Options parse_options(const std::vector<std::string>& arguments) {
     throw std::invalid_argument{printable(error.what()) + " (see --help)"};
   }
 
-  set_limit(options, limit, window, log_option->count() > 0);
+  if (options.policy) refuse_flags_beside_policy(app);
+  if (app.count("--suggest-policy") > 0) options.draft = draft.empty() ? "-" : draft;
+  set_limits(options, limits, window, log_option->count() > 0);
+  check_burst(options);
+  check_draft(options);
   options.goal = goal_from(goal);
   options.buckets_are_given = app.count("--buckets") > 0;
   return options;

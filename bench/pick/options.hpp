@@ -19,8 +19,10 @@ struct Options {
   ReadOptions read{};
   std::string pattern{};  ///< of the built-in traffic; empty for all
   bool json = false;
-  std::optional<std::string> html{};  ///< where to write the page
-  std::optional<std::string> help{};  ///< the text to print, where the user asked for it
+  std::optional<std::string> html{};    ///< where to write the page
+  std::optional<std::string> policy{};  ///< the file to replay, in place of `rule`
+  std::optional<std::string> draft{};   ///< where to write a policy; "-" is the standard output
+  std::optional<std::string> help{};    ///< the text to print, where the user asked for it
 };
 
 /// The arguments leave out the program's name. Throws std::invalid_argument.

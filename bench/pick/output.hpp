@@ -2,16 +2,16 @@
 
 #include <string>
 
-#include "pick/comparison.hpp"
-#include "pick/recommendation.hpp"
+#include "pick/policy/policy_report.hpp"
+#include "pick/report.hpp"
 
 namespace sluice::pick {
 
 /// For a terminal of 100 columns.
-[[nodiscard]] std::string as_table(const Comparison& comparison,
-                                   const Recommendation& recommendation);
+[[nodiscard]] std::string as_table(const Report& report);
+[[nodiscard]] std::string as_table(const PolicyReport& report);
 
-[[nodiscard]] std::string as_json(const Comparison& comparison,
-                                  const Recommendation& recommendation);
+[[nodiscard]] std::string as_json(const Report& report);
+[[nodiscard]] std::string as_json(const PolicyReport& report);
 
 }  // namespace sluice::pick

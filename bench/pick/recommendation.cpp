@@ -49,6 +49,7 @@ bool are_level(const LockCosts& one, const LockCosts& other) {
 
 LockChoice choose_lock(const AlgorithmResult& result, const Comparison& comparison, Goal goal) {
   if (comparison.needs_table) return {LockKind::mutex, ""};
+  if (!comparison.rule.further_rates.empty()) return {LockKind::mutex, "Atomic has no AllOf."};
   if (!result.atomic) return {LockKind::mutex, "Atomic cannot hold so large a limit."};
   const LockCosts& mutex = result.mutex;
   const LockCosts& atomic = *result.atomic;
@@ -87,11 +88,19 @@ const AlgorithmResult& first_by(const Candidates& candidates, Rank rank) {
                             });
 }
 
+/// Only the bucket has a burst, so to give one is to choose it, unless a goal is given too.
+bool is_bucket_chosen(const Comparison& comparison, Goal goal) {
+  return comparison.rule.burst && goal == Goal::balanced;
+}
+
 /// Speed counts only for the fastest, so for any other goal the same traffic gives the same pick.
 const AlgorithmResult& choose_algorithm(const Comparison& comparison, Goal goal) {
   Candidates all;
   for (const AlgorithmResult& result : comparison.algorithms)
     all.push_back(&result);
+  if (is_bucket_chosen(comparison, goal)) {
+    return first_by(all, [](const AlgorithmResult& each) { return each.name != "token_bucket"; });
+  }
   if (goal == Goal::fastest) {  // without the tuned ring, which was not timed beside the others
     const auto time = [&](const AlgorithmResult& result) {
       return costs_of(result, comparison, goal).ns_per_call;
@@ -121,6 +130,7 @@ const AlgorithmResult& choose_algorithm(const Comparison& comparison, Goal goal)
 }
 
 std::string merit_of(const AlgorithmResult& chosen, const Comparison& comparison, Goal goal) {
+  if (is_bucket_chosen(comparison, goal)) return "No other algorithm has a --burst.";
   const LockCosts costs = costs_of(chosen, comparison, goal);
   if (goal == Goal::least_memory) {
     return fmt::format("None has less state ({}).", bytes(costs.state_bytes));
@@ -152,6 +162,14 @@ std::string merit_of(const AlgorithmResult& chosen, const Comparison& comparison
       bytes(chosen.mutex.state_bytes));
 }
 
+std::string limits_text(const Rule& rule) {
+  std::string text = rule.further_rates.empty() ? "a limit of " : "limits of ";
+  text += grouped(rule.rate.limit());
+  for (const Rate rate : rule.further_rates)
+    text += " and " + grouped(rate.limit());
+  return text;
+}
+
 std::string record_of(const AlgorithmResult& chosen, const Comparison& comparison) {
   const Figures& figures = chosen.figures;
   if (!algorithms_differ(comparison) && figures.over_limit == 0) {
@@ -163,8 +181,8 @@ std::string record_of(const AlgorithmResult& chosen, const Comparison& compariso
   const std::string excess =
       figures.over_limit == 0
           ? "never passed the limit"
-          : fmt::format("let one key have {} in a window, against a limit of {}",
-                        grouped(figures.worst_window), grouped(comparison.rule.rate.limit()));
+          : fmt::format("let one key have {} in a window, against {}",
+                        worst_windows_text(figures, " and "), limits_text(comparison.rule));
   return fmt::format("On this traffic it {}, and needlessly denied {} of {}.", excess,
                      grouped(figures.needless_denials), counted(comparison.events, "call"));
 }
@@ -181,6 +199,13 @@ std::string buckets_advice(const EnoughBuckets& enough) {
 }
 
 }  // namespace
+
+std::string worst_windows_text(const Figures& figures, std::string_view separator) {
+  std::string text = grouped(figures.worst_window);
+  for (const Cost further : figures.further_worst_windows)
+    text.append(separator).append(grouped(further));
+  return text;
+}
 
 bool algorithms_differ(const Comparison& comparison) {
   const auto& all = comparison.algorithms;
@@ -201,6 +226,7 @@ Recommendation recommend(const Comparison& comparison, Goal goal) {
   if (chosen.figures.over_limit == 0 && !holds_on_any_traffic(chosen)) {
     reason += " Other traffic can take it past the limit; --prefer never-exceed rules that out.";
   }
+  if (rule.burst && chosen.name != "token_bucket") reason += " It has no use for --burst.";
   if (!lock.reason.empty()) reason += " " + lock.reason;
   return {.algorithm = chosen.name,
           .lock = lock.lock,

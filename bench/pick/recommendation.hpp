@@ -34,12 +34,18 @@ struct Recommendation {
 /// False where every algorithm has the same four figures of accuracy.
 [[nodiscard]] bool algorithms_differ(const Comparison& comparison);
 
+/// The worst window of each of the rule's rates.
+[[nodiscard]] std::string worst_windows_text(const Figures& figures, std::string_view separator);
+
 /// One C++ statement that declares such a limiter.
 [[nodiscard]] std::string declaration(std::string_view algorithm, LockKind lock, const Rule& rule);
 
 /// The same for a KeyedLimiter, with room for twice that peak where the default has less.
 [[nodiscard]] std::string keyed_declaration(std::string_view algorithm, const Rule& rule,
                                             std::int64_t peak_live_keys);
+
+/// Such a statement, with each algorithm on a line of its own.
+[[nodiscard]] std::string on_several_lines(std::string code);
 
 [[nodiscard]] std::string_view type_name(LockKind lock);
 

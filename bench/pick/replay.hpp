@@ -2,21 +2,35 @@
 
 #include <cstddef>
 #include <optional>
+#include <string_view>
+#include <vector>
 
+#include "pick/calls_by_key.hpp"
 #include "pick/figures.hpp"
+#include "pick/live_keys.hpp"
 #include "pick/rule.hpp"
-#include "pick/traffic.hpp"
+#include "pick/waits.hpp"
 
+// Each of these runs one key after another through a RateLimiter in its fresh state, on a
+// ManualClock set to the calls' times. The calls of keys that they are not given count as admitted.
 namespace sluice::pick {
 
 struct Replay {
   Verdicts verdicts;
   std::size_t state_bytes = 0;  ///< the most that one key held at any time, heap included
+  Waits waits{};
 };
 
-/// Runs each key's events through a RateLimiter in its fresh state, on a ManualClock set to their
-/// times. Gives nothing if the lock cannot hold the algorithm's limit.
-[[nodiscard]] std::optional<Replay> replay(const Traffic& traffic, const EventsByKey& groups,
-                                           const AnyAlgorithm& algorithm, LockKind lock);
+/// Replaces `live_spans` with those of this replay; a caller can so keep their memory for the next.
+[[nodiscard]] Replay replay(const Traffic& traffic, Groups groups, std::string_view algorithm,
+                            const Rule& rule, std::vector<LiveSpan>& live_spans);
+
+/// The verdicts alone, which takes less time.
+[[nodiscard]] Verdicts verdicts_of(const Traffic& traffic, Groups groups,
+                                   std::string_view algorithm, const Rule& rule);
+
+/// Without the waits. Gives nothing if Atomic cannot hold the rule.
+[[nodiscard]] std::optional<Replay> replay_on_atomic(const Traffic& traffic, Groups groups,
+                                                     std::string_view algorithm, const Rule& rule);
 
 }  // namespace sluice::pick

@@ -3,7 +3,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "pick/traffic.hpp"
+#include "pick/calls_by_key.hpp"
+#include "pick/rule.hpp"
 
 namespace sluice::pick {
 
@@ -17,7 +18,8 @@ struct EnoughBuckets {
   std::optional<std::int64_t> strict_ring{};
 };
 
-/// Replays both rings with ever more buckets.
-[[nodiscard]] EnoughBuckets find_enough_buckets(const Traffic& traffic, Rate rate);
+/// Replays both rings with ever more buckets. The quiet keys would make no difference.
+[[nodiscard]] EnoughBuckets find_enough_buckets(const Traffic& traffic, Groups busy_keys,
+                                                Rule rule);
 
 }  // namespace sluice::pick

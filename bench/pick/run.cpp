@@ -1,54 +1,106 @@
 #include "pick/run.hpp"
 
+#include <algorithm>
+#include <optional>
 #include <ostream>
 #include <stdexcept>
+#include <utility>
 
 #include "pick/built_in_traffic.hpp"
+#include "pick/html/markup.hpp"
 #include "pick/html/page.hpp"
-#include "pick/html/page_file.hpp"
 #include "pick/input/progress.hpp"
 #include "pick/input/resolution.hpp"
 #include "pick/options.hpp"
 #include "pick/output.hpp"
+#include "pick/output_file.hpp"
+#include "pick/policy/draft.hpp"
+#include "pick/policy/engine.hpp"
+#include "pick/policy/policy_replay.hpp"
 
 namespace sluice::pick {
 namespace {
 
-Comparison comparison_for(const Traffic& traffic, const Options& options, Duration speed_budget,
-                          std::ostream* terminal) {
-  Progress progress{terminal, "replaying", comparison_steps};
-  progress.show(0);
-  Rule rule = options.rule;
-  std::optional<Suggestions> suggestions;
-  if (options.suggests_limit) {
-    suggestions = suggest_limits(traffic, rule.rate.window());
-    rule.rate = rate_to_compare(*suggestions);
+/// A log that was taken for the flag's value is no page, and so is safe.
+std::optional<OutputFile> page_file(const Options& options) {
+  if (!options.html) return std::nullopt;
+  OutputFile file{"--html", *options.html};
+  if (file.has_contents() && !file.starts_with_ignoring_case(html::doctype)) {
+    file.refuse("it exists and is no HTML page; name another file, or remove it");
   }
-  Comparison comparison = compare(traffic, rule, speed_budget,
-                                  {.tune_ring = !options.buckets_are_given,
-                                   .on_step = [&](std::size_t done) { progress.show(done); }});
-  comparison.suggestions = suggestions;
-  return comparison;
+  return file;
+}
+
+/// Even an earlier draft is kept, since it is there to be edited.
+std::optional<OutputFile> draft_file(const Options& options) {
+  if (options.draft.value_or("-") == "-") return std::nullopt;
+  OutputFile file{"--suggest-policy", options.draft.value_or("")};
+  if (file.has_contents()) file.refuse("it exists; name another file, or remove it");
+  return file;
 }
 
 Traffic traffic_for(const Options& options, std::ostream* terminal) {
   if (options.logs.empty()) return built_in_traffic(options.rule.rate, options.pattern);
-  Traffic traffic = read_traffic_files(options.logs, options.read, terminal);
-  warn_of_coarse_times(traffic, options.rule.rate.window());
+  ReadOptions read = options.read;
+  if (options.suggests_limit) read.attributes = {"method", "path"};
+  if (options.draft) read.attributes.emplace_back("address");
+  Traffic traffic = read_traffic_files(options.logs, read, terminal);
+  const std::vector<Rate> rates = options.rule.rates();
+  warn_of_coarse_times(traffic, std::ranges::min(rates, {}, &Rate::window).window());
   return traffic;
+}
+
+Report report_on(const Traffic& traffic, Groups groups, const Options& options,
+                 Duration speed_budget, std::ostream* terminal) {
+  Progress progress{terminal, "replaying", comparison_steps};
+  progress.show(0);
+  Rule rule = options.rule;
+  std::optional<Suggestions> suggestions;
+  std::optional<Routes> routes;
+  if (options.suggests_limit) {
+    suggestions = suggest_limits(groups, rule.rate.window());
+    routes = suggest_for_routes(traffic, groups, rule.rate.window());
+    rule.rate = rate_to_compare(*suggestions);
+  }
+  Comparison comparison = compare(traffic, groups, rule, speed_budget,
+                                  {.tune_ring = !options.buckets_are_given,
+                                   .on_step = [&](std::size_t done) { progress.show(done); }});
+  Recommendation pick = recommend(comparison, options.goal);
+  return {traffic, groups, std::move(comparison), std::move(pick), suggestions, std::move(routes)};
+}
+
+std::string answer_for_rule(const Options& options, Duration speed_budget, std::ostream* terminal) {
+  const std::optional<OutputFile> page = page_file(options);
+  const std::optional<OutputFile> draft = draft_file(options);
+  const Traffic traffic = traffic_for(options, terminal);
+  const CallsByKey calls{traffic};
+  const Report report = report_on(traffic, calls.groups(), options, speed_budget, terminal);
+  if (page) page->write(html::as_page(report, speed_budget));
+  if (options.draft) {
+    std::string text = draft_policy(report, draft_settings(options.read, traffic));
+    if (!draft) return text;
+    draft->write(text);
+  }
+  return options.json ? as_json(report) : as_table(report);
+}
+
+std::string answer_for_policy(const Options& options, const std::string& file,
+                              std::ostream* terminal) {
+  const PolicyConfig config = read_policy_file(file);
+  const std::optional<OutputFile> page = page_file(options);
+  ReadOptions read = options.read;
+  read.attributes = attributes_read_by(config);
+  Traffic traffic = read_traffic_files(options.logs, read, terminal);
+  warn_of_coarse_times(traffic, config);
+  const PolicyReport report = replay_policy(traffic, config, file);
+  if (page) page->write(html::as_page(report));
+  return options.json ? as_json(report) : as_table(report);
 }
 
 std::string answer(const Options& options, Duration speed_budget, std::ostream* terminal) {
   if (options.help) return *options.help;
-  if (options.html) html::check_page_file(*options.html);
-  const Traffic traffic = traffic_for(options, terminal);
-  const Comparison comparison = comparison_for(traffic, options, speed_budget, terminal);
-  const Recommendation recommendation = recommend(comparison, options.goal);
-  if (options.html) {
-    html::write_page_file(*options.html,
-                          html::as_page(traffic, comparison, recommendation, speed_budget));
-  }
-  return options.json ? as_json(comparison, recommendation) : as_table(comparison, recommendation);
+  if (options.policy) return answer_for_policy(options, *options.policy, terminal);
+  return answer_for_rule(options, speed_budget, terminal);
 }
 
 }  // namespace

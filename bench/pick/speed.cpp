@@ -50,11 +50,11 @@ class Timing {
  public:
   Timing(const SpeedCase& timed, std::int64_t buckets, bool admitting)
       : name_{timed.algorithm}, expected_{admitting ? calls_per_run : 0} {
-    const Rule rule{admitting ? admitting_rate(timed.algorithm) : denying_rate(), buckets};
-    run_ =
-        make_algorithm(timed.algorithm, rule).visit([&](const detail::ChosenByName auto& concrete) {
-          return timed.lock == LockKind::mutex ? run_on<Mutex>(concrete) : run_on<Atomic>(concrete);
-        });
+    const Rate rate = admitting ? admitting_rate(timed.algorithm) : denying_rate();
+    const AnyAlgorithm algorithm{timed.algorithm, rate, {.buckets = buckets}};
+    run_ = algorithm.visit([&](const detail::ChosenByName auto& concrete) {
+      return timed.lock == LockKind::mutex ? run_on<Mutex>(concrete) : run_on<Atomic>(concrete);
+    });
   }
 
   void run_once() {

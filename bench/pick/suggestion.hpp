@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "pick/traffic.hpp"
+#include "pick/calls_by_key.hpp"
 
 namespace sluice::pick {
 
@@ -15,28 +15,36 @@ struct SuggestedLimit {
   int clients_per_mille = 0;
   Cost limit = 0;
   std::int64_t clients_touched = 0;
+  bool falls_short = false;  ///< no limit is high enough for that share, and this is the highest
 };
 
 struct Suggestions {
   Duration window{};
+  std::int64_t calls = 0;
+  std::int64_t clients = 0;
   std::array<SuggestedLimit, 3> limits{};  ///< for 99%, 99.9% and all of the clients
   /// Under 100 clients, 99% of them are all of them. This is then the smallest limit that 99% of
   /// the calls stay within, counting all that their key offered in the last window.
   std::optional<Cost> limit_for_most_calls{};
+
+  /// Such as "5/min".
+  [[nodiscard]] std::string text_of(Cost limit) const { return to_string(Rate{limit, window}); }
 };
 
-/// The traffic has at least one event.
-[[nodiscard]] Suggestions suggest_limits(const Traffic& traffic, Duration window);
+/// There is at least one call.
+[[nodiscard]] Suggestions suggest_limits(Groups groups, Duration window);
 
 /// The suggestion at which to compare the algorithms: the lowest, where they differ most.
 [[nodiscard]] Rate rate_to_compare(const Suggestions& suggestions);
 
-/// What the suggestions mean for so many keys, and which of them was compared.
-[[nodiscard]] std::string explanation(const Suggestions& suggestions, std::int64_t keys);
+/// Of suggestions with the same limit, only the one that promises most.
+[[nodiscard]] std::vector<SuggestedLimit> distinct_limits(const Suggestions& suggestions);
 
-/// The most that one key offered in any span of that length; past Rate::max_limit, one more than
-/// it.
-[[nodiscard]] Cost offered_peak(const Traffic& traffic, const EventsByKey::value_type& positions,
-                                Duration span);
+/// Such as "5/min leaves 99% of the clients untouched (all but 3)".
+[[nodiscard]] std::string promise_of(const SuggestedLimit& suggested,
+                                     const Suggestions& suggestions);
+
+/// What the suggestions mean, and which of them was compared.
+[[nodiscard]] std::string explanation(const Suggestions& suggestions);
 
 }  // namespace sluice::pick

@@ -1,93 +1,49 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <sstream>
 #include <utility>
 #include <vector>
 
+#include "pick/layout.hpp"
 #include "pick/output.hpp"
 #include "pick/text.hpp"
 
 namespace sluice::pick {
 namespace {
 
-constexpr std::size_t page_width = 100;
-constexpr std::size_t label_width = 10;
 constexpr std::size_t clients_shown = 5;
 
-using Cells = std::vector<std::string>;
-
-/// A paragraph that hangs from its label.
-std::string paragraph(std::string_view label, const std::string& text) {
-  std::string page;
-  std::string line = fmt::format("{:<{}}", label, label_width - 1);
-  std::istringstream words{text};
-  for (std::string word; words >> word;) {
-    if (line.size() >= label_width && line.size() + 1 + word.size() > page_width) {
-      page += line + "\n";
-      line.assign(label_width - 1, ' ');
-    }
-    line += " " + word;
+std::string heading(const Traffic& traffic, const std::vector<std::string>& warnings) {
+  std::string text = paragraph("Traffic", fmt::format("{}: {}, {}", traffic.source,
+                                                      counted(std::ssize(traffic.events), "call"),
+                                                      counted(std::ssize(traffic.keys), "key"))) +
+                     paragraph("", traffic.reading);
+  if (traffic.skipped_rows > 0) {
+    text += paragraph("Skipped", counted(traffic.skipped_rows, "unreadable row"));
   }
-  return page + line + "\n";
-}
-
-/// The first column is set left and the others right.
-std::vector<std::string> aligned(const std::vector<Cells>& rows) {
-  const std::size_t column_count = rows.front().size();
-  std::vector<std::size_t> widths(column_count);
-  for (const Cells& row : rows) {
-    for (std::size_t column = 0; column < column_count; ++column) {
-      widths.at(column) = std::max(widths.at(column), row.at(column).size());
-    }
-  }
-  std::vector<std::string> lines;
-  for (const Cells& row : rows) {
-    std::string line = fmt::format("{:<{}}", row.front(), widths.front());
-    for (std::size_t column = 1; column < column_count; ++column) {
-      line += fmt::format("  {:>{}}", row.at(column), widths.at(column));
-    }
-    lines.push_back(line);
-  }
-  return lines;
-}
-
-std::string page_of(const std::vector<std::string>& lines) {
-  return fmt::format("{}\n", fmt::join(lines, "\n"));
-}
-
-std::string heading(const Comparison& comparison) {
-  std::string text = paragraph("Traffic", fmt::format("{}: {}, {}", comparison.source,
-                                                      counted(comparison.events, "call"),
-                                                      counted(comparison.keys, "key"))) +
-                     paragraph("", comparison.reading);
-  if (comparison.skipped_rows > 0) {
-    text += paragraph("Skipped", counted(comparison.skipped_rows, "unreadable row"));
-  }
-  for (const std::string& warning : comparison.warnings)
+  for (const std::string& warning : warnings)
     text += paragraph("Warning", warning);
-  if (comparison.oversized_events > 0) {
-    text += paragraph("Warning", "No algorithm can admit a call that costs more than the limit: " +
-                                     counted(comparison.oversized_events, "call") + " here.");
-  }
-  return text;
+  return text + "\n";
 }
 
-std::string suggested_limits(const Suggestions& suggestions, std::int64_t keys) {
+std::string suggested_limits(const Suggestions& suggestions) {
   std::string text;
   for (const SuggestedLimit& each : suggestions.limits) {
-    const bool is_for_all = each.clients_per_mille == 1000;
-    if (suggestions.limit_for_most_calls && !is_for_all) continue;  // the three are the same
-    text += paragraph(
-        text.empty() ? "Suggested" : "",
-        fmt::format("{} leaves {} of the clients untouched{}",
-                    sluice::to_string(Rate{each.limit, suggestions.window}),
-                    is_for_all ? "all" : fmt::format("{}%", each.clients_per_mille / 10.0),
-                    each.clients_touched == 0
-                        ? ""
-                        : fmt::format(" (all but {})", grouped(each.clients_touched))));
+    // With few clients, the three are the same.
+    if (suggestions.limit_for_most_calls && each.clients_per_mille < 1000) continue;
+    text += paragraph(text.empty() ? "Suggested" : "", promise_of(each, suggestions));
   }
-  return text + paragraph("", explanation(suggestions, keys)) + "\n";
+  return text + paragraph("", explanation(suggestions)) + "\n";
+}
+
+std::string suggested_routes(const Routes& routes, const Suggestions& for_all) {
+  std::string text = note_on_static_files(routes, for_all);
+  if (!text.empty()) text = paragraph("Note", text) + "\n";
+  if (routes.busiest.empty()) return text;
+  std::vector<Cells> rows = rows_of_routes(routes);
+  for (Cells& row : rows)
+    row.emplace(row.begin());
+  return text + paragraph("Routes", std::string{how_to_read_routes}) + listing(rows) + "\n";
 }
 
 Cells cells_of(std::string label, const AlgorithmResult& result, bool keyed) {
@@ -97,7 +53,7 @@ Cells cells_of(std::string label, const AlgorithmResult& result, bool keyed) {
   };
   Cells cells{std::move(label),
               grouped(result.figures.admitted),
-              grouped(result.figures.worst_window),
+              worst_windows_text(result.figures, "/"),
               grouped(result.figures.over_limit),
               grouped(result.figures.needless_denials),
               wait_text(result.waits.longest),
@@ -135,7 +91,7 @@ std::string table(const Comparison& comparison, const Recommendation& recommenda
       add_row("  with " + counted(buckets, "bucket"), *comparison.tuned_ring, buckets);
     }
   }
-  return page_of(aligned(rows));
+  return aligned(rows);
 }
 
 std::string legend(const Comparison& comparison) {
@@ -145,73 +101,81 @@ std::string legend(const Comparison& comparison) {
       "would fit. ns: one allow() on SteadyClock, on one thread of "
       "this machine";
   text += comparison.needs_table ? ", without the lookup of the key." : ".";
-  if (!comparison.needs_table &&
-      std::any_of(comparison.algorithms.begin(), comparison.algorithms.end(),
-                  [](const AlgorithmResult& result) { return !result.atomic; })) {
+  if (!comparison.rule.further_rates.empty()) {
+    text += " Each limit has a worst window, and ns are for one limit.";
+    if (!comparison.needs_table) text += " n/a: Atomic has no AllOf.";
+  } else if (!comparison.needs_table &&
+             std::any_of(comparison.algorithms.begin(), comparison.algorithms.end(),
+                         [](const AlgorithmResult& result) { return !result.atomic; })) {
     text += " n/a: the limit is too large for Atomic.";
   }
   return paragraph("Columns", text);
 }
 
-std::string denied_clients(const Comparison& comparison, const AlgorithmResult& chosen) {
-  const Waits& waits = chosen.waits;
-  if (waits.clients_denied == 0) return paragraph("Denied", "Nobody, under this pick.");
-  const std::size_t shown = std::min(waits.most_denied.size(), clients_shown);
+std::string denied_clients(const Report& report) {
+  const Waits& waits = report.pick.result.waits;
+  std::string text = fmt::format("{}, with {}.", headline(report), report.pick.algorithm);
+  if (waits.clients_denied == 0) return paragraph("Limit", text);
+  if (waits.longest > Duration{}) text += " The mean wait is " + wait_text(waits.mean) + ".";
+  const bool has_keys = report.comparison.keys > 1;
   std::vector<Cells> rows{
-      {std::string(label_width - 2, ' '), "calls", "denied", "longest wait", "total wait"}};
-  for (std::size_t rank = 0; rank < shown; ++rank) {
-    const DeniedClient& client = waits.most_denied[rank];
+      {"", "calls", "denied", "longest wait", "total wait", has_keys ? "key" : ""}};
+  for (const DeniedClient& client : waits.most_denied) {
+    if (rows.size() > clients_shown) break;
     rows.push_back({"", grouped(client.calls), grouped(client.denied),
-                    wait_text(client.longest_wait), wait_text(client.total_wait)});
+                    wait_text(client.longest_wait), wait_text(client.total_wait),
+                    has_keys ? excerpt(client.key) : ""});
   }
-  // Keys come last, so that a long or wide one moves no other column.
-  std::vector<std::string> lines = aligned(rows);
-  if (comparison.keys > 1) {
-    lines.front() += "  key";
-    for (std::size_t rank = 0; rank < shown; ++rank)
-      lines[rank + 1] += "  " + excerpt(waits.most_denied[rank].key);
-  }
-  const std::string whose = comparison.keys > 1
-                                ? fmt::format(" from {} of the {}", grouped(waits.clients_denied),
-                                              counted(comparison.keys, "key"))
-                                : "";
-  return paragraph("Denied",
-                   fmt::format("This pick denies {}{}, with a mean wait of {}.",
-                               counted(comparison.events - chosen.figures.admitted, "call"), whose,
-                               wait_text(waits.mean))) +
-         page_of(lines);
+  return paragraph("Limit", text) + listing(rows);
 }
 
-std::string advice(const Comparison& comparison, const Recommendation& recommendation) {
-  std::string code = recommendation.code;
-  code.insert(code.find('{') + 1, "\n    ");
-  const std::string home = comparison.needs_table
-                               ? "in a KeyedLimiter, which peaked at " +
-                                     counted(recommendation.result.table.peak_live_keys, "live key")
-                               : fmt::format("on {}", type_name(recommendation.lock));
-  const std::string buckets =
-      recommendation.buckets == comparison.rule.buckets
-          ? ""
-          : fmt::format(" with {}", counted(recommendation.buckets, "bucket"));
-  return paragraph("Pick",
-                   fmt::format("{}{} {} (--prefer {})", recommendation.algorithm, buckets, home,
-                               goal_names.at(static_cast<std::size_t>(recommendation.goal)))) +
-         paragraph("Why", recommendation.reason) + "\n" + code + "\n";
+std::string advice(const Report& report) {
+  const Recommendation& pick = report.pick;
+  const std::string peak =
+      report.comparison.needs_table
+          ? ", which peaked at " + counted(pick.result.table.peak_live_keys, "live key")
+          : "";
+  return paragraph("Pick", fmt::format("{}{} (--prefer {})", name_of_pick(report), peak,
+                                       goal_names.at(static_cast<std::size_t>(pick.goal)))) +
+         paragraph("Why", pick.reason) + "\n" + on_several_lines(pick.code) + "\n";
+}
+
+std::string hurt_clients(const PolicyReport& report) {
+  std::vector<Cells> rows{{"limit", "denied", "client"}};
+  for (const LimitReport& limit : report.limits) {
+    for (std::size_t rank = 0; rank < std::min(limit.most_denied.size(), clients_shown); ++rank) {
+      const HurtClient& client = limit.most_denied[rank];
+      rows.push_back({limit.name, grouped(client.denied), client.name()});
+    }
+  }
+  if (rows.size() == 1) return {};
+  return "\n" + paragraph("Hurt", "The clients that each limit denies most.") + listing(rows);
 }
 
 }  // namespace
 
-std::string as_table(const Comparison& comparison, const Recommendation& recommendation) {
-  std::string text = heading(comparison) + "\n";
-  if (comparison.suggestions) text += suggested_limits(*comparison.suggestions, comparison.keys);
-  text += paragraph("Limit",
-                    fmt::format("{}{}; the rings have {}", sluice::to_string(comparison.rule.rate),
-                                comparison.keys > 1 ? " for each key" : "",
-                                counted(comparison.rule.buckets, "bucket")));
-  return text + "\n" + table(comparison, recommendation) + "\n" + legend(comparison) +
-         paragraph("Buckets", recommendation.buckets_advice) + "\n" +
-         advice(comparison, recommendation) + "\n" +
-         denied_clients(comparison, recommendation.result);
+std::string as_table(const Report& report) {
+  const Comparison& comparison = report.comparison;
+  std::string text = heading(report.traffic, warnings_of(report));
+  if (report.suggestions) {
+    text += suggested_limits(*report.suggestions);
+    if (report.routes) text += suggested_routes(*report.routes, *report.suggestions);
+  }
+  return text + denied_clients(report) + "\n" + advice(report) + "\n" +
+         table(comparison, report.pick) + "\n" + legend(comparison) +
+         paragraph("Buckets", fmt::format("The rings have {}. {}", comparison.rule.buckets,
+                                          report.pick.buckets_advice));
+}
+
+std::string as_table(const PolicyReport& report) {
+  std::string text = heading(report.traffic, report.traffic.warnings) +
+                     paragraph("Policy", fmt::format("{}. {}", headline(report), totals(report))) +
+                     listing(rows_of_limits(report)) + hurt_clients(report);
+  const std::vector<std::string> notes = all_notes(report);
+  if (!notes.empty()) text += "\n";
+  for (const std::string& note : notes)
+    text += paragraph("Note", note);
+  return text;
 }
 
 }  // namespace sluice::pick

@@ -23,6 +23,12 @@ std::string excerpt(std::string_view text) {
                      text.size() > longest ? "..." : "");
 }
 
+std::string cause_of(const std::exception& refusal) {
+  constexpr std::string_view library = "sluice: ";
+  const std::string_view message = refusal.what();
+  return printable(message.substr(message.starts_with(library) ? library.size() : 0));
+}
+
 std::string_view trimmed(std::string_view text) {
   const std::size_t first = text.find_first_not_of(" \t");
   if (first == std::string_view::npos) return {};
@@ -46,6 +52,15 @@ std::string grouped(std::int64_t number) {
 
 std::string counted(std::int64_t number, std::string_view noun) {
   return fmt::format("{} {}{}", grouped(number), noun, number == 1 ? "" : "s");
+}
+
+std::string share_text(std::int64_t part, std::int64_t whole, std::string_view noun) {
+  if (part == 0) return "none of " + counted(whole, noun);
+  const double percent = 100 * static_cast<double>(part) / static_cast<double>(whole);
+  std::string share = fmt::format("{:.1f}%", percent);
+  if (percent < 0.1) share = "under 0.1%";
+  if (percent > 99.9 && part < whole) share = "over 99.9%";
+  return fmt::format("{} of {} ({})", grouped(part), counted(whole, noun), share);
 }
 
 }  // namespace sluice::pick

@@ -15,18 +15,19 @@
 
 namespace sluice::pick {
 
-void WaitTally::note(const Event& event, const Decision& decision) {
-  KeyTally& key = keys_[event.key];
-  ++key.calls;
-  if (decision.allowed) return;
+void WaitTally::note_denial(Calls calls, const Call& call, const Decision& decision) {
+  if (denied_.empty() || denied_.back().key != call.key) {
+    denied_.push_back({call.key, std::ssize(calls)});
+  }
+  KeyTally& key = denied_.back();
   ++key.denied;
   if (!decision.can_retry()) return;
 
   ++waits_;
   waited_ns_ += static_cast<double>(decision.retry_after.count());
   key.longest_wait = std::max(key.longest_wait, decision.retry_after);
-  const Duration start = std::max(event.time, key.waits_until);
-  const Duration end = detail::saturating_add(event.time, decision.retry_after);
+  const Duration start = std::max(call.time, key.waits_until);
+  const Duration end = detail::saturating_add(call.time, decision.retry_after);
   if (end > start) {
     key.total_wait = detail::saturating_add(key.total_wait, end - start);
     key.waits_until = end;
@@ -34,25 +35,21 @@ void WaitTally::note(const Event& event, const Decision& decision) {
 }
 
 Waits WaitTally::finish() const {
-  Waits waits;
-  std::vector<std::size_t> denied;
-  for (std::size_t key = 0; key < keys_.size(); ++key) {
-    if (keys_[key].denied > 0) denied.push_back(key);
-    waits.longest = std::max(waits.longest, keys_[key].longest_wait);
-  }
-  waits.clients_denied = std::ssize(denied);
+  Waits waits{.clients_denied = std::ssize(denied_)};
+  for (const KeyTally& key : denied_)
+    waits.longest = std::max(waits.longest, key.longest_wait);
   if (waits_ > 0) waits.mean = Duration{std::llround(waited_ns_ / static_cast<double>(waits_))};
 
-  std::vector<std::size_t> most_denied(std::min(denied.size(), most_denied_listed));
-  std::partial_sort_copy(denied.begin(), denied.end(), most_denied.begin(), most_denied.end(),
-                         [&](std::size_t left, std::size_t right) {
-                           return std::tie(keys_[right].denied, traffic_->keys[left]) <
-                                  std::tie(keys_[left].denied, traffic_->keys[right]);
+  const std::vector<std::string>& names = traffic_->keys;
+  std::vector<KeyTally> most_denied(std::min(denied_.size(), most_denied_listed));
+  std::partial_sort_copy(denied_.begin(), denied_.end(), most_denied.begin(), most_denied.end(),
+                         [&](const KeyTally& left, const KeyTally& right) {
+                           return std::tie(right.denied, names[left.key]) <
+                                  std::tie(left.denied, names[right.key]);
                          });
-  for (const std::size_t key : most_denied) {
-    const KeyTally& tally = keys_[key];
+  for (const KeyTally& key : most_denied) {
     waits.most_denied.push_back(
-        {traffic_->keys[key], tally.calls, tally.denied, tally.longest_wait, tally.total_wait});
+        {names[key.key], key.calls, key.denied, key.longest_wait, key.total_wait});
   }
   return waits;
 }

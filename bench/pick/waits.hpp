@@ -7,7 +7,7 @@
 
 #include <sluice/decision.hpp>
 
-#include "pick/read_ahead.hpp"
+#include "pick/calls_by_key.hpp"
 #include "pick/traffic.hpp"
 
 namespace sluice::pick {
@@ -30,17 +30,18 @@ struct Waits {
 
 inline constexpr std::size_t most_denied_listed = 10;
 
-/// Collects the decisions of one replay, in time order.
+/// Collects the denials of one replay, key by key and each key's in time order.
 class WaitTally {
  public:
-  explicit WaitTally(const Traffic& traffic) : traffic_{&traffic}, keys_(traffic.keys.size()) {}
+  explicit WaitTally(const Traffic& traffic) : traffic_{&traffic} {}
 
-  void expect(KeyId key) const { prefetch(&keys_[key]); }
-  void note(const Event& event, const Decision& decision);
+  /// `call` is one of `calls`.
+  void note_denial(Calls calls, const Call& call, const Decision& decision);
   [[nodiscard]] Waits finish() const;
 
  private:
   struct KeyTally {
+    KeyId key = 0;
     std::int64_t calls = 0;
     std::int64_t denied = 0;
     Duration longest_wait{};
@@ -49,7 +50,7 @@ class WaitTally {
   };
 
   const Traffic* traffic_;
-  std::vector<KeyTally> keys_;
+  std::vector<KeyTally> denied_;
   std::int64_t waits_ = 0;
   double waited_ns_ = 0;  // a sum that may pass the range of a Duration
 };

@@ -1,8 +1,10 @@
 sluice_add_test(pick_test
   SOURCES answers_test.cpp html_test.cpp
-    input_test.cpp program_test.cpp recommendation_test.cpp replay_test.cpp
+    input_test.cpp policy_test.cpp program_test.cpp recommendation_test.cpp replay_test.cpp
+    routes_test.cpp
   LIBRARIES sluice_pick nlohmann_json::nlohmann_json ZLIB::ZLIB)
-target_compile_definitions(pick_test PRIVATE SLUICE_TRACES_DIR="${SLUICE_TRACES_DIR}")
+target_compile_definitions(pick_test PRIVATE SLUICE_TRACES_DIR="${SLUICE_TRACES_DIR}"
+  SLUICE_EXAMPLE_POLICY="${sluice_SOURCE_DIR}/examples/policy.toml")
 
 # The page is the same in every build, so those under a sanitizer start no browser.
 if(UNIX AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

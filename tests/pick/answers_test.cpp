@@ -8,6 +8,7 @@
 #include "pick/built_in_traffic.hpp"
 #include "pick/comparison.hpp"
 #include "pick/output.hpp"
+#include "pick/replayed.hpp"
 
 namespace sluice::pick {
 namespace {
@@ -16,7 +17,11 @@ using namespace std::chrono_literals;
 using testing::HasSubstr;
 
 Waits waits_under_a_log(const Traffic& traffic, Rate rate) {
-  return replay_keyed(traffic, make_algorithm("sliding_log", {rate})).waits;
+  return Replayed{traffic, "sliding_log", {rate}}.waits;
+}
+
+Suggestions suggestions_for(const Traffic& traffic) {
+  return suggest_limits(CallsByKey{traffic}.groups(), 1s);
 }
 
 TEST(PickSuggestions, EachLeavesItsShareUntouchedInAReplayAndOneLessDoesNot) {
@@ -29,7 +34,7 @@ TEST(PickSuggestions, EachLeavesItsShareUntouchedInAReplayAndOneLessDoesNot) {
       builder.add(time, std::to_string(call % clients), static_cast<Cost>(random() % 1000));
     }
     const Traffic traffic = std::move(builder).finish("", "");
-    const Suggestions suggestions = suggest_limits(traffic, 1s);
+    const Suggestions suggestions = suggestions_for(traffic);
     for (const SuggestedLimit& each : suggestions.limits) {
       const std::int64_t may_be_touched = clients * (1000 - each.clients_per_mille) / 1000;
       EXPECT_EQ(waits_under_a_log(traffic, {each.limit, 1s}).clients_denied, each.clients_touched);
@@ -44,10 +49,10 @@ TEST(PickSuggestions, OneKeyIsComparedAtTheLimitThatMostCallsStayWithin) {
   TrafficBuilder builder;
   for (int call = 0; call < 200; ++call)
     builder.add(call * 1s, "", call + 1);
-  const Suggestions suggestions = suggest_limits(std::move(builder).finish("", ""), 1s);
+  const Suggestions suggestions = suggestions_for(std::move(builder).finish("", ""));
   EXPECT_EQ(suggestions.limits.front().limit, 200);
   EXPECT_EQ(rate_to_compare(suggestions), (Rate{198, 1s}));
-  EXPECT_THAT(explanation(suggestions, 1), HasSubstr("With one key"));
+  EXPECT_THAT(explanation(suggestions), HasSubstr("With one key"));
 }
 
 TEST(PickSuggestions, CostsOfNothingOrPastAnyLimitStillGiveAValidRate) {
@@ -55,7 +60,7 @@ TEST(PickSuggestions, CostsOfNothingOrPastAnyLimitStillGiveAValidRate) {
     TrafficBuilder builder;
     for (int call = 0; call < 10'000; ++call)
       builder.add(0s, "", cost);
-    return suggest_limits(std::move(builder).finish("", ""), 1s).limits.back();
+    return suggestions_for(std::move(builder).finish("", "")).limits.back();
   };
   EXPECT_EQ(for_all(0).limit, 1);
   EXPECT_EQ(for_all(std::numeric_limits<Cost>::max()).limit, Rate::max_limit);
@@ -79,18 +84,15 @@ TEST(PickWaits, OverlappingWaitsCountOnceAndACallTooDearHasNone) {
 TEST(PickBuckets, TheCountFoundIsEnoughInAFullReplayAndNoSmallerOneIs) {
   const Rate rate{110, 1s};
   const Traffic traffic = built_in_traffic({100, 1s});
-  const EventsByKey groups = group_by_key(traffic);
   const auto fewest = [&](std::string_view name) -> std::int64_t {
     for (const std::int64_t buckets : {1, 2, 5, 10, 20, 50, 100, 200, 500, 1000}) {
-      const Verdicts verdicts =
-          replay_keyed(traffic, make_algorithm(name, {rate, buckets})).verdicts;
-      const Figures figures = judge(traffic, groups, verdicts, rate);
+      const Figures figures = Replayed{traffic, name, {rate, buckets}}.figures;
       if (figures.worst_window <= 121 && denies_few_needlessly(figures, std::ssize(traffic.events)))
         return buckets;
     }
     return 0;
   };
-  const EnoughBuckets enough = find_enough_buckets(traffic, rate);
+  const EnoughBuckets enough = find_enough_buckets(traffic, CallsByKey{traffic}.groups(), {rate});
   EXPECT_EQ(enough.ring, fewest("ring_window"));
   EXPECT_EQ(enough.strict_ring, fewest("ring_window_strict"));
 }
@@ -100,7 +102,8 @@ TEST(PickBuckets, NoCountIsEnoughForAStrictRingWhenCallsComeExactlyAWindowApart)
   for (int call = 0; call < 10; ++call)
     builder.add(call * 1s, "", 1);
   const Traffic traffic = std::move(builder).finish("", "");
-  const EnoughBuckets enough = find_enough_buckets(traffic, {1, 1s});
+  const EnoughBuckets enough =
+      find_enough_buckets(traffic, CallsByKey{traffic}.groups(), {Rate{1, 1s}});
   EXPECT_EQ(enough.ring, 1);
   EXPECT_EQ(enough.strict_ring, std::nullopt);
 }
@@ -115,9 +118,11 @@ TEST(PickOutput, KeysStayTextAndWarningsAreShownInBothForms) {
   Traffic traffic = std::move(builder).finish("", "");
   traffic.warnings = {"The times are coarse."};
   traffic.skipped_rows = 4321;
-  const Comparison comparison = compare(traffic, {Rate{1, 1s}}, 0s);
-  const std::string table = as_table(comparison, recommend(comparison));
-  const std::string json = as_json(comparison, recommend(comparison));
+  const CallsByKey calls{traffic};
+  const Comparison comparison = compare(traffic, calls.groups(), {Rate{1, 1s}}, 0s);
+  const Report report{traffic, calls.groups(), comparison, recommend(comparison)};
+  const std::string table = as_table(report);
+  const std::string json = as_json(report);
   for (const std::string& output : {table, json}) {
     EXPECT_TRUE(std::all_of(output.begin(), output.end(), [](char each) {
       return each == '\n' || (each >= ' ' && each <= '~');

@@ -57,7 +57,7 @@ TEST_F(PageInChromium, DegenerateTrafficBreaksNoPlot) {
               0)
         << errors();
     const nlohmann::json report = inspect();
-    EXPECT_GE(report["plots"], 13);
+    EXPECT_GE(report["plots"], 11);
     EXPECT_EQ(report["faults"].get<Texts>(), Texts{}) << rows << limit;
   }
 }
@@ -76,6 +76,21 @@ TEST_F(PageInChromium, KeysAndFileNamesStayText) {
   EXPECT_THAT(report["title"].get<std::string>(), ::testing::EndsWith("<b>&amp;\\x07.csv"));
   EXPECT_THAT(report["tags"].get<Texts>(),
               ::testing::Each(::testing::Not(::testing::AnyOf("script", "img", "b"))));
+  EXPECT_EQ(report["faults"].get<Texts>(), Texts{});
+}
+
+TEST_F(PageInChromium, APolicysNamesAndKeysStayTextAndFitAPhone) {
+  const std::string policy = log_with(
+      "[[limit]]\nname = '<b>each'\nper = 'user'\nrate = '1/min'\n"
+      "[[limit]]\nname = 'idle'\nmatch = { '<img>' = 'x' }\ndeny = true\n",
+      "policy.toml");
+  const std::string log = log_with("time,user\n1700000000,<script>\n1700000001,<script>\n");
+  ASSERT_EQ(write_page({log, "--policy", policy}), 0) << errors();
+  const nlohmann::json report = inspect();
+  EXPECT_EQ(report["cells"].get<Texts>(), (Texts{"<b>each", "idle", "\"<script>\""}));
+  EXPECT_THAT(report["tags"].get<Texts>(),
+              ::testing::Each(::testing::Not(::testing::AnyOf("script", "img", "b"))));
+  EXPECT_EQ(report["plots"], 2);
   EXPECT_EQ(report["faults"].get<Texts>(), Texts{});
 }
 

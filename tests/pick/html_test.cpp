@@ -1,6 +1,9 @@
 #include <gmock/gmock.h>
 
+#include <sys/resource.h>
+
 #include <chrono>
+#include <csignal>
 #include <filesystem>
 #include <numeric>
 #include <sstream>
@@ -9,6 +12,7 @@
 #include "pick/html/axis.hpp"
 #include "pick/html/series.hpp"
 #include "pick/html_fixture.hpp"
+#include "pick/replay.hpp"
 
 namespace sluice::pick::html {
 namespace {
@@ -29,14 +33,15 @@ Traffic traffic_of(const std::vector<std::pair<Duration, const char*>>& calls) {
 TEST(PageSeries, TheTimelineCountsEveryCallOnceInABoundedNumberOfIntervals) {
   const Rule rule{Rate{1000, 1s}};
   const Traffic traffic = built_in_traffic(rule.rate);
-  const EventsByKey groups = group_by_key(traffic);
+  const CallsByKey by_key{traffic};
+  const Groups groups = by_key.groups();
   const Verdicts verdicts = verdicts_of(traffic, groups, "sliding_log", rule);
   const Timeline calls = timeline(traffic, verdicts);
   EXPECT_LE(std::ssize(calls.offered), most_intervals);
   EXPECT_EQ(std::accumulate(calls.offered.begin(), calls.offered.end(), 0.0),
             static_cast<double>(traffic.events.size()));
   EXPECT_EQ(std::accumulate(calls.admitted.begin(), calls.admitted.end(), 0.0),
-            static_cast<double>(judge(traffic, groups, verdicts, rule.rate).admitted));
+            static_cast<double>(judge(groups, verdicts, rule).admitted));
 }
 
 TEST(PageSeries, IntervalsAreNoFinerThanTheLogsTimes) {
@@ -50,8 +55,9 @@ TEST(PageSeries, IntervalsAreNoFinerThanTheLogsTimes) {
 TEST(PageSeries, TheWorstBurstIsOneKeysFullestWindow) {
   const Traffic traffic = traffic_of(
       {{0s, "a"}, {0s, "a"}, {10s, "a"}, {20s, "b"}, {21s, "b"}, {29s, "b"}, {31s, "b"}});
-  const Burst burst = worst_burst(traffic, group_by_key(traffic), Rate{2, 10s});
-  EXPECT_EQ(traffic.keys[burst.key], "b");
+  const CallsByKey by_key{traffic};
+  const Burst burst = worst_burst(by_key.groups(), Rate{2, 10s});
+  EXPECT_EQ(traffic.keys[burst.calls.front().key], "b");
   EXPECT_EQ(burst.end, 29s);
   EXPECT_EQ(burst.offered, 3);
 }
@@ -63,12 +69,13 @@ TEST(PageSeries, TrueCountsAgreeWithASumOverEachWindow) {
     calls.emplace_back(std::chrono::seconds{second}, "a");
   }
   const Traffic traffic = traffic_of(calls);
-  const EventsByKey groups = group_by_key(traffic);
-  const Burst burst = worst_burst(traffic, groups, rule.rate);
+  const CallsByKey by_key{traffic};
+  const Groups groups = by_key.groups();
+  const Burst burst = worst_burst(groups, rule.rate);
   for (const std::string_view algorithm : AnyAlgorithm::names) {
     const Verdicts verdicts = verdicts_of(traffic, groups, algorithm, rule);
     Duration now = burst.end - windows_before_burst_end * 60s;
-    for (const double count : true_counts(traffic, groups, burst, algorithm, rule)) {
+    for (const double count : true_counts(traffic, burst, algorithm, rule)) {
       int expected = 0;
       for (std::size_t call = 0; call < calls.size(); ++call) {
         if (verdicts[call] && calls[call].first <= now && now - calls[call].first < 60s) ++expected;
@@ -83,7 +90,7 @@ TEST(PageSeries, TrueCountsAgreeWithASumOverEachWindow) {
 TEST(PageSeries, EachLimitIsReplayedOnce) {
   const Traffic traffic = traffic_of({{0s, "a"}, {0s, "a"}, {0s, "a"}, {0s, "b"}});
   using ::testing::FieldsAre;
-  EXPECT_THAT(denials_by_limit(traffic, group_by_key(traffic), "sliding_log", {Rate{1, 1s}}),
+  EXPECT_THAT(denials_by_limit(traffic, CallsByKey{traffic}.groups(), "sliding_log", {Rate{1, 1s}}),
               ElementsAre(FieldsAre(1, 50, 50), FieldsAre(2, 25, 50), FieldsAre(4, 0, 0),
                           FieldsAre(8, 0, 0)));
 }
@@ -97,14 +104,15 @@ TEST(PageAxis, TicksAreRoundAndCoverTheValues) {
   EXPECT_EQ(compact(2'400'000), "2.4M");
 }
 
-TEST_F(Page, TheCodeComesFirstAndTheChartsFollowInOrder) {
+TEST_F(Page, TheLimitAndWhoIsHurtComeFirstAndThenTheAlgorithm) {
   ASSERT_EQ(write_page({"--limit", "100/s"}), 0) << errors();
   const std::string text = page();
   std::size_t position = 0;
   for (const char* const part :
-       {"<code>sluice::RateLimiter", "Traffic over time", "The worst burst", "token_bucket: peak",
-        "Accuracy against memory", "Mutex against Atomic", "Denials against the limit",
-        "Who is denied", "<td>5,634</td>"}) {
+       {"<h1>100/s for each key denies 1,854 of 6,900 calls", "Who is denied", "Traffic over time",
+        "Denials against the limit", "<code>sluice::RateLimiter", "The worst burst",
+        "token_bucket: peak", "Accuracy against memory", "Mutex against Atomic",
+        "<td>5,634</td>"}) {
     position = text.find(part, position);
     ASSERT_NE(position, std::string::npos) << part;
   }
@@ -112,6 +120,17 @@ TEST_F(Page, TheCodeComesFirstAndTheChartsFollowInOrder) {
     EXPECT_THAT(text, Not(HasSubstr(outside)));
   }
   EXPECT_LT(text.size(), 100'000U);
+}
+
+TEST_F(Page, LocksArePlottedOnlyWhereThereIsAChoice) {
+  const std::string log = log_with("time,key\n1700000000,a\n1700000000,b\n");
+  const auto has_plot = [&](const std::vector<std::string>& arguments) {
+    EXPECT_EQ(write_page(arguments), 0) << errors();
+    return page().find("Mutex against Atomic") != std::string::npos;
+  };
+  EXPECT_TRUE(has_plot({log, "--key", "none"}));
+  EXPECT_FALSE(has_plot({log}));
+  EXPECT_FALSE(has_plot({log, "--key", "none", "--limit", "1/s", "--limit", "2/min"}));
 }
 
 TEST_F(Page, WithoutALimitItShowsTheSuggestedOnes) {
@@ -158,6 +177,37 @@ TEST_F(Page, ARunThatFailsLeavesNoPageAndKeepsAnOldOne) {
   const std::string old = page();
   EXPECT_EQ(write_page({path("absent.csv")}), 1);
   EXPECT_EQ(page(), old);
+}
+
+TEST_F(Page, AWriteThatFailsHalfwayKeepsTheOldPageAndLeavesNothingBehind) {
+  const std::string log = log_with("time,key\n1700000000,a\n");
+  ASSERT_EQ(write_page({log}), 0);
+  const std::string old = page();
+
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
+  const rlimit small{.rlim_cur = 4096, .rlim_max = usual.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &small), 0);
+  const int status = write_page({log, "--limit", "7/s"});
+  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &usual), 0);
+  static_cast<void>(std::signal(SIGXFSZ, handler));
+
+  EXPECT_EQ(status, 1);
+  EXPECT_THAT(errors(), HasSubstr("page.html\": File too large"));
+  EXPECT_EQ(page(), old);
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator{path("")}, {}), 2);
+}
+
+TEST_F(Page, ANewPageKeepsTheOldOnesLinkAndPermissions) {
+  namespace fs = std::filesystem;
+  constexpr fs::perms private_file = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(log_with("", "real.html"), private_file);
+  fs::create_symlink("real.html", path("page.html"));
+  ASSERT_EQ(write_page({log_with("time,key\n1700000000,a\n")}), 0) << errors();
+  EXPECT_TRUE(fs::is_symlink(path("page.html")));
+  EXPECT_THAT(contents(path("real.html")), HasSubstr("</html>"));
+  EXPECT_EQ(fs::status(path("real.html")).permissions(), private_file);
 }
 
 }  // namespace

@@ -6,33 +6,12 @@
 #include <random>
 #include <sstream>
 
-#include "pick/run.hpp"
+#include "pick/program.hpp"
 
 namespace sluice::pick {
 namespace {
 
 using testing::HasSubstr;
-using Arguments = std::vector<std::string>;
-
-struct Outcome {
-  int status;
-  std::string output;
-  std::string errors;
-};
-
-Outcome pick(const Arguments& arguments) {
-  std::ostringstream output;
-  std::ostringstream errors;
-  const int status = run(arguments, output, errors, std::chrono::nanoseconds{0});
-  return {status, output.str(), errors.str()};
-}
-
-nlohmann::json pick_json(Arguments arguments) {
-  arguments.emplace_back("--json");
-  const Outcome outcome = pick(arguments);
-  EXPECT_EQ(outcome.status, 0) << outcome.errors;
-  return nlohmann::json::parse(outcome.output);
-}
 
 class PickProgram : public testing::Test {
  protected:
@@ -118,11 +97,49 @@ TEST_F(PickProgram, TheSmoothestForBurstsIsTheTokenBucket) {
   EXPECT_LE(report.at("most_denied").at(0).at("longest_wait_s"), 0.01);
 }
 
-void expect_failure(const Arguments& arguments, int status, const std::string& message) {
-  const Outcome outcome = pick(arguments);
-  EXPECT_EQ(outcome.status, status) << message;
-  EXPECT_THAT(outcome.errors, HasSubstr(message));
-  EXPECT_EQ(outcome.output, "");
+TEST_F(PickProgram, TheTableLeadsWithTheLimitAndWhoIsHurt) {
+  const std::string table =
+      pick({log_with("time,key\n1769903900,a\n1769903901,a\n1769903902,b\n"), "--limit", "1/min"})
+          .output;
+  std::size_t position = 0;
+  for (const char* const part : {"1/min for each key denies 1 of 3 calls (33.3%), from 1 of the 2",
+                                 "\"a\"", "Pick", "sluice::KeyedLimiter", "weighted_window"}) {
+    position = table.find(part, position);
+    ASSERT_NE(position, std::string::npos) << part;
+  }
+}
+
+TEST_F(PickProgram, ACallThatOneLimitDeniesIsChargedToNone) {
+  // The second and third calls would use up the minute, if they were charged to it.
+  const std::string log =
+      log_with("time,key\n1769903900,a\n1769903900,a\n1769903900,a\n1769903905,a\n1769903910,a\n");
+  const nlohmann::json report = pick_json({"--limit", "2/min", "--limit", "1/s", log});
+  EXPECT_EQ(report.at("limit"), "2/min");
+  EXPECT_EQ(report.at("further_limits"), nlohmann::json::array({"1/s"}));
+  const nlohmann::json& exact = report.at("algorithms").at("sliding_log");
+  EXPECT_EQ(exact.at("admitted"), 2);
+  EXPECT_EQ(exact.at("longest_wait_s"), 50);
+  EXPECT_EQ(exact.at("needless_denials"), 0);
+  EXPECT_EQ(exact.at("further_worst_windows"), nlohmann::json::array({1}));
+  EXPECT_THAT(report.at("recommendation").at("code").get<std::string>(), HasSubstr("AllOf{"));
+}
+
+TEST_F(PickProgram, ABurstSizesTheBucketAndMakesItThePick) {
+  const std::string log = log_with("time,n\n1769903900,3\n1769903900,1\n1769903900,1\n");
+  const nlohmann::json report =
+      pick_json({log, "--key", "none", "--cost", "n", "--limit", "1/min", "--burst", "4"});
+  EXPECT_EQ(report.at("algorithms").at("token_bucket").at("admitted"), 2);
+  EXPECT_EQ(report.at("oversized_events"), 0);
+  EXPECT_THAT(report.at("recommendation").at("code").get<std::string>(), HasSubstr(".burst = 4"));
+}
+
+TEST_F(PickProgram, ACostTooLargeForAnyLimitGetsATrueSentence) {
+  const std::string table =
+      pick({log_with("time,key,n\n1769903900,a,9000000000000000000\n1769903900,b,1\n"), "--cost",
+            "n"})
+          .output;
+  EXPECT_THAT(table, HasSubstr("is the highest limit there is, and still denies 1 client"));
+  EXPECT_THAT(table, testing::Not(HasSubstr("untouched")));
 }
 
 TEST_F(PickProgram, ABadLogFailsWithItsNameAndTheCause) {
@@ -138,6 +155,10 @@ TEST_F(PickProgram, ABadFlagFailsWithItsName) {
   expect_failure({"--window", "soon"}, 2, "--window: \"soon\" is not a window");
   expect_failure({"--limit", "5/s", "--window", "10s"}, 2, "--limit is a number alone");
   expect_failure({"--prefer", "best"}, 2, "--prefer: \"best\" is not one of balanced");
+  expect_failure({"--limit", "5/s", "--limit", "10s"}, 2, "--limit: \"10s\" is not a rate");
+  expect_failure({"--limit", "5/s", "--limit", "9/h", "--window", "1s"}, 2, "drop --window");
+  expect_failure({"--burst", "0"}, 2, "--burst: ");
+  expect_failure({"log", "--burst", "5"}, 2, "--burst needs a --limit");
   expect_failure({"--buckets", "0"}, 2, "--buckets");
   expect_failure({"--pattern", "waves"}, 2, "--pattern");
   expect_failure({"--key", "host"}, 2, "--key requires LOG");

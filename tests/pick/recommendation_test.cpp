@@ -183,5 +183,19 @@ TEST(PickDeclaration, TheLineToPasteCompilesForATableOfKeys) {
           sluice::RingWindow{sluice::Rate::parse("5/10s"), {.buckets = 8}}, {.max_keys = 1200000}});
 }
 
+TEST(PickDeclaration, TheLineToPasteCompilesForABurstAndSeveralLimits) {
+  const Rule rule{.rate = {5, 10s}, .burst = 9, .further_rates = {{20, 1min}}};
+#define STATEMENT_AND_TEXT(...) \
+  __VA_ARGS__;                  \
+  const std::string text = #__VA_ARGS__ ";"
+  STATEMENT_AND_TEXT(
+      sluice::KeyedLimiter<std::string, sluice::AllOf<sluice::TokenBucket, sluice::TokenBucket>>
+          limiter{sluice::AllOf{sluice::TokenBucket{sluice::Rate::parse("5/10s"), {.burst = 9}},
+                                sluice::TokenBucket{sluice::Rate::parse("20/min")}}});
+#undef STATEMENT_AND_TEXT
+  EXPECT_TRUE(limiter.allow_n("client", 9));
+  EXPECT_EQ(without_spaces(keyed_declaration("token_bucket", rule, 10)), without_spaces(text));
+}
+
 }  // namespace
 }  // namespace sluice::pick

@@ -13,8 +13,10 @@
 #include <sluice/sluice.hpp>
 
 #include "pick/built_in_traffic.hpp"
+#include "pick/comparison.hpp"
+#include "pick/demand.hpp"
 #include "pick/input/read_traffic.hpp"
-#include "pick/keyed_replay.hpp"
+#include "pick/replayed.hpp"
 
 namespace sluice::pick {
 
@@ -27,10 +29,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Figures figures_of(const Traffic& traffic, std::string_view name, Rate rate, LockKind lock) {
-  const EventsByKey groups = group_by_key(traffic);
-  const Replay replayed = replay(traffic, groups, make_algorithm(name, {rate}), lock).value();
-  return judge(traffic, groups, replayed.verdicts, rate);
+Figures figures_of(const Traffic& traffic, std::string_view name, Rate rate) {
+  return Replayed{traffic, name, {rate}}.figures;
 }
 
 TEST(PickFigures, EachKeyIsJudgedByItsOwnHalfOpenWindow) {
@@ -43,25 +43,26 @@ TEST(PickFigures, EachKeyIsJudgedByItsOwnHalfOpenWindow) {
                         .keys = {"a", "b"},
                         .source = "",
                         .reading = ""};
-  EXPECT_EQ(judge(traffic, group_by_key(traffic), {true, false, false, true, true, true}, {3, 1s}),
-            (Figures{.admitted = 4, .worst_window = 4, .over_limit = 1, .needless_denials = 1}));
+  EXPECT_EQ(
+      judge(CallsByKey{traffic}.groups(), {true, false, false, true, true, true}, {Rate{3, 1s}}),
+      (Figures{.admitted = 4, .worst_window = 4, .over_limit = 1, .needless_denials = 1}));
 }
 
 TEST(PickReplay, ABurstAcrossTheEdgeNearlyDoublesAFixedWindowButNotTheLog) {
   const Rate rate{100, 1s};
   const Traffic traffic = built_in_traffic(rate, "edge");
-  EXPECT_EQ(figures_of(traffic, "fixed_window", rate, LockKind::mutex).worst_window, 199);
-  EXPECT_EQ(figures_of(traffic, "sliding_log", rate, LockKind::mutex).worst_window, 100);
+  EXPECT_EQ(figures_of(traffic, "fixed_window", rate).worst_window, 199);
+  EXPECT_EQ(figures_of(traffic, "sliding_log", rate).worst_window, 100);
 }
 
 TEST(PickReplay, BuiltInTrafficIsTheSameEveryTime) {
   const Rate rate{50, 1min};
-  EXPECT_EQ(figures_of(built_in_traffic(rate), "weighted_window", rate, LockKind::mutex),
-            figures_of(built_in_traffic(rate), "weighted_window", rate, LockKind::mutex));
+  EXPECT_EQ(figures_of(built_in_traffic(rate), "weighted_window", rate),
+            figures_of(built_in_traffic(rate), "weighted_window", rate));
 }
 
 TableCosts table_of(const Traffic& traffic, std::string_view name, Rate rate) {
-  return replay_keyed(traffic, make_algorithm(name, {rate})).table;
+  return Replayed{traffic, name, {rate}}.table;
 }
 
 TEST(PickKeys, AKeyIsLiveFromItsChargeUntilNothingCounts) {
@@ -94,19 +95,23 @@ std::int64_t peak_by_asking_every_key(const Traffic& traffic, const AnyAlgorithm
   return peak;
 }
 
+Traffic random_traffic(unsigned seed, int calls, unsigned keys) {
+  std::mt19937 random{seed};
+  TrafficBuilder builder;
+  for (int call = 0; call < calls; ++call) {
+    const Duration time = static_cast<int>(random() % 300) * 50ms;
+    const std::string key = std::to_string(random() % keys);
+    builder.add(time, key, static_cast<Cost>(random() % 5));
+  }
+  return std::move(builder).finish("", "");
+}
+
 TEST(PickKeys, ThePeakIsWhatAskingEveryKeyAfterEveryCallFinds) {
   for (unsigned seed = 1; seed <= 5; ++seed) {
-    std::mt19937 random{seed};
-    TrafficBuilder builder;
-    for (int call = 0; call < 300; ++call) {
-      const Duration time = static_cast<int>(random() % 300) * 50ms;
-      const std::string key = std::to_string(random() % 50);
-      builder.add(time, key, static_cast<Cost>(random() % 5));
-    }
-    const Traffic traffic = std::move(builder).finish("", "");
+    const Traffic traffic = random_traffic(seed, 300, 50);
     for (const std::string_view name : AnyAlgorithm::names) {
-      const AnyAlgorithm algorithm = make_algorithm(name, {{3, 1s}});
-      const std::int64_t peak = replay_keyed(traffic, algorithm).table.peak_live_keys;
+      const AnyAlgorithm algorithm{name, {3, 1s}};
+      const std::int64_t peak = table_of(traffic, name, {3, 1s}).peak_live_keys;
       EXPECT_EQ(peak, peak_by_asking_every_key(traffic, algorithm)) << name << ", seed " << seed;
       EXPECT_LT(peak, std::ssize(traffic.keys)) << "no key expired";
     }
@@ -121,8 +126,7 @@ Traffic one_call_from_each(int keys, Duration gap) {
 }
 
 TEST(PickKeys, TheTableHasRoomForEveryKeyAtOnce) {
-  const KeyedReplay replayed =
-      replay_keyed(one_call_from_each(5000, 0s), make_algorithm("fixed_window", {{1, 1s}}));
+  const Replayed replayed{one_call_from_each(5000, 0s), "fixed_window", {Rate{1, 1s}}};
   EXPECT_EQ(replayed.verdicts, Verdicts(5000, true));
   EXPECT_EQ(replayed.table.peak_live_keys, 5000);
 }
@@ -135,19 +139,86 @@ TEST(PickKeys, MemoryFollowsTheLiveKeysAndNotAllThatWereSeen) {
   EXPECT_LT(in_turn, together / 4);
 }
 
+TEST(PickKeys, ATableThatStartsInTheMiddleOfTheLogGivesTheSameVerdictsAndHoldsThePeak) {
+  const Traffic traffic = random_traffic(1, 20'000, 2000);
+  for (const std::string_view name : AnyAlgorithm::names) {
+    // It throws if a verdict in the table differs.
+    const TableCosts part = Replayed{traffic, name, {Rate{6, 2s}}, {.calls = 500}}.table;
+    EXPECT_GT(part.bytes, static_cast<std::size_t>(part.peak_live_keys) * sizeof(std::string));
+    EXPECT_GT(part.peak_live_keys, 500) << name;
+  }
+}
+
+TEST(PickKeys, ASampleOfTheKeysGivesNearlyTheWholeTablesSize) {
+  const Traffic traffic = one_call_from_each(40'000, 0s);
+  const auto bytes = [&](std::int64_t live_keys) {
+    return static_cast<double>(
+        Replayed{traffic, "sliding_log", {Rate{1, 1s}}, {.live_keys = live_keys}}.table.bytes);
+  };
+  EXPECT_NEAR(bytes(10'000) / bytes(40'000), 1, 0.2);
+}
+
+TEST(PickKeys, ARingsBytesAreThoseOfAKeyInATable) {
+  const auto bytes = [](Cost cost) {
+    TrafficBuilder builder;
+    for (int call = 0; call < 20; ++call)
+      builder.add(call * 1s, call % 2 == 0 ? "a" : "b", cost);
+    const Traffic traffic = std::move(builder).finish("", "");
+    const Comparison result = compare(traffic, CallsByKey{traffic}.groups(), {Rate{9000, 20s}}, 0s);
+    return std::ranges::find(result.algorithms, "ring_window", &AlgorithmResult::name)
+        ->mutex.state_bytes;
+  };
+  EXPECT_EQ(bytes(1), sizeof(RingWindow::State));
+  EXPECT_GT(bytes(300), sizeof(RingWindow::State));  // too much for a bucket of one byte
+}
+
+TEST(PickReplay, LeavingOutTheQuietKeysChangesNoFigure) {
+  const Traffic traffic = random_traffic(2, 2000, 200);
+  const CallsByKey calls{traffic};
+  for (const Rule& rule : {Rule{.rate = {8, 1s}}, Rule{.rate = {12, 1s}, .buckets = 1, .burst = 7},
+                           Rule{.rate = {8, 1s}, .further_rates = {{14, 3s}}}}) {
+    const ScreenedKeys keys = screen_keys(calls.groups(), rule);
+    EXPECT_GT(std::min(keys.busy.size(), keys.quiet.size()), 10U);
+    for (const AlgorithmResult& result : compare(traffic, calls.groups(), rule, 0s).algorithms) {
+      EXPECT_EQ(result.figures, Replayed(traffic, result.name, rule).figures) << result.name;
+    }
+  }
+}
+
+TEST(PickReplay, SeveralLimitsDecideAsTheLibrarysAllOfDoes) {
+  const Traffic traffic = random_traffic(3, 1000, 10);
+  const Rule rule{.rate = {4, 1s}, .burst = 9, .further_rates = {{15, 5s}}};
+  for (const std::string_view name : AnyAlgorithm::names) {
+    const std::vector<AnyAlgorithm> each = make_algorithms(name, rule);
+    ManualClock clock;
+    std::deque<RateLimiter<AllOf<AnyAlgorithm, AnyAlgorithm>, ManualClock, NoLock>> limiters;
+    while (limiters.size() < traffic.keys.size())
+      limiters.emplace_back(AllOf{each[0], each[1]}, clock);
+    Verdicts expected;
+    Duration longest_wait{};
+    for (const Event& event : traffic.events) {
+      clock.set(event.time);
+      const Decision decision = limiters[event.key].try_acquire(event.cost);
+      expected.push_back(decision.allowed);
+      if (decision.can_retry()) longest_wait = std::max(longest_wait, decision.retry_after);
+    }
+    const Replayed replayed{traffic, name, rule};
+    EXPECT_EQ(replayed.verdicts, expected) << name;
+    EXPECT_EQ(replayed.waits.longest, longest_wait) << name;
+  }
+}
+
 /// The expected figures come from an independent model in unbounded integers.
 void expect_exact(const std::string& file, const FieldNames& fields, Rate rate,
                   const std::array<Figures, 6>& expected, const TimeOptions& times = {}) {
   const std::string path = std::string{SLUICE_TRACES_DIR} + "/" + file;
   if (!std::filesystem::exists(path)) GTEST_SKIP() << "SLUICE_TRACES_DIR does not hold " << file;
   const Traffic traffic = read_traffic_files({path}, {.fields = fields, .times = times});
+  // It throws if a verdict differs in a table or on Atomic.
+  const Comparison comparison = compare(traffic, CallsByKey{traffic}.groups(), {rate}, 0s);
   for (std::size_t index = 0; index < expected.size(); ++index) {
-    const std::string_view name = AnyAlgorithm::names.at(index);
-    const Verdicts keyed = replay_keyed(traffic, make_algorithm(name, {rate})).verdicts;
-    EXPECT_EQ(judge(traffic, group_by_key(traffic), keyed, rate), expected.at(index)) << name;
-    EXPECT_EQ(figures_of(traffic, name, rate, LockKind::mutex), expected.at(index)) << name;
-    if (name == "sliding_log" && rate.limit() > Atomic::max_limit<SlidingLog>) continue;
-    EXPECT_EQ(figures_of(traffic, name, rate, LockKind::atomic), expected.at(index)) << name;
+    const AlgorithmResult& result = comparison.algorithms.at(index);
+    EXPECT_EQ(result.figures, expected.at(index)) << result.name;
   }
 }
 

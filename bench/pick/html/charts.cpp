@@ -11,6 +11,7 @@
 #include <sluice/detail/base/duration_text.hpp>
 
 #include "pick/html/series.hpp"
+#include "pick/replay.hpp"
 #include "pick/text.hpp"
 
 namespace sluice::pick::html {
@@ -47,19 +48,27 @@ Plot with_line_at(double x, std::string name, Plot plot) {
   return plot;
 }
 
-Rule rule_of_pick(const Subject& subject) {
-  return {subject.comparison.rule.rate, subject.pick.buckets};
+Rule rule_of_pick(const Report& report) {
+  Rule rule = report.comparison.rule;
+  rule.buckets = report.pick.buckets;
+  return rule;
 }
 
 /// The pick stands in for its namesake, whose buckets may differ.
-const AlgorithmResult& as_plotted(const Subject& subject, const AlgorithmResult& compared) {
-  return compared.name == subject.pick.algorithm ? subject.pick.result : compared;
+const AlgorithmResult& as_plotted(const Report& report, const AlgorithmResult& compared) {
+  return compared.name == report.pick.algorithm ? report.pick.result : compared;
 }
 
-std::string note_on_buckets(const Subject& subject) {
-  if (subject.pick.buckets == subject.comparison.rule.buckets) return {};
+std::string note_on_buckets(const Report& report) {
+  if (report.pick.buckets == report.comparison.rule.buckets) return {};
   return fmt::format(" The strict ring has the pick's {}, and the other ring has {}.",
-                     counted(subject.pick.buckets, "bucket"), subject.comparison.rule.buckets);
+                     counted(report.pick.buckets, "bucket"), report.comparison.rule.buckets);
+}
+
+std::string note_on_limits(const Rule& rule) {
+  if (rule.further_rates.empty()) return {};
+  return fmt::format(" The plots are about the first limit, {}; the others apply too.",
+                     to_string(rule.rate));
 }
 
 /// Exact while it is short.
@@ -92,10 +101,15 @@ std::string_view symbol_of(Duration unit) {
 
 }  // namespace
 
-Chart traffic_chart(const Subject& subject) {
-  const Traffic& traffic = subject.traffic;
-  const Timeline calls = timeline(
-      traffic, verdicts_of(traffic, subject.groups, subject.pick.algorithm, rule_of_pick(subject)));
+Chart traffic_chart(const Report& report) {
+  const std::string_view algorithm = report.pick.algorithm;
+  return traffic_chart(report.traffic,
+                       verdicts_of(report.traffic, report.groups, algorithm, rule_of_pick(report)),
+                       algorithm);
+}
+
+Chart traffic_chart(const Traffic& traffic, const Verdicts& verdicts, std::string_view limiter) {
+  const Timeline calls = timeline(traffic, verdicts);
   std::vector<double> denied(calls.offered.size());
   std::transform(calls.offered.begin(), calls.offered.end(), calls.admitted.begin(), denied.begin(),
                  std::minus{});
@@ -110,7 +124,7 @@ Chart traffic_chart(const Subject& subject) {
       fmt::format("The calls of all keys together, from {}. Where grey shows above the line, {} "
                   "denied calls; the second plot shows those alone, on a scale of their own. "
                   "The last interval may be incomplete.",
-                  moment(traffic.events.front().time), subject.pick.algorithm),
+                  moment(traffic.events.front().time), limiter),
       {fitted("Offered and admitted", time, label,
               {{"offered", backdrop, Stroke::filled, steps(calls.offered, 0, end)},
                {"admitted", {pens[0].colour}, Stroke::solid, steps(calls.admitted, 0, end)}},
@@ -119,22 +133,26 @@ Chart traffic_chart(const Subject& subject) {
               {{"denied", {pens[1].colour}, Stroke::filled, steps(denied, 0, end)}}, 1)}};
 }
 
-Chart burst_chart(const Subject& subject) {
-  const Rule& rule = subject.comparison.rule;
-  const Burst burst = worst_burst(subject.traffic, subject.groups, rule.rate);
+Chart burst_chart(const Report& report) {
+  const Rule& rule = report.comparison.rule;
+  const Burst burst = worst_burst(report.groups, rule.rate);
   const std::string window = duration_text(rule.rate.window());
-  const std::string unit_of_count = cost_unit(subject.traffic);
-  const std::string whose = subject.traffic.keys.size() > 1
-                                ? "The key " + excerpt(subject.traffic.keys[burst.key])
+  const std::string unit_of_count = cost_unit(report.traffic);
+  const std::string whose = report.traffic.keys.size() > 1
+                                ? "The key " + excerpt(report.traffic.keys[burst.calls.front().key])
                                 : "The traffic";
   Chart chart{
       "The worst burst",
-      fmt::format("{} offered {:.1f} times the limit in the {} up to {}, and no window had more. "
+      fmt::format("{} offered {:.1f} times the limit in the {} up to {}, and no window had more{}. "
                   "Each plot shows the true count: how much of it that algorithm had admitted in "
                   "the last {}. Above the dashed line, the limit is broken. The dotted line is the "
-                  "algorithm's highest true count anywhere in the traffic.{}",
+                  "algorithm's highest true count anywhere in the traffic.{}{}",
                   whose, burst.offered / static_cast<double>(rule.rate.limit()), window,
-                  moment(burst.end), window, note_on_buckets(subject)),
+                  moment(burst.end),
+                  report.comparison.oversized_events > 0
+                      ? ", apart from calls that cost more than the limit"
+                      : "",
+                  window, note_on_buckets(report), note_on_limits(rule)),
       {}};
 
   const Duration unit = unit_within(rule.rate.window());
@@ -144,11 +162,11 @@ Chart burst_chart(const Subject& subject) {
                 (1 - windows_before_burst_end) * length, (1 + windows_after_burst_end) * length);
   const auto limit = static_cast<double>(rule.rate.limit());
   double most = limit;
-  for (const AlgorithmResult& result : subject.comparison.algorithms) {
+  for (const AlgorithmResult& result : report.comparison.algorithms) {
     const std::vector<double> counts =
-        true_counts(subject.traffic, subject.groups, burst, result.name,
-                    result.name == subject.pick.algorithm ? rule_of_pick(subject) : rule);
-    const auto worst = static_cast<double>(as_plotted(subject, result).figures.worst_window);
+        true_counts(report.traffic, burst, result.name,
+                    result.name == report.pick.algorithm ? rule_of_pick(report) : rule);
+    const auto worst = static_cast<double>(as_plotted(report, result).figures.worst_window);
     most = std::max(most, worst);
     chart.plots.push_back(
         {fmt::format("{}: peak {}", result.name, amount(highest(counts))),
@@ -167,14 +185,14 @@ Chart burst_chart(const Subject& subject) {
   return chart;
 }
 
-Chart memory_chart(const Subject& subject) {
+Chart memory_chart(const Report& report) {
   const auto plot = [&](const char* title, std::int64_t Figures::*errors) {
     std::vector<Trace> traces;
-    for (const AlgorithmResult& compared : subject.comparison.algorithms) {
-      const AlgorithmResult& result = as_plotted(subject, compared);
+    for (const AlgorithmResult& compared : report.comparison.algorithms) {
+      const AlgorithmResult& result = as_plotted(report, compared);
       const Point point{static_cast<double>(result.mutex.state_bytes),
                         100 * static_cast<double>(result.figures.*errors) /
-                            static_cast<double>(subject.comparison.events)};
+                            static_cast<double>(report.comparison.events)};
       traces.push_back({std::string{result.name}, pens.at(traces.size()), Stroke::none, {point}});
     }
     std::vector<double> bytes{10};
@@ -188,21 +206,20 @@ Chart memory_chart(const Subject& subject) {
           "An algorithm can err in two ways: it admits a call that takes the true count over the "
           "limit, or denies one for which there was room. Lower is more accurate, and further left "
           "is smaller." +
-              note_on_buckets(subject),
+              note_on_buckets(report),
           {plot("Admitted over the limit", &Figures::over_limit),
            plot("Denied needlessly", &Figures::needless_denials)}};
 }
 
-Chart threads_chart(const Subject& subject, Duration budget) {
+Chart threads_chart(const Report& report, Duration budget) {
   const unsigned processors = std::max(1U, std::thread::hardware_concurrency());
   std::vector<unsigned> counts;
   for (unsigned count = 1; count <= std::clamp(processors, 4U, 64U); count *= 2) {
     counts.push_back(count);
   }
-  const bool has_atomic = subject.pick.result.atomic.has_value();
-  std::vector<SpeedCase> cases{{subject.pick.algorithm, LockKind::mutex}};
-  if (has_atomic) cases.push_back({subject.pick.algorithm, LockKind::atomic});
-  const auto measured = measure_throughputs(cases, counts, subject.pick.buckets, budget);
+  const std::vector<SpeedCase> cases{{report.pick.algorithm, LockKind::mutex},
+                                     {report.pick.algorithm, LockKind::atomic}};
+  const auto measured = measure_throughputs(cases, counts, report.pick.buckets, budget);
 
   const auto plot = [&](const char* title, double Throughput::*verdict) {
     std::vector<Trace> traces;
@@ -215,36 +232,30 @@ Chart threads_chart(const Subject& subject, Duration budget) {
     return fitted(title, ratio_axis("threads", {counts.begin(), counts.end()}),
                   "million calls a second", traces);
   };
-  return {
-      "Mutex against Atomic",
-      fmt::format("All threads call allow() on one RateLimiter with {}, as fast as they can. "
-                  "Higher is faster, for all threads together. Each point is the median of "
-                  "short runs made for this page on a machine with {}; more threads than that "
-                  "take turns.{}{}",
-                  subject.pick.algorithm, counted(processors, "processor"),
-                  has_atomic ? "" : " Atomic is left out, since it cannot hold so large a limit.",
-                  subject.comparison.needs_table
-                      ? " A KeyedLimiter cannot use Atomic, so this matters only for a limit "
-                        "that all clients share."
-                      : " The recommendation goes by one thread; if many will share the limiter, "
-                        "go by this."),
-      {plot("When every call is admitted", &Throughput::admitting),
-       plot("When every call is denied", &Throughput::denying)}};
+  return {"Mutex against Atomic",
+          fmt::format("All threads call allow() on one RateLimiter with {}, as fast as they can. "
+                      "Higher is faster, for all threads together. Each point is the median of "
+                      "short runs made for this page on a machine with {}; more threads than that "
+                      "take turns. The recommendation goes by one thread; if many will share the "
+                      "limiter, go by this.",
+                      report.pick.algorithm, counted(processors, "processor")),
+          {plot("When every call is admitted", &Throughput::admitting),
+           plot("When every call is denied", &Throughput::denying)}};
 }
 
-Chart limits_chart(const Subject& subject) {
-  const Rate rate = subject.comparison.rule.rate;
-  const std::vector<Denials> tried = denials_by_limit(
-      subject.traffic, subject.groups, subject.pick.algorithm, rule_of_pick(subject));
+Chart limits_chart(const Report& report) {
+  const Rate rate = report.comparison.rule.rate;
+  const std::vector<Denials> tried =
+      denials_by_limit(report.traffic, report.groups, report.pick.algorithm, rule_of_pick(report));
   const auto plot = [&](const char* title, const char* label, double Denials::*percent) {
-    Trace trace{std::string{subject.pick.algorithm}, pens[0], Stroke::solid, {}};
+    Trace trace{std::string{report.pick.algorithm}, pens[0], Stroke::solid, {}};
     std::vector<double> ticks;
     for (const Denials& denials : tried) {
       const auto limit = static_cast<double>(denials.limit);
       trace.points.push_back({limit, denials.*percent});
       if (ticks.empty() || limit > 1.6 * ticks.back()) ticks.push_back(limit);
     }
-    Axis limits = ratio_axis(fmt::format("limit ({} per {}, log scale)", cost_unit(subject.traffic),
+    Axis limits = ratio_axis(fmt::format("limit ({} per {}, log scale)", cost_unit(report.traffic),
                                          duration_text(rate.window())),
                              ticks);
     limits.high = std::max(limits.high, trace.points.back().x);  // the last may have no tick
@@ -253,9 +264,10 @@ Chart limits_chart(const Subject& subject) {
   };
   Chart chart{"Denials against the limit",
               "Each point is a replay of the whole traffic at another limit. Where the curve is "
-              "flat, a higher limit spares few more.",
+              "flat, a higher limit spares few more." +
+                  note_on_limits(report.comparison.rule),
               {plot("Calls denied", "% of all calls", &Denials::percent_of_calls)}};
-  if (subject.comparison.needs_table) {
+  if (report.comparison.needs_table) {
     chart.plots.push_back(
         plot("Clients denied at least once", "% of all clients", &Denials::percent_of_keys));
   }

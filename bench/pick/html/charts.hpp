@@ -1,11 +1,11 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "pick/comparison.hpp"
 #include "pick/html/plot.hpp"
-#include "pick/recommendation.hpp"
+#include "pick/report.hpp"
 
 namespace sluice::pick::html {
 
@@ -16,18 +16,14 @@ struct Chart {
   std::vector<Plot> plots;
 };
 
-/// What the charts are about.
-struct Subject {
-  const Traffic& traffic;
-  const EventsByKey& groups;
-  const Comparison& comparison;
-  const Recommendation& pick;
-};
-
-[[nodiscard]] Chart traffic_chart(const Subject& subject);
-[[nodiscard]] Chart burst_chart(const Subject& subject);
-[[nodiscard]] Chart memory_chart(const Subject& subject);
-[[nodiscard]] Chart threads_chart(const Subject& subject, Duration budget);
-[[nodiscard]] Chart limits_chart(const Subject& subject);
+/// `limiter` names what gave the verdicts.
+[[nodiscard]] Chart traffic_chart(const Traffic& traffic, const Verdicts& verdicts,
+                                  std::string_view limiter);
+[[nodiscard]] Chart traffic_chart(const Report& report);
+[[nodiscard]] Chart burst_chart(const Report& report);
+[[nodiscard]] Chart memory_chart(const Report& report);
+/// Only for a pick that Atomic can hold.
+[[nodiscard]] Chart threads_chart(const Report& report, Duration budget);
+[[nodiscard]] Chart limits_chart(const Report& report);
 
 }  // namespace sluice::pick::html

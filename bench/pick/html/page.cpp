@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <vector>
+
 #include "pick/html/charts.hpp"
 #include "pick/html/markup.hpp"
 #include "pick/text.hpp"
@@ -22,47 +25,58 @@ std::string section(const Chart& chart) {
   return section(chart.heading, chart.how_to_read, "<figure>\n" + plots + "</figure>\n");
 }
 
-std::string summary(const Comparison& comparison, const Recommendation& pick) {
-  std::string code = pick.code;
-  code.insert(code.find('{') + 1, "\n    ");
-  std::string markup =
-      element("h1", fmt::format("Use {} on {}{}", pick.algorithm, type_name(pick.lock),
-                                comparison.needs_table ? ", in a KeyedLimiter" : "")) +
-      "\n<pre>" + element("code", code) + "</pre>\n" + element("p", pick.reason) + "\n" +
-      element("p", pick.buckets_advice) + "\n" +
-      element("p",
-              fmt::format("Replayed {} of {} from {} ({}). The limit is {}{}, and the goal is "
-                          "{}.",
-                          counted(comparison.events, "call"), counted(comparison.keys, "key"),
-                          comparison.source, comparison.reading, to_string(comparison.rule.rate),
-                          comparison.keys > 1 ? " for each key" : "",
-                          goal_names.at(static_cast<std::size_t>(pick.goal))));
-  if (comparison.skipped_rows > 0) {
-    markup +=
-        "\n" + element("aside", "Skipped: " + counted(comparison.skipped_rows, "unreadable row"));
-  }
-  for (const std::string& warning : comparison.warnings) {
-    markup += "\n" + element("aside", "Warning: " + warning);
-  }
-  if (comparison.oversized_events > 0) {
-    markup += "\n" + element("aside",
-                             "Warning: no algorithm can admit a call that costs more than "
-                             "the limit, and the worst burst leaves such calls out: " +
-                                 counted(comparison.oversized_events, "call") + " here.");
-  }
-  return "<header>\n" + markup + "\n</header>\n";
+std::string asides(std::string_view label, const std::vector<std::string>& texts) {
+  std::string markup;
+  for (const std::string& text : texts)
+    markup += element("aside", fmt::format("{}: {}", label, text)) + "\n";
+  return markup;
 }
 
-std::string suggested_limits(const Comparison& comparison) {
-  if (!comparison.suggestions) return {};
-  const Suggestions& suggestions = *comparison.suggestions;
+std::string page_header(const std::string& title, const std::string& lead, const Traffic& traffic,
+                        const std::vector<std::string>& warnings) {
+  const std::string replayed =
+      fmt::format("Replayed {} of {} from {} ({}).", counted(std::ssize(traffic.events), "call"),
+                  counted(std::ssize(traffic.keys), "key"), traffic.source, traffic.reading);
+  const std::string skipped =
+      traffic.skipped_rows > 0
+          ? asides("Skipped", {counted(traffic.skipped_rows, "unreadable row")})
+          : "";
+  return fmt::format("<header>\n{}\n{}\n{}\n{}{}</header>\n", element("h1", title),
+                     element("p", lead), element("p", replayed), skipped,
+                     asides("Warning", warnings));
+}
+
+/// The page's tables set their first column left, and the terminal's their last.
+std::vector<Row> with_last_column_first(std::vector<Row> rows) {
+  for (Row& row : rows)
+    std::rotate(row.begin(), row.end() - 1, row.end());
+  return rows;
+}
+
+std::string suggested_limits(const Report& report) {
+  if (!report.suggestions) return {};
+  const Suggestions& suggestions = *report.suggestions;
   std::vector<Row> rows{{"leaves untouched", "limit", "clients touched"}};
   for (const SuggestedLimit& suggested : suggestions.limits) {
-    rows.push_back({fmt::format("{:g}% of clients", suggested.clients_per_mille / 10.0),
-                    to_string(Rate{suggested.limit, suggestions.window}),
-                    grouped(suggested.clients_touched)});
+    rows.push_back({suggested.falls_short
+                        ? "as many as any limit"
+                        : fmt::format("{:g}% of clients", suggested.clients_per_mille / 10.0),
+                    suggestions.text_of(suggested.limit), grouped(suggested.clients_touched)});
   }
-  return section("Suggested limits", explanation(suggestions, comparison.keys), table(rows));
+  const Routes routes = report.routes.value_or(Routes{});
+  const std::string note = note_on_static_files(routes, suggestions);
+  std::string markup = section("Suggested limits", explanation(suggestions),
+                               table(rows) + (note.empty() ? "" : asides("Note", {note})));
+  if (routes.busiest.empty()) return markup;
+  return markup + section("Busy routes", how_to_read_routes,
+                          table(with_last_column_first(rows_of_routes(routes))));
+}
+
+std::string advice(const Report& report) {
+  const Recommendation& pick = report.pick;
+  return section("Use " + name_of_pick(report), pick.reason,
+                 fmt::format("<pre>{}</pre>\n{}\n", element("code", on_several_lines(pick.code)),
+                             element("p", pick.buckets_advice)));
 }
 
 std::string most_denied(const Comparison& comparison, const Recommendation& pick) {
@@ -95,7 +109,7 @@ Row figures_row(std::string name, const AlgorithmResult& result) {
   };
   return {std::move(name),
           grouped(result.figures.admitted),
-          grouped(result.figures.worst_window),
+          worst_windows_text(result.figures, " / "),
           grouped(result.figures.over_limit),
           grouped(result.figures.needless_denials),
           wait_text(result.waits.longest),
@@ -126,19 +140,51 @@ std::string all_figures(const Comparison& comparison, const Recommendation& pick
                  table(rows));
 }
 
+std::string hurt_clients(const PolicyReport& report) {
+  std::string markup;
+  for (const LimitReport& limit : report.limits) {
+    if (limit.most_denied.empty()) continue;
+    std::vector<Row> rows{{"client", "denied"}};
+    for (const HurtClient& client : limit.most_denied)
+      rows.push_back({client.name(), grouped(client.denied)});
+    markup += section(
+        fmt::format("Whom {} {}", limit.name, limit.is_shadow ? "would deny" : "denies"),
+        fmt::format("{}{}.", counted(limit.clients_denied, "client"),
+                    limit.clients_denied > std::ssize(limit.most_denied) ? ", and these most" : ""),
+        table(rows));
+  }
+  return markup;
+}
+
 }  // namespace
 
-std::string as_page(const Traffic& traffic, const Comparison& comparison,
-                    const Recommendation& recommendation, Duration speed_budget) {
-  const EventsByKey groups = group_by_key(traffic);
-  const Subject subject{traffic, groups, comparison, recommendation};
-  return document("sluice-pick: " + comparison.source,
-                  summary(comparison, recommendation) + suggested_limits(comparison) +
-                      section(traffic_chart(subject)) + section(burst_chart(subject)) +
-                      section(memory_chart(subject)) +
-                      section(threads_chart(subject, speed_budget)) +
-                      section(limits_chart(subject)) + most_denied(comparison, recommendation) +
-                      all_figures(comparison, recommendation));
+std::string as_page(const Report& report, Duration speed_budget) {
+  const Comparison& comparison = report.comparison;
+  const Recommendation& pick = report.pick;
+  const std::string lead =
+      fmt::format("That is with {}, the pick for the goal \"{}\".", pick.algorithm,
+                  goal_names.at(static_cast<std::size_t>(pick.goal)));
+  const bool has_choice_of_lock = !comparison.needs_table && pick.result.atomic;
+  return document("sluice-pick: " + report.traffic.source,
+                  page_header(headline(report), lead, report.traffic, warnings_of(report)) +
+                      suggested_limits(report) + most_denied(comparison, pick) +
+                      section(traffic_chart(report)) + section(limits_chart(report)) +
+                      advice(report) + section(burst_chart(report)) +
+                      section(memory_chart(report)) +
+                      (has_choice_of_lock ? section(threads_chart(report, speed_budget)) : "") +
+                      all_figures(comparison, pick));
+}
+
+std::string as_page(const PolicyReport& report) {
+  const Traffic& traffic = report.traffic;
+  return document(
+      "sluice-pick: " + traffic.source,
+      page_header(headline(report), totals(report), traffic, traffic.warnings) +
+          section("The limits",
+                  "A limit denies the requests that it has no room for, so one request can count "
+                  "under several. A shadow limit shows whom it would deny.",
+                  table(rows_of_limits(report)) + asides("Note", all_notes(report))) +
+          hurt_clients(report) + section(traffic_chart(traffic, report.verdicts, "the policy")));
 }
 
 }  // namespace sluice::pick::html

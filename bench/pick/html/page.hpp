@@ -2,15 +2,15 @@
 
 #include <string>
 
-#include "pick/comparison.hpp"
-#include "pick/recommendation.hpp"
-#include "pick/traffic.hpp"
+#include "pick/policy/policy_report.hpp"
+#include "pick/report.hpp"
 
+// Each page is self-contained.
 namespace sluice::pick::html {
 
-/// One self-contained page. Replays the traffic again for its plots, and spends the budget on
-/// timing threads.
-[[nodiscard]] std::string as_page(const Traffic& traffic, const Comparison& comparison,
-                                  const Recommendation& recommendation, Duration speed_budget);
+/// Replays the traffic again for its plots, and may spend the budget on timing threads.
+[[nodiscard]] std::string as_page(const Report& report, Duration speed_budget);
+
+[[nodiscard]] std::string as_page(const PolicyReport& report);
 
 }  // namespace sluice::pick::html

@@ -7,6 +7,7 @@
 
 #include <sluice/detail/base/duration_text.hpp>
 
+#include "pick/demand.hpp"
 #include "pick/replay.hpp"
 
 namespace sluice::pick::html {
@@ -28,6 +29,12 @@ Duration interval_for(const Traffic& traffic) {
   return unit * 1000;
 }
 
+bool can_refill(const Rule& rule) {
+  const double windows =
+      static_cast<double>(rule.burst.value_or(0)) / static_cast<double>(rule.rate.limit());
+  return rule.rate.window() * windows < Rate::max_window;
+}
+
 double percent(std::ptrdiff_t part, std::size_t whole) {
   return 100 * static_cast<double>(part) / static_cast<double>(whole);
 }
@@ -39,11 +46,6 @@ Duration unit_within(Duration length) {
     if (unit.length <= length) return unit.length;
   }
   return Duration{1};
-}
-
-Verdicts verdicts_of(const Traffic& traffic, const EventsByKey& groups, std::string_view algorithm,
-                     const Rule& rule) {
-  return replay(traffic, groups, make_algorithm(algorithm, rule), LockKind::mutex).value().verdicts;
 }
 
 Timeline timeline(const Traffic& traffic, const Verdicts& verdicts) {
@@ -61,47 +63,45 @@ Timeline timeline(const Traffic& traffic, const Verdicts& verdicts) {
   return result;
 }
 
-Burst worst_burst(const Traffic& traffic, const EventsByKey& groups, Rate rate) {
-  const auto cost_of = [&](const Event& event) {
-    return event.cost > rate.limit() ? 0 : static_cast<double>(event.cost);
+Burst worst_burst(Groups groups, Rate rate) {
+  const auto cost_of = [&](const Call& call) {
+    return call.cost > rate.limit() ? 0 : static_cast<double>(call.cost);
   };
-  Burst worst{traffic.events.front().key, traffic.events.front().time};
-  for (const auto& positions : groups) {
+  Burst worst{groups.front(), groups.front().front().time};
+  for (const Calls calls : groups) {
     double offered = 0;  // no limit bounds it, so a Cost could overflow
-    auto oldest = positions.begin();
-    for (const auto position : positions) {
-      const Event& event = traffic.events[position];
-      for (; event.time - traffic.events[*oldest].time >= rate.window(); ++oldest) {
-        offered -= cost_of(traffic.events[*oldest]);
+    auto oldest = calls.begin();
+    for (const Call& call : calls) {
+      for (; call.time - oldest->time >= rate.window(); ++oldest) {
+        offered -= cost_of(*oldest);
       }
-      offered += cost_of(event);
-      if (offered > worst.offered) worst = {event.key, event.time, offered};
+      offered += cost_of(call);
+      if (offered > worst.offered) worst = {calls, call.time, offered};
     }
   }
   return worst;
 }
 
-std::vector<double> true_counts(const Traffic& traffic, const EventsByKey& groups,
-                                const Burst& burst, std::string_view algorithm, const Rule& rule) {
-  const auto& positions = groups[burst.key];
-  const Verdicts verdicts = verdicts_of(traffic, {positions}, algorithm, rule);
+std::vector<double> true_counts(const Traffic& traffic, const Burst& burst,
+                                std::string_view algorithm, const Rule& rule) {
+  const Verdicts verdicts = verdicts_of(traffic, {&burst.calls, 1}, algorithm, rule);
   const Duration window = rule.rate.window();
-  const auto time_of = [&](auto position) { return traffic.events[*position].time - burst.end; };
+  const auto time_of = [&](auto call) { return call->time - burst.end; };
 
   Cost count = 0;
-  auto oldest = positions.begin();
-  auto next = positions.begin();
+  auto oldest = burst.calls.begin();
+  auto next = burst.calls.begin();
   // Moves on to that time, and gives the highest count on the way and at its end.
   const auto advance_to = [&](Duration time) {
     const auto expire = [&](Duration now) {
       for (; oldest != next && now - time_of(oldest) >= window; ++oldest) {
-        if (verdicts[*oldest]) count -= traffic.events[*oldest].cost;
+        if (verdicts[oldest->position]) count -= oldest->cost;
       }
     };
     Cost highest = 0;
-    for (; next != positions.end() && time_of(next) <= time; ++next) {
+    for (; next != burst.calls.end() && time_of(next) <= time; ++next) {
       expire(time_of(next));
-      if (verdicts[*next]) count += traffic.events[*next].cost;
+      if (verdicts[next->position]) count += next->cost;
       highest = std::max(highest, count);
     }
     expire(time);
@@ -123,7 +123,7 @@ std::vector<double> true_counts(const Traffic& traffic, const EventsByKey& group
   return counts;
 }
 
-std::vector<Denials> denials_by_limit(const Traffic& traffic, const EventsByKey& groups,
+std::vector<Denials> denials_by_limit(const Traffic& traffic, Groups groups,
                                       std::string_view algorithm, const Rule& rule) {
   std::vector<Denials> denials;
   for (const double factor : {0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 4.0, 8.0}) {
@@ -132,10 +132,13 @@ std::vector<Denials> denials_by_limit(const Traffic& traffic, const EventsByKey&
     if (!denials.empty() && denials.back().limit == limit) continue;
     Rule tried = rule;
     tried.rate = Rate{limit, rule.rate.window()};
-    const Verdicts verdicts = verdicts_of(traffic, groups, algorithm, tried);
-    const auto keys = std::count_if(groups.begin(), groups.end(), [&](const auto& positions) {
-      return std::any_of(positions.begin(), positions.end(),
-                         [&](auto position) { return !verdicts[position]; });
+    // A burst that the rule can refill within ten years may be too large for a lower rate.
+    if (factor < 1 && !can_refill(tried)) continue;
+    const std::vector<Calls> busy = screen_keys(groups, tried).busy;
+    const Verdicts verdicts = verdicts_of(traffic, busy, algorithm, tried);
+    const auto keys = std::count_if(busy.begin(), busy.end(), [&](Calls calls) {
+      return std::any_of(calls.begin(), calls.end(),
+                         [&](const Call& call) { return !verdicts[call.position]; });
     });
     denials.push_back(
         {limit, percent(std::count(verdicts.begin(), verdicts.end(), false), verdicts.size()),

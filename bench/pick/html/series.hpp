@@ -25,12 +25,12 @@ struct Timeline {
 
 /// The window in which one key offered the most cost, without calls that are dearer than the limit.
 struct Burst {
-  KeyId key = 0;
-  Duration end{};  ///< the time of its last call
+  Calls calls;     ///< all of that key's
+  Duration end{};  ///< the time of the window's last call
   double offered = 0;
 };
 
-[[nodiscard]] Burst worst_burst(const Traffic& traffic, const EventsByKey& groups, Rate rate);
+[[nodiscard]] Burst worst_burst(Groups groups, Rate rate);
 
 inline constexpr int windows_before_burst_end = 2;
 inline constexpr int windows_after_burst_end = 2;
@@ -38,9 +38,8 @@ inline constexpr int columns_per_window = 60;
 
 /// The true count of the burst's key around the burst: the highest in each column, so that no peak
 /// is lost.
-[[nodiscard]] std::vector<double> true_counts(const Traffic& traffic, const EventsByKey& groups,
-                                              const Burst& burst, std::string_view algorithm,
-                                              const Rule& rule);
+[[nodiscard]] std::vector<double> true_counts(const Traffic& traffic, const Burst& burst,
+                                              std::string_view algorithm, const Rule& rule);
 
 struct Denials {
   Cost limit;
@@ -48,13 +47,10 @@ struct Denials {
   double percent_of_keys;  ///< those denied at least once
 };
 
-/// Replays the traffic at limits from a quarter of the rule's to eight times it, in rising order.
-[[nodiscard]] std::vector<Denials> denials_by_limit(const Traffic& traffic,
-                                                    const EventsByKey& groups,
+/// Replays the traffic at limits from a quarter of the rule's first to eight times it, in rising
+/// order.
+[[nodiscard]] std::vector<Denials> denials_by_limit(const Traffic& traffic, Groups groups,
                                                     std::string_view algorithm, const Rule& rule);
-
-[[nodiscard]] Verdicts verdicts_of(const Traffic& traffic, const EventsByKey& groups,
-                                   std::string_view algorithm, const Rule& rule);
 
 /// The longest unit of time that is no longer than this.
 [[nodiscard]] Duration unit_within(Duration length);

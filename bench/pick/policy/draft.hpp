@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pick/input/read_traffic.hpp"
+#include "pick/report.hpp"
+
+namespace sluice::pick {
+
+/// How the log was read, in a policy's terms.
+struct DraftSettings {
+  std::vector<std::string> per{};
+  std::optional<std::string> cost{};  ///< an attribute
+  std::vector<std::string> trusted_proxies{};
+};
+
+/// The traffic was read with the attribute `address`. Throws std::runtime_error.
+[[nodiscard]] DraftSettings draft_settings(const ReadOptions& options, const Traffic& traffic);
+
+/// A commented policy file with the report's suggestions, which it must have. Throws
+/// std::runtime_error if a setting names a field that a policy cannot.
+[[nodiscard]] std::string draft_policy(const Report& report, const DraftSettings& settings);
+
+}  // namespace sluice::pick
