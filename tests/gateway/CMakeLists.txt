@@ -10,6 +10,13 @@ target_compile_definitions(sluice-gateway-test PRIVATE
   SLUICE_EXAMPLE_POLICY="${sluice_SOURCE_DIR}/examples/policy.toml")
 add_dependencies(sluice-gateway-test api_server gateway)
 
+if(TARGET sluice-pick)
+  target_sources(sluice-gateway-test PRIVATE picker_test.cpp)
+  target_link_libraries(sluice-gateway-test PRIVATE nlohmann_json::nlohmann_json)
+  target_compile_definitions(sluice-gateway-test PRIVATE SLUICE_PICK="$<TARGET_FILE:sluice-pick>")
+  add_dependencies(sluice-gateway-test sluice-pick)
+endif()
+
 if(SLUICE_PROMTOOL)
   target_compile_definitions(sluice-gateway-test PRIVATE SLUICE_PROMTOOL="${SLUICE_PROMTOOL}")
 else()
