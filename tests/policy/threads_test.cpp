@@ -55,6 +55,56 @@ TEST_P(InEachStore, UnderRacingChecksAndReloadsEachLimitHoldsExactlyWhatWasAdmit
   EXPECT_EQ(counters.limits[1].matched, 400U * thread_count);
 }
 
+/// Threads take the policy's locks by turns. So a thread that another has just started shares none
+/// with it, which the test's own thread might.
+void on_new_thread(const std::function<void()>& work) {
+  race([&](int) { work(); }, 1);
+}
+
+/// The clock is read in the middle of a check, so it can show what another request meets then.
+TEST_P(InEachStore, ARequestThatARateDeniesHoldsNoSlotWhileItIsJudged) {
+  std::atomic<bool> is_watching = false;
+  std::string other;
+  options_.now = [&]() -> Duration {
+    if (is_watching.exchange(false)) on_new_thread([&] { other = ask(); });
+    return 1h;
+  };
+  start({.limits = {{.name = "uploads", .in_flight = 1},
+                    {.name = "user", .match = {{"user", {"*"}}}, .rate = Rate{1, 1h}}}});
+  EXPECT_EQ(ask({{"user", "greedy"}}), "admitted");
+  is_watching = true;
+  on_new_thread([&] { EXPECT_EQ(ask({{"user", "greedy"}}), "user"); });
+  EXPECT_EQ(other, "admitted");
+  policy_.reset();
+}
+
+TEST_P(InEachStore, AFloodOfDeniedRequestsTakesNoSlotFromOthers) {
+  start({.limits = {{.name = "uploads", .match = {{"kind", {"upload"}}}, .in_flight = 1},
+                    {.name = "ban", .match = {{"user", {"banned"}}}, .deny = true},
+                    {.name = "busy", .match = {{"user", {"busy"}}}, .in_flight = 1},
+                    {.name = "new",
+                     .match = {{"id", {"*"}}},
+                     .per = {"id"},
+                     .rate = Rate{1, 1h},
+                     .max_keys = 1}}});
+  const Admission held = policy_->check({{"user", "busy"}, {"id", "old"}});
+  const char* id = GetParam() == "redis" ? "old" : "new";  // there no table is full
+  std::atomic<bool> is_over = false;
+  race(
+      [&](int thread) {
+        if (thread == 0) {
+          EXPECT_EQ(admitted_of(3000, {{"kind", "upload"}}), 3000);
+          is_over = true;
+        }
+        while (!is_over) {
+          EXPECT_EQ(ask({{"kind", "upload"}, {"user", "banned"}}), "ban");
+          EXPECT_NE(ask({{"kind", "upload"}, {"user", "busy"}}), "admitted");
+          EXPECT_EQ(ask({{"kind", "upload"}, {"id", id}}), "new");
+        }
+      },
+      3);
+}
+
 /// A check reads the wall clock first when it charges the calendar. By then it has looked at the
 /// small table, and so the clock can let another request take that table's last place.
 TEST(PolicyInMemory, ARequestThatLosesTheLastPlaceAfterItsLookIsChargedNothing) {
@@ -70,10 +120,12 @@ TEST(PolicyInMemory, ARequestThatLosesTheLastPlaceAfterItsLookIsChargedNothing) 
                   {.name = "small", .per = {"id"}, .rate = Rate{5, 1h}, .max_keys = 1}}},
       {.now = now}};
   on_second_reading = [&] {
-    race([&](int) { EXPECT_EQ(verdict_of(policy.check({{"id", "quick"}})), "admitted"); }, 1);
+    on_new_thread([&] { EXPECT_EQ(verdict_of(policy.check({{"id", "quick"}})), "admitted"); });
   };
   readings = 0;
-  EXPECT_EQ(policy.check({{"user", "late"}}).decision().reason, Reason::table_full);
+  on_new_thread([&] {
+    EXPECT_EQ(policy.check({{"user", "late"}}).decision().reason, Reason::table_full);
+  });
   EXPECT_EQ(policy.peek("daily", {}).remaining, 5);
 }
 

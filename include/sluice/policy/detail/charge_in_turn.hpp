@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -13,7 +14,7 @@
 
 namespace sluice::detail {
 
-/// Charges a request to all of its rates or to none, where each is a `LocalTable`. It
+/// Charges a request to all of its limits or to none, where each rate is a `LocalTable`. It
 /// looks before it charges, so that a flood of denied requests never holds the quota of others.
 class ChargeInTurn {
  public:
@@ -40,18 +41,21 @@ class ChargeInTurn {
 
   void decide_enforced(bool is_peek_final) {
     const AppliedLimit* last = nullptr;
-    bool has_room = !check_.is_denied;
+    const bool has_only_rates = std::ranges::none_of(check_.limits, Check::is_no_rate);
+    bool has_room = true;
     for (const AppliedLimit& applied : check_.limits) {
       if (!is_enforced(applied)) continue;
-      // The first limit needs no look, since nothing has to be undone if it has no room.
-      has_room =
-          has_room && (last == nullptr || table_of(applied).has_room(applied.key, applied.cost));
+      // What is taken first needs no look, since nothing has to be undone if it has no room.
+      const bool is_first = last == nullptr && has_only_rates;
+      has_room = has_room && (is_first || table_of(applied).has_room(applied.key, applied.cost));
       last = &applied;
     }
     for (AppliedLimit& applied : check_.limits) {
       if (!has_room && is_enforced(applied)) peek(applied);
     }
-    if (check_.is_denied) return;
+    const bool is_denied_by_rate = check_.is_denied;
+    if (!has_only_rates) check_.decide_all_but_rates();
+    if (is_denied_by_rate) return;
     for (AppliedLimit& applied : check_.limits) {
       if (!is_enforced(applied)) continue;
       check_.is_denied ? peek(applied) : take(applied, !is_peek_final && &applied != last);

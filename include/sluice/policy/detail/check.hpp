@@ -51,18 +51,19 @@ struct Check {
     is_denied = is_denied || (!applied.decision && !applied.limit->shadow);
   }
 
-  /// Decides the limits that need no store: `deny` and `in_flight`.
+  /// Decides the limits that need no store: `deny` and `in_flight`. Call it once the rates are
+  /// known to have room, or to have none. It looks before it takes a slot, so that a flood of
+  /// denied requests never holds the slots of others.
   void decide_all_but_rates() {
-    for (AppliedLimit& applied : limits) {
-      if (applied.limit->rate) continue;
-      if (applied.limit->deny) {
-        applied.decision = denial_for_good;
-      } else {
-        slots.push_back((*policy)[*applied.limit].in_flight->enter(applied));
-      }
-      note(applied);
-    }
-    if (is_denied) slots.clear();
+    const auto count = std::ranges::count_if(limits, is_no_rate);
+    if (count == 0) return;
+    if (is_denied || count > 1) decide_each_but_rates(false);
+    if (!is_denied) decide_each_but_rates(true);
+    if (is_denied) free_slots();
+  }
+
+  [[nodiscard]] static bool is_no_rate(const AppliedLimit& applied) noexcept {
+    return !applied.limit->rate;
   }
 
   /// Whether a limit's decision starts a block. During one the reason is `blocked`.
@@ -83,17 +84,38 @@ struct Check {
     const std::size_t group = this_thread_group();
     for (AppliedLimit& applied : limits) {
       applied.decision.limit_index = static_cast<int>(policy->index_of(*applied.limit));
-      if (is_denied && applied.limit->in_flight && applied.decision.reason == Reason::admitted) {
-        applied.decision.remaining += applied.cost;
-      }
       (*policy)[*applied.limit].tally->add(group, outcome_of(applied));
     }
     const Tally::Outcome verdict = is_denied ? Tally::denied : Tally::admitted;
     policy->tally->add(group, is_exempt ? Tally::exempt : verdict);
-    if (is_denied) slots.clear();
+    if (is_denied) free_slots();
   }
 
  private:
+  void decide_each_but_rates(bool takes_slots) {
+    for (AppliedLimit& applied : limits) {
+      if (applied.limit->rate) continue;
+      if (applied.limit->deny) {
+        applied.decision = denial_for_good;
+      } else if (takes_slots) {
+        slots.push_back((*policy)[*applied.limit].in_flight->enter(applied));
+      } else {
+        (*policy)[*applied.limit].in_flight->peek(applied);
+      }
+      note(applied);
+    }
+  }
+
+  void free_slots() noexcept {
+    if (slots.empty()) return;
+    slots.clear();
+    for (AppliedLimit& applied : limits) {
+      if (applied.limit->in_flight && applied.decision.reason == Reason::admitted) {
+        applied.decision.remaining += applied.cost;
+      }
+    }
+  }
+
   [[nodiscard]] Tally::Outcome outcome_of(const AppliedLimit& applied) const noexcept {
     if (applied.decision.reason == Reason::table_full) return Tally::table_full;
     if (applied.decision.reason == Reason::store_unavailable) return Tally::store_unavailable;

@@ -22,27 +22,43 @@ class InFlightLimit {
 
   /// Sets the decision. The slot may hold nothing though the decision admits.
   Slot enter(AppliedLimit& applied) {
-    const PolicyLimit& limit = *applied.limit;
-    const bool has_place =
-        !limit.max_keys || limiter.size() < *limit.max_keys || limiter.in_flight(applied.key) > 0;
-    Slot slot;
-    if (has_place || limit.when_full == WhenFull::share) {
-      slot = limiter.try_enter(has_place ? applied.key : overflow_key_, applied.cost);
-      applied.decision = slot.decision();
-    } else {
-      applied.decision = limiter.peek(applied.key, applied.cost);
-      if (applied.decision && limit.when_full == WhenFull::deny) {
-        applied.decision.allowed = false;
-        applied.decision.retry_after = std::chrono::seconds{1};
-      }
+    const bool has_place = has_place_for(applied);
+    if (!has_place && applied.limit->when_full != WhenFull::share) {
+      peek_in_full_table(applied);
+      return {};
     }
+    Slot slot = limiter.try_enter(has_place ? applied.key : overflow_key_, applied.cost);
+    applied.decision = slot.decision();
     if (!has_place) applied.decision.reason = Reason::table_full;
     return slot;
+  }
+
+  /// Sets the decision, and takes no slot.
+  void peek(AppliedLimit& applied) const {
+    if (!has_place_for(applied)) return peek_in_full_table(applied);
+    applied.decision = limiter.peek(applied.key, applied.cost);
   }
 
   KeyedConcurrencyLimiter<std::string> limiter;
 
  private:
+  [[nodiscard]] bool has_place_for(const AppliedLimit& applied) const {
+    const PolicyLimit& limit = *applied.limit;
+    return !limit.max_keys || limiter.size() < *limit.max_keys ||
+           limiter.in_flight(applied.key) > 0;
+  }
+
+  void peek_in_full_table(AppliedLimit& applied) const {
+    const WhenFull choice = applied.limit->when_full;
+    Decision& decision = applied.decision;
+    decision = limiter.peek(choice == WhenFull::share ? overflow_key_ : applied.key, applied.cost);
+    if (decision && choice == WhenFull::deny) {
+      decision.allowed = false;
+      decision.retry_after = std::chrono::seconds{1};
+    }
+    decision.reason = Reason::table_full;
+  }
+
   /// Longer than any key of a request.
   std::string overflow_key_ = std::string(longest_plain_key + 2, '*');
 };

@@ -121,13 +121,9 @@ class LivePolicy {
     const std::lock_guard guard{group.mutex};
     check.policy = group.version;
     check.is_exempt = !check.policy->match(source, group.scratch, check.limits);
-    const auto is_rate = [](const AppliedLimit& applied) {
-      return applied.limit->rate.has_value();
-    };
-    const bool has_rate = std::ranges::any_of(check.limits, is_rate);
+    const bool has_rate = !std::ranges::all_of(check.limits, Check::is_no_rate);
     if (has_rate && store_->is_remote()) return false;
-    check.decide_all_but_rates();
-    if (has_rate) store_->charge(check);
+    has_rate ? store_->charge(check) : check.decide_all_but_rates();
     return true;
   }
 

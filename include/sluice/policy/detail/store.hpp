@@ -33,10 +33,10 @@ class PolicyStore {
   virtual void carry_over(const PolicyLimit& /*limit*/, RateTable& /*table*/,
                           const FormerRate& /*former*/) {}
 
-  /// Whether charging waits for another machine. Such a store decides the other limits too.
+  /// Whether charging waits for another machine.
   [[nodiscard]] virtual bool is_remote() const noexcept { return false; }
 
-  /// Decides every rate of the check. If that ends up denied, nothing stays charged.
+  /// Decides every limit of the check. If that ends up denied, nothing stays charged.
   virtual void charge(Check& check) = 0;
 
   /// The same without waiting. `done` gets the check back once, on any thread.
