@@ -123,6 +123,20 @@ TEST(PolicyInRedis, InAnOutageEachLimitDoesAsItSaysAndIsCountedAndReported) {
             (LimitCounters{.name = "shared", .matched = 3, .store_unavailable = 3}));
 }
 
+TEST(PolicyInRedis, ANewRateKeepsWhatWasCountedInAnOutage) {
+  RedisServer server;
+  server.kill();
+  PolicyConfig config{
+      .store = server.url(),
+      .limits = {{.name = "all", .rate = Rate{1, 1h}, .when_unavailable = WhenUnavailable::local}}};
+  Policy policy{config, patient()};
+  EXPECT_EQ(verdict_of(policy.check({})), "admitted");
+  config.limits[0].rate = Rate{2, 1h};
+  policy.reload(config);
+  EXPECT_EQ(verdict_of(policy.check({})), "admitted");
+  EXPECT_EQ(verdict_of(policy.check({})), "all");
+}
+
 TEST(PolicyInRedis, ItsEndWaitsForChecksThatBeganBeforeReloads) {
   const RedisServer server;
   const SlowProxy proxy{server.port(), 20ms};

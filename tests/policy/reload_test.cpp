@@ -49,6 +49,29 @@ TEST_P(InEachStore, UsageAndBlocksOutlastAChangeOfAnySetting) {
   expect_kept("a calendar");
 }
 
+TEST(PolicyInMemory, ASmallerTableKeepsTheBlockedKeysAndBurdensNoNewOne) {
+  PolicyLimit limit{.name = "user",
+                    .per = {"user"},
+                    .rate = Rate{1, 1h},
+                    .block_for = 2h,
+                    .when_full = WhenFull::share};
+  Policy policy{{.limits = {limit}}, {.now = [] { return Duration{1h}; }}};
+  const auto ask = [&](int user) {
+    return policy.check({{"user", std::to_string(user)}}).decision();
+  };
+  for (int user = 0; user < 100; ++user) {
+    EXPECT_TRUE(ask(user));
+    EXPECT_TRUE(user >= 5 || !ask(user));
+  }
+  limit.max_keys = 5;
+  policy.reload({.limits = {limit}});
+  for (int user = 0; user < 5; ++user) {
+    EXPECT_EQ(ask(user).reason, Reason::blocked) << user;
+  }
+  EXPECT_TRUE(ask(100));
+  EXPECT_FALSE(ask(101));
+}
+
 TEST_P(InEachStore, RequestsUnderWayAtAReloadKeepTheirSlotsAndRefunds) {
   const auto policy_with = [](Cost most) {
     return PolicyConfig{

@@ -52,7 +52,7 @@ class MemoryPolicyStore final : public PolicyStore {
       // Limits with no key would all share one lock.
       keys.add(applied.key.empty() ? check.policy->index_of(*applied.limit)
                                    : std::hash<std::string>{}(applied.key));
-      is_any_crowded |= in_memory(check.table_of(applied)).is_crowded(*applied.limit);
+      is_any_crowded |= in_memory(check.table_of(applied)).is_crowded();
     }
     const KeyLocks::Guard guard{locks_, keys};
     const PolicyClock::Pause pause;

@@ -120,8 +120,9 @@ class RedisCharge : public std::enable_shared_from_this<RedisCharge> {
   std::atomic<std::size_t> awaited_{0};
 };
 
-/// A `RedisLimiter` for each rate, on one client. Usage lies in Redis, so a limit that has changed
-/// just gets a new limiter.
+/// A `RedisLimiter` for each rate, on one client. A limit keeps its limiter under a new rate.
+/// Another one would lack what was counted during an outage, and would report the old one as a
+/// clash.
 class RedisPolicyStore final : public PolicyStore {
   using Limiter = RedisTable::Limiter;
 
@@ -131,15 +132,25 @@ class RedisPolicyStore final : public PolicyStore {
       : client_{client}, options_{std::move(options)} {}
 
   std::shared_ptr<RateTable> open(const PolicyLimit& limit, const FormerRate* former) override {
-    if (former != nullptr && limit.when_unavailable == former->limit.when_unavailable &&
-        limit.local_share == former->limit.local_share && limit.rate == former->limit.rate) {
-      return former->table;
-    }
+    const bool can_stay = former != nullptr &&
+                          limit.when_unavailable == former->limit.when_unavailable &&
+                          limit.local_share == former->limit.local_share &&
+                          limit.rate->name() == former->limit.rate->name();
+    if (can_stay && limit.rate == former->limit.rate) return former->table;
     Limiter::Options options = options_;
     options.prefix.append(":").append(stored_name(limit.name));
     options.when_unavailable = limit.when_unavailable;
     options.local_share = limit.local_share;
-    return std::make_shared<RedisTable>(client_, *limit.rate, options);
+    // It is made in any case, since that refuses a bad rule before anything has changed.
+    const std::shared_ptr<RateTable> table =
+        std::make_shared<RedisTable>(client_, *limit.rate, options);
+    return can_stay ? former->table : table;
+  }
+
+  void carry_over(const PolicyLimit& limit, RateTable& table, const FormerRate& former) override {
+    if (&table == former.table.get() && limit.rate != former.limit.rate) {
+      static_cast<RedisTable&>(table).limiter.reconfigure(*limit.rate);
+    }
   }
 
   [[nodiscard]] bool is_remote() const noexcept override { return true; }
