@@ -25,9 +25,6 @@
 #include <sluice/policy/options.hpp>
 
 namespace sluice {
-namespace detail {
-struct PolicyAccess;
-}
 
 /// All the limits of a service. Every limit that a request fits applies, and is charged only if all
 /// have room. Any thread may make any call.
@@ -135,6 +132,9 @@ namespace detail {
 /// For sluice's own adapters, which read from a request only what the policy asks for.
 struct PolicyAccess {
   static LivePolicy& live(Policy& policy) noexcept { return *policy.live_; }
+
+  /// Where the outcome cannot be known, every limit keeps its charge.
+  static void keep_charges(Admission& admission) noexcept { admission.check_.charges.clear(); }
 };
 
 }  // namespace detail

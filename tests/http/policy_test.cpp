@@ -193,6 +193,16 @@ TEST_P(PolicyOverHttp, SettlesByTheStatusBeforeItWritesTheFields) {
   EXPECT_THAT(statuses({{{"Outcome", "throw"}}, {}, {}}), ElementsAre(500, 200, 429));
 }
 
+TEST_P(PolicyOverHttp, ARangePastTheEndHidesNeitherASuccessNorAFailure) {
+  start({.limits = {{.name = "paid", .rate = Rate{1, 1h}, .count = Counted::successes}}});
+  get("/", {{"Range", "bytes=9999-"}});
+  EXPECT_EQ(get("/").status, 429);
+
+  start({.limits = {{.name = "login", .rate = Rate{1, 1h}, .count = Counted::failures}}});
+  get("/", {{"Range", "bytes=9999-"}, {"Outcome", "401"}});
+  EXPECT_EQ(get("/").status, 429);
+}
+
 TEST_P(PolicyOverHttp, HoldsASlotUntilTheResponseIsSent) {
   start({.limits = {{.name = "one", .in_flight = 1}}});
   auto streamed = std::async(std::launch::async, [&] { return send({.path = "/stream"}); });

@@ -14,6 +14,9 @@
 #include <sluice/policy/detail/check.hpp>
 
 namespace sluice {
+namespace detail {
+struct PolicyAccess;
+}
 
 enum class RequestOutcome : std::uint8_t { success, failure };
 
@@ -83,6 +86,8 @@ class [[nodiscard]] Admission {
   }
 
  private:
+  friend detail::PolicyAccess;
+
   /// An admission by a full table or a failed store says nothing of the client's quota.
   static bool is_tighter(const Decision& one, const Decision& other) noexcept {
     if (one.allowed != other.allowed) return !one.allowed;

@@ -66,6 +66,8 @@ class Middleware<F, Policy> {
     void finish(AnyResponse& response) {
       if (!verdict_) return;
       const int status = F::status(response);
+      // A server can put 416 in place of the handler's status, for a range that the client chose.
+      if (status == 416) detail::PolicyAccess::keep_charges(verdict_);
       verdict_.settle(status >= 400 ? RequestOutcome::failure : RequestOutcome::success);
       const AppliedLimit* binding = verdict_.binding();
       if (binding != nullptr && status != 429) {
