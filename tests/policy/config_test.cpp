@@ -24,6 +24,15 @@ TEST(PolicyConfig, WhatWouldMakeALimitDoNothingIsRefused) {
   EXPECT_TRUE(is_bad(matching({{"path", {}}}), {"empty list"}));
   EXPECT_TRUE(is_bad(matching({{"Path", {"/a"}}}), {"write \"path\""}));
   EXPECT_TRUE(is_bad(matching({{"host", {"example.com:8080"}}}), {"port"}));
+  for (const char* path : {"^/a", "/a$", "*.{css,js}", "/(a|b)", "/v[12]/a"}) {
+    EXPECT_TRUE(is_bad(matching({{"path", {path}}}), {"wildcard"})) << path;
+  }
+  EXPECT_TRUE(is_bad(matching({{"path", {"POST /login"}}}), {"no method"}));
+  EXPECT_TRUE(is_bad(matching({{"path", {"/login "}}}), {"blank"}));
+  EXPECT_TRUE(is_bad(matching({{"method", {"ANY"}}}), {"leave method out"}));
+  EXPECT_TRUE(is_bad(matching({{"host", {".example.com"}}}), {"write \"*.example.com\""}));
+  EXPECT_TRUE(is_bad(matching({{"host", {"example.com/api"}}}), {"path"}));
+  EXPECT_FALSE(is_bad(matching({{"path", {"/$batch", "/items(*)", "/a b", "/%7B"}}}), {}));
   EXPECT_TRUE(is_bad(matching({{"address", {"10.0.*"}}}), {"10.0.0.0/8"}));
   EXPECT_TRUE(is_bad({.exempt = {PolicyMatch{}}}, {"exempt 1", "every request"}));
   EXPECT_TRUE(is_bad({.costs = {{.cost = 2}, {{{"path", {"/a"}}}, 5}}}, {"cost 2", "never"}));

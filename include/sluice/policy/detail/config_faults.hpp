@@ -143,7 +143,14 @@ class ConfigChecker {
   void check_path_syntax(std::string_view key, const std::string& path) {
     const auto has = [&](std::string_view part) { return path.find(part) != std::string::npos; };
     if (has(", ") || has(",/") || has("|/")) check_single(key, path, ",|");
-    if (!has("/:") && !has("/{") && !has("/<") && !has("/.*")) return;
+    if (path.ends_with(' ') || (has(" /") && !path.starts_with('/'))) {
+      require(false, key, in_quotes(path) + " is more than a path: write no method or blank");
+    }
+    const bool is_anchored = path.starts_with('^') || path.ends_with('$');
+    if (!is_anchored && !has("/:") && !has("/<") && !has("/.*") &&
+        path.find_first_of("{[|") == std::string::npos) {
+      return;
+    }
     require(false, key,
             in_quotes(path) + " has a wildcard of another kind: write * for any text, or " +
                 "percent-encode a character that is meant as it stands");
@@ -181,9 +188,17 @@ class ConfigChecker {
       require(
           value.find_first_of("?#") == std::string::npos, key,
           "no path fits " + in_quotes(value) + ", since a path has no query: end it before that");
+    } else if (attribute == "method") {
+      require(!value.empty() && !is_one_of(lower_case_of(value), "any all"), key,
+              "no method fits " + in_quotes(value) + ": for every method, leave method out");
     } else if (attribute == "host") {
-      require(value.size() <= bare_host(value).size() + (value.ends_with('.') ? 1 : 0), key,
-              "no host fits " + in_quotes(value) + ": write only the name, with no scheme or port");
+      require(!value.starts_with('.'), key,
+              "no host fits " + in_quotes(value) + ": write " + in_quotes("*" + value));
+      require(value.size() <= bare_host(value).size() + (value.ends_with('.') ? 1 : 0) &&
+                  value.find('/') == std::string::npos,
+              key,
+              "no host fits " + in_quotes(value) +
+                  ": write only the name, with no scheme, port or path");
     }
   }
 
