@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <initializer_list>
 #include <optional>
 #include <span>
@@ -19,8 +20,9 @@ class ListedAttributes final : public AttributeSource {
 
   /// Of two with one name the later counts, as in `Attributes`.
   [[nodiscard]] std::optional<std::string_view> find(std::string_view name) const override {
-    for (auto each = list_.rbegin(); each != list_.rend(); ++each) {
-      if (is_same_attribute(name, each->name)) return each->value;
+    for (std::size_t left = list_.size(); left > 0; --left) {
+      const Attribute& attribute = list_[left - 1];
+      if (is_same_attribute(name, attribute.name)) return attribute.value;
     }
     return std::nullopt;
   }
