@@ -1,3 +1,5 @@
+add_subdirectory(input)
+
 add_library(sluice_pick STATIC
   built_in_traffic.cpp
   calls_by_key.cpp
@@ -11,17 +13,6 @@ add_library(sluice_pick STATIC
   html/page.cpp
   html/plot.cpp
   html/series.cpp
-  input/access_log_reader.cpp
-  input/delimited_reader.cpp
-  input/fields.cpp
-  input/json_lines_reader.cpp
-  input/line_reader.cpp
-  input/log_file.cpp
-  input/progress.cpp
-  input/read_traffic.cpp
-  input/resolution.cpp
-  input/time_flags.cpp
-  input/time_parser.cpp
   json_output.cpp
   keyed_replay.cpp
   layout.cpp
@@ -41,14 +32,11 @@ add_library(sluice_pick STATIC
   speed.cpp
   suggestion.cpp
   table_output.cpp
-  text.cpp
-  traffic.cpp
   waits.cpp)
 target_include_directories(sluice_pick PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}/..")
 target_link_libraries(sluice_pick
-  PUBLIC sluice::sluice
-  PRIVATE CLI11::CLI11 date::date fmt::fmt libcsv::libcsv nlohmann_json::nlohmann_json
-    sluice::toml ZLIB::ZLIB)
+  PUBLIC sluice::sluice sluice_pick_input
+  PRIVATE CLI11::CLI11 date::date fmt::fmt nlohmann_json::nlohmann_json sluice::toml)
 sluice_strict_warnings(sluice_pick)
 sluice_combine_sources(sluice_pick)
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
@@ -61,9 +49,6 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release")
   # Optimizing the parser of options and the writer of JSON takes long and gains nothing.
   set_source_files_properties(json_output.cpp options.cpp PROPERTIES
     COMPILE_OPTIONS "$<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O0>")
-  # GCC sees the date library's fault, but not the check that keeps the parser clear of it.
-  set_source_files_properties(input/time_parser.cpp PROPERTIES
-    COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
 endif()
 
 add_executable(sluice-pick main.cpp)

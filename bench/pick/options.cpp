@@ -102,7 +102,8 @@ void check_draft(const Options& options) {
 /// A policy says all of this itself.
 void refuse_flags_beside_policy(const CLI::App& app) {
   for (const char* const flag :
-       {"--limit", "--window", "--burst", "--prefer", "--buckets", "--cost", "--suggest-policy"}) {
+       {"--limit", "--window", "--burst", "--prefer", "--buckets", "--cost", "--suggest-policy",
+        "--trusted-proxy", "--client-field", "--ipv6-prefix"}) {
     if (app.count(flag) == 0) continue;
     throw std::invalid_argument{
         fmt::format("{} does not go with --policy, whose file has the rules", flag)};

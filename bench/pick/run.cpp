@@ -43,7 +43,6 @@ Traffic traffic_for(const Options& options, std::ostream* terminal) {
   if (options.logs.empty()) return built_in_traffic(options.rule.rate, options.pattern);
   ReadOptions read = options.read;
   if (options.suggests_limit) read.attributes = {"method", "path"};
-  if (options.draft) read.attributes.emplace_back("address");
   Traffic traffic = read_traffic_files(options.logs, read, terminal);
   const std::vector<Rate> rates = options.rule.rates();
   warn_of_coarse_times(traffic, std::ranges::min(rates, {}, &Rate::window).window());
@@ -90,6 +89,7 @@ std::string answer_for_policy(const Options& options, const std::string& file,
   const std::optional<OutputFile> page = page_file(options);
   ReadOptions read = options.read;
   read.attributes = attributes_read_by(config);
+  read.clients = {config.trusted_proxies, config.ipv6_prefix, config.client_field};
   Traffic traffic = read_traffic_files(options.logs, read, terminal);
   warn_of_coarse_times(traffic, config);
   const PolicyReport report = replay_policy(traffic, config, file);

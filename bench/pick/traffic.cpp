@@ -1,18 +1,45 @@
 #include "pick/traffic.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 namespace sluice::pick {
 namespace {
 
+struct TimedPosition {
+  Duration time;
+  std::size_t position;
+};
+
+using TimeOrder = std::vector<TimedPosition>;
+
+/// A stable merge sort that merges only where two halves overlap. Servers log a call when it ends,
+/// so most logs are nearly in order, and this takes nearly linear time on them.
+void sort_nearly_ordered(TimeOrder::iterator first, TimeOrder::iterator last) {
+  constexpr std::ptrdiff_t short_run = 32;
+  const auto is_earlier = [](const TimedPosition& left, const TimedPosition& right) {
+    return left.time < right.time;
+  };
+  if (last - first <= short_run) {
+    for (auto next = first; next != last; ++next) {
+      for (auto at = next; at != first && is_earlier(*at, *(at - 1)); --at)
+        std::iter_swap(at, at - 1);
+    }
+    return;
+  }
+  const auto middle = first + (last - first) / 2;
+  sort_nearly_ordered(first, middle);
+  sort_nearly_ordered(middle, last);
+  std::inplace_merge(std::upper_bound(first, middle, *middle, is_earlier), middle,
+                     std::lower_bound(middle, last, *(middle - 1), is_earlier), is_earlier);
+}
+
 template <class Item>
-void rearrange(std::vector<Item>& items, const std::vector<std::size_t>& order) {
+void rearrange(std::vector<Item>& items, const TimeOrder& order) {
   std::vector<Item> arranged;
   arranged.reserve(order.size());
-  for (const std::size_t position : order)
-    arranged.push_back(items[position]);
+  for (const TimedPosition& next : order)
+    arranged.push_back(items[next.position]);
   items = std::move(arranged);
 }
 
@@ -44,17 +71,18 @@ void TrafficBuilder::sort_by_time() {
     return left.time < right.time;
   };
   if (std::is_sorted(events_.begin(), events_.end(), is_earlier)) return;
-  std::vector<std::size_t> order(events_.size());
-  std::iota(order.begin(), order.end(), std::size_t{0});
-  std::stable_sort(order.begin(), order.end(), [&](std::size_t left, std::size_t right) {
-    return is_earlier(events_[left], events_[right]);
-  });
+  TimeOrder order;
+  order.reserve(events_.size());
+  for (const Event& event : events_)
+    order.push_back({event.time, order.size()});
+  sort_nearly_ordered(order.begin(), order.end());
   rearrange(events_, order);
   for (Attribute& attribute : attributes_)
     rearrange(attribute.value_of_event, order);
 }
 
 Traffic TrafficBuilder::finish(std::string source, std::string reading) && {
+  std::erase_if(attributes_, [](const Attribute& one) { return one.value_of_event.empty(); });
   for (Attribute& attribute : attributes_)
     attribute.value_of_event.resize(events_.size(), AttributeColumn::missing);
   sort_by_time();

@@ -39,6 +39,8 @@ struct Traffic {
   std::vector<std::string> warnings{};  ///< what the user should know of it, as printable text
   std::int64_t skipped_rows = 0;        ///< unreadable, and left out because a flag said so
   std::vector<AttributeColumn> attributes{};  ///< those that were asked for and that the log has
+  std::int64_t notices = 0;                   ///< lines of the server's own, which are no calls
+  std::vector<std::string> key_attributes{};  ///< that make the keys, such as `address`
 
   /// Null if the log lacks it, or if it was not asked for.
   [[nodiscard]] const AttributeColumn* find_attribute(std::string_view name) const;

@@ -1,8 +1,8 @@
 sluice_add_test(pick_test
   SOURCES answers_test.cpp html_test.cpp
-    input_test.cpp policy_test.cpp program_test.cpp recommendation_test.cpp replay_test.cpp
+    policy_test.cpp program_test.cpp reading_flags_test.cpp recommendation_test.cpp replay_test.cpp
     routes_test.cpp
-  LIBRARIES sluice_pick nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  LIBRARIES sluice_pick nlohmann_json::nlohmann_json)
 target_compile_definitions(pick_test PRIVATE SLUICE_TRACES_DIR="${SLUICE_TRACES_DIR}"
   SLUICE_EXAMPLE_POLICY="${sluice_SOURCE_DIR}/examples/policy.toml")
 
@@ -19,7 +19,26 @@ if(UNIX AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   endif()
 endif()
 
-# Compiled here so that it stays sound. docs/picker-input.md says how to link and run it.
-add_library(pick_input_fuzz OBJECT input_fuzz.cpp)
-target_link_libraries(pick_input_fuzz PRIVATE sluice_pick)
+sluice_add_test(pick_input_test
+  SOURCES clients_test.cpp formats_test.cpp input_test.cpp row_filter_test.cpp
+  LIBRARIES sluice_pick_input ZLIB::ZLIB)
+if(UNIX)
+  target_sources(pick_input_test PRIVATE real_servers_test.cpp ../support/process.cpp)
+  # The test of a server that is not installed skips itself.
+  foreach(server IN ITEMS apache2 caddy haproxy nginx)
+    string(TOUPPER "SLUICE_${server}" variable)
+    find_program(${variable} ${server} PATHS /usr/sbin)
+    target_compile_definitions(pick_input_test PRIVATE ${variable}="${${variable}}")
+  endforeach()
+endif()
+
+# The fuzzer needs clang and its sanitizers. Other builds only compile it, so that it stays sound.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+  add_executable(pick_input_fuzz input_fuzz.cpp)
+  target_compile_options(sluice_pick_input PRIVATE -fsanitize=fuzzer-no-link)
+  target_link_options(pick_input_fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  add_library(pick_input_fuzz OBJECT input_fuzz.cpp)
+endif()
+target_link_libraries(pick_input_fuzz PRIVATE sluice_pick_input)
 sluice_strict_warnings(pick_input_fuzz)

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <random>
@@ -88,7 +89,7 @@ TEST(PickInput, CommonAndCombinedLogLinesAreRead) {
       "\n"
       "10.0.0.3 - - [01/Jan/1970:00:00:01 +0000] \"-\" 400 7 \"-\" \"cut sho\n";
   EXPECT_THAT(events_of(text, with_cost("bytes")),
-              ElementsAre("1000000000 10.0.0.3 7", "2000000000 10.0.0.2 0", "3000000000 ::1 12"));
+              ElementsAre("1000000000 10.0.0.3 7", "2000000000 10.0.0.2 0", "3000000000 ::/64 12"));
 }
 
 TEST(PickInput, AnUnreadableRowGivesTheFileTheLineAndTheCause) {
@@ -120,8 +121,9 @@ TEST(PickInput, AnUnreadableRowGivesTheFileTheLineAndTheCause) {
     EXPECT_THAT(error_of(bad.input, with_cost("cost")), StartsWith(bad.expected));
   }
   EXPECT_THAT(error_of(request + "\nrestarting\n"), StartsWith("log:2: not a common or combined"));
-  EXPECT_THAT(error_of("site:80 " + request), HasSubstr("expected the [time]"));
-  EXPECT_THAT(error_of(request + " " + request), HasSubstr("expected one request on a line"));
+  EXPECT_THAT(error_of(request + "\nh - - 1"), HasSubstr(R"(expected the field "time_local")"));
+  EXPECT_THAT(error_of(request + "\n" + request + " " + request),
+              HasSubstr("expected one request on a line"));
 }
 
 TEST(PickInput, CaddyAndEnvoyLogsNeedNoFlags) {
@@ -130,7 +132,7 @@ TEST(PickInput, CaddyAndEnvoyLogsNeedNoFlags) {
               ElementsAre("1769903999123456789 10.0.0.1 1"));
   EXPECT_THAT(events_of(R"({"start_time":"2026-01-31T23:59:59.5Z","upstream_host":"10.0.0.9:80",)"
                         R"("downstream_remote_address":"[::1]:50312","user_agent":null})"),
-              ElementsAre("1769903999500000000 ::1 1"));
+              ElementsAre("1769903999500000000 ::/64 1"));
 }
 
 TEST(PickInput, WantedFieldsBecomeAttributesInTheOrderOfTheEvents) {
@@ -238,12 +240,27 @@ TEST(PickInput, TextFromTheFileCannotSteerTheTerminal) {
 
 TEST(PickTimes, EverySpellingOfAnInstantIsExact) {
   const Duration instant = 1'769'903'999s;
-  for (const char* const text :
-       {"1769903999", "2026-01-31 23:59:59", "2026-01-31T23:59:59Z", "2026-01-31 23:59:59 UTC",
-        "2026-02-01T05:29:59+05:30", "2026-01-31T20:29:59-0330", "2026-01-31 23:29:59-00:30",
-        "2026-02-01 00:59:59+01", "2026-02-01 00:59:59+1", "2026-02-01 05:29:59 +5:30",
-        "31/Jan/2026:18:59:59 -0500", "2026/01/31 23:59:59", "20260131T235959Z",
-        "31.01.2026 23:59:59", "1/31/2026 11:59:59 PM", "Sat, 31 Jan 2026 23:59:59 GMT"}) {
+  for (const char* const text : {"1769903999",
+                                 "2026-01-31 23:59:59",
+                                 "2026-01-31T23:59:59Z",
+                                 "2026-01-31 23:59:59 UTC",
+                                 "2026-02-01T05:29:59+05:30",
+                                 "2026-01-31T20:29:59-0330",
+                                 "2026-01-31 23:29:59-00:30",
+                                 "2026-02-01 00:59:59+01",
+                                 "2026-02-01 00:59:59+1",
+                                 "2026-02-01 05:29:59 +5:30",
+                                 "31/Jan/2026:18:59:59 -0500",
+                                 "2026/01/31 23:59:59",
+                                 "20260131T235959Z",
+                                 "31.01.2026 23:59:59",
+                                 "1/31/2026 11:59:59 PM",
+                                 "Sat, 31 Jan 2026 23:59:59 GMT",
+                                 "2026-02-01 00:59:59 +0100 CET m=+0.25",
+                                 "2026-02-01 02:59:59 +0300 +03",
+                                 "1769903999000",
+                                 "1769903999000000",
+                                 "1769903999000000000"}) {
     EXPECT_EQ(TimeParser{{}}.parse(text).count(), instant.count()) << text;
   }
   for (const char* const text : {"1769903999.123456789", "2026-01-31T23:59:59.1234567899Z",
@@ -255,9 +272,64 @@ TEST(PickTimes, EverySpellingOfAnInstantIsExact) {
   }
 }
 
+TEST(PickTimes, ATimeIsTheSameWhateverTimeCameBeforeIt) {
+  const std::vector<std::string> texts{
+      "2026-01-31T23:59:59+01:00",  "2026-01-31T00:00:01.25+01:00", "2026-01-31T00:00:01+02:00",
+      "2026-01-30T00:00:01+01:00",  "2026-01-31T24:00:01+01:00",    "2026-01-31T00:60:01+01:00",
+      "31/Jan/2026:23:59:59 +0000", "31/Jan/2026:01:02:03 +0000",   "31/Jan/2026:01:02:031 +0000",
+      "1/31/2026 11:59:59 PM",      "1/31/2026 12:00:01 PM",        "1/31/2026 13:00:01 PM"};
+  const auto read = [](TimeParser& parser, const std::string& text) {
+    try {
+      return parser.parse(text).count();
+    } catch (const BadValue&) {
+      return Duration::rep{-1};
+    }
+  };
+  for (const std::string& first : texts) {
+    for (const std::string& second : texts) {
+      TimeParser used{{.zone = 0h}};
+      TimeParser fresh{{.zone = 0h}};
+      read(used, first);
+      EXPECT_EQ(read(used, second), read(fresh, second)) << first << ", then " << second;
+    }
+  }
+}
+
+TEST(PickTimes, ATimeFarFromAllTheOthersGetsAWarningWithItsLine) {
+  const auto warnings = [](const std::string& time) {
+    std::stringbuf bytes{"time,key\n2026-01-31 10:00,a\n2026-01-31 11:00,a\n" + time +
+                         ",a\n2026-01-31 12:00,a\n2026-01-31 13:00,a\n"};
+    return read_traffic(bytes, "log", {}).warnings;
+  };
+  EXPECT_THAT(warnings("2261-01-31 10:00"),
+              ElementsAre(StartsWith("log:4: the time 2261-01-31 is far after")));
+  EXPECT_THAT(warnings("1970-01-01 00:00"),
+              ElementsAre(StartsWith("log:4: the time 1970-01-01 is far before")));
+  EXPECT_THAT(warnings("2026-02-14 10:00"), ElementsAre());
+}
+
+TEST(PickTimes, CallsInAnyOrderAreSortedAndTiesKeepTheirOrder) {
+  std::mt19937 random{7};
+  for (const unsigned disorder : {3U, 100U, 100'000U}) {
+    TrafficBuilder builder;
+    std::vector<std::pair<Duration::rep, Cost>> expected;
+    for (Cost position = 0; position < 2000; ++position) {
+      const Duration time{position / 4 + static_cast<Cost>(random() % disorder)};
+      builder.add(time, "a", position);
+      expected.emplace_back(time.count(), position);
+    }
+    std::sort(expected.begin(), expected.end());
+    std::vector<std::pair<Duration::rep, Cost>> sorted;
+    for (const Event& event : std::move(builder).finish("", "").events)
+      sorted.emplace_back(event.time.count(), event.cost);
+    EXPECT_EQ(sorted, expected) << disorder;
+  }
+}
+
 TEST(PickTimes, ATimeThatCouldBeMisreadIsRefused) {
   for (const Case& bad : std::vector<Case>{
-           {"1769903999000", "--time-unit"},
+           {"176990399900", "--time-unit"},
+           {"1769903999000,a\n1769903999", "does not look like Unix time in ms"},
            {"46053.5", "--time-unit"},
            {"1.7699E+09", "has an exponent, so a spreadsheet may have rounded it"},
            {"03/04/2026 10:00:00", "--date-order"},

@@ -49,6 +49,11 @@ bool has_quoted_cell(std::string_view line, char delimiter) {
   return false;
 }
 
+struct DelimitedRow {
+  std::size_t line = 0;  // where it begins
+  std::vector<std::string> cells;
+};
+
 /// Owns libcsv's parser, and gathers the cells of one row from its lines.
 class RowParser {
  public:
@@ -64,7 +69,7 @@ class RowParser {
   ~RowParser() { csv_free(&parser_); }
 
   /// Reads from the current line until the row ends.
-  void read(LineReader& lines, Row& row) {
+  void read(LineReader& lines, DelimitedRow& row) {
     row.line = lines.number();
     // A quote within a bare cell (a URL, say) is only text. Once a cell opens with one, a stray
     // quote could swallow whole rows, so it is refused.
@@ -118,7 +123,7 @@ class RowParser {
   bool row_ended_ = false;
 };
 
-bool is_empty(const Row& row) {
+bool is_empty(const DelimitedRow& row) {
   return std::all_of(row.cells.begin(), row.cells.end(),
                      [](const std::string& cell) { return cell.empty(); });
 }
@@ -154,7 +159,7 @@ class DelimitedReader final : public RowReader {
  public:
   DelimitedReader(LineReader& lines, const std::vector<Line>& preview, std::size_t header)
       : lines_{&lines}, dialect_{dialect_of(preview[header].text)}, parser_{dialect_.delimiter} {
-    layout_ = {.format = dialect_.name, .line = preview[header].number};
+    layout_ = {.format = std::string{dialect_.name}, .line = preview[header].number};
     while (lines.number() < layout_.line && lines.next_filled()) {
       if (lines.number() < layout_.line) layout_.title.push_back(preview[layout_.title.size()]);
     }
@@ -178,25 +183,29 @@ class DelimitedReader final : public RowReader {
     for (const Line& line : layout_.title) {
       const std::vector<std::string> cells = parser_.glance_at(line.text);
       if (cells.size() == header_.cells.size() && is_time(cells[fields.time]) &&
-          !cells[fields.key.value_or(fields.time)].empty()) {
+          !cells[fields.key.empty() ? fields.time : fields.key.front().source.column].empty()) {
         throw Refusal{"line " + std::to_string(line.number) +
                       " is a row above this header; put the header first"};
       }
     }
   }
 
-  bool next(Row& row) override {
+  [[nodiscard]] std::size_t line() const override { return row_.line; }
+
+  bool next(RowCells& cells) override {
     try {
-      return next_row(row);
+      if (!next_row(row_)) return false;
+      cells.assign(row_.cells.begin(), row_.cells.end());
+      return true;
     } catch (const BadValue& cause) {
       // The lines that its quote took in may be rows, so nobody can say how many would be skipped.
-      if (lines_->number() > row.line) throw Refusal{cause.what()};
+      if (lines_->number() > row_.line) throw Refusal{cause.what()};
       throw;
     }
   }
 
  private:
-  static std::string cells_in(const Row& row) {
+  static std::string cells_in(const DelimitedRow& row) {
     return counted(static_cast<std::int64_t>(row.cells.size()), "cell");
   }
 
@@ -208,7 +217,7 @@ class DelimitedReader final : public RowReader {
       layout_.columns[index].offer_sample(cells[index]);
   }
 
-  bool next_row(Row& row) {
+  bool next_row(DelimitedRow& row) {
     // Files that were joined repeat their header.
     do {
       if (!lines_->next_filled()) return false;
@@ -225,7 +234,8 @@ class DelimitedReader final : public RowReader {
   LineReader* lines_;
   Dialect dialect_;
   RowParser parser_;
-  Row header_;
+  DelimitedRow header_;
+  DelimitedRow row_;
   Layout layout_;
 };
 

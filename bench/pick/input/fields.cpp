@@ -1,9 +1,8 @@
 #include "pick/input/fields.hpp"
 
 #include <algorithm>
-#include <cctype>
-#include <initializer_list>
 
+#include "pick/input/addresses.hpp"
 #include "pick/input/errors.hpp"
 #include "pick/text.hpp"
 
@@ -11,25 +10,6 @@ namespace sluice::pick {
 namespace {
 
 using Columns = std::vector<Column>;
-using Positions = std::vector<std::size_t>;
-
-/// "Client IP", "client_ip" and "clientIp" are one name.
-std::string plain_name(std::string_view name) {
-  std::string plain;
-  for (const char character : name) {
-    const auto byte = static_cast<unsigned char>(character);
-    if (std::isalnum(byte) != 0) plain.push_back(static_cast<char>(std::tolower(byte)));
-  }
-  return plain;
-}
-
-bool is_one_of(std::string_view name, std::initializer_list<std::string_view> plain_names) {
-  return std::find(plain_names.begin(), plain_names.end(), plain_name(name)) != plain_names.end();
-}
-
-std::string_view last_part(std::string_view path) {
-  return path.substr(path.rfind('.') + 1);
-}
 
 bool is_usual_time(std::string_view name) {
   return is_one_of(name, {"time", "timestamp", "ts", "datetime", "starttime", "eventtime", "epoch",
@@ -50,30 +30,10 @@ std::optional<TimeUnit> unit_in(std::string_view name) {
   return std::nullopt;
 }
 
-bool is_socket_address(std::string_view name) {
-  return is_one_of(last_part(name), {"remoteaddr", "remoteaddress", "clientaddr", "clientaddress",
-                                     "downstreamremoteaddress", "downstreamdirectremoteaddress"});
-}
-
-template <class Test>
-Positions columns_where(const Columns& columns, Test test) {
-  Positions positions;
-  for (std::size_t position = 0; position < columns.size(); ++position) {
-    if (test(columns[position])) positions.push_back(position);
-  }
-  return positions;
-}
-
-Positions columns_named(const Columns& columns, const std::string& name) {
-  Positions exact =
-      columns_where(columns, [&](const Column& column) { return column.name == name; });
-  if (!exact.empty()) return exact;
-  return columns_where(
-      columns, [&](const Column& column) { return equal_ignoring_case(column.name, name); });
-}
-
-Positions likely_times(const Columns& columns) {
-  return columns_where(columns, [](const Column& column) {
+Positions likely_times(const Layout& layout) {
+  if (const auto role = layout.roles.find("time"); role != layout.roles.end())
+    return {role->second};
+  return columns_where(layout.columns, [](const Column& column) {
     if (names_the_time(column.name, {})) return true;
     // A name that starts with a digit is a value, in a file with no header. Nested dates are
     // seldom those of the call.
@@ -82,34 +42,28 @@ Positions likely_times(const Columns& columns) {
   });
 }
 
-/// The fields of the best kind that the log has for the caller's address. A proxy's client_ip is
-/// its remote_ip unless it knows better, and beside either, host is the server's name.
-Positions likely_addresses(const Columns& columns) {
-  Positions found = columns_where(columns, [](const Column& column) {
-    return is_one_of(last_part(column.name), {"clientip"});
-  });
-  if (!found.empty()) return found;
-  found = columns_where(columns, [](const Column& column) {
-    return is_socket_address(column.name) || is_one_of(last_part(column.name), {"remoteip"}) ||
-           is_one_of(column.name,
-                     {"ip", "ipaddress", "clientip", "sourceip", "srcip", "remotehost"});
-  });
-  if (!found.empty()) return found;
-  return columns_where(columns,
-                       [](const Column& column) { return is_one_of(column.name, {"host"}); });
-}
-
-Positions likely_keys(const Columns& columns) {
+Positions likely_keys(const Layout& layout) {
+  const Columns& columns = layout.columns;
+  Positions addresses = likely_addresses(layout);
+  if (layout.is_of_server && !addresses.empty()) return addresses;
+  const auto is_empty = [&](std::size_t position) { return columns[position].sample.empty(); };
   Positions found = columns_where(columns, [](const Column& column) {
     return is_one_of(column.name,
                      {"key", "apikey", "user", "userid", "username", "client", "clientid", "tenant",
                       "tenantid", "account", "accountid", "customer", "customerid"});
   });
-  const Positions addresses = likely_addresses(columns);
-  found.insert(found.end(), addresses.begin(), addresses.end());
+  // An address that was only forwarded, or that has a vague name, is no rival to those.
+  const bool has_named_key = !std::ranges::all_of(found, is_empty);
+  for (const std::size_t address : addresses) {
+    const bool is_rival =
+        names_an_address(columns[address]) || is_one_of(columns[address].name, {"host"});
+    if ((is_rival || !has_named_key) && std::ranges::find(found, address) == found.end()) {
+      found.push_back(address);
+    }
+  }
   // Servers write an empty user where nobody logs in.
   Positions filled = found;
-  std::erase_if(filled, [&](std::size_t position) { return columns[position].sample.empty(); });
+  std::erase_if(filled, is_empty);
   return filled.empty() ? found : filled;
 }
 
@@ -124,25 +78,85 @@ std::string names_at(const Columns& columns, const Positions& positions,
   return list;
 }
 
-struct Role {
+struct Purpose {
   std::string name;
   std::string flag;
-  Positions (*likely)(const Columns&);
+  Positions (*likely)(const Layout&);
 };
 
-std::size_t find_field(const Columns& columns, const std::string& given, const Role& role) {
-  const Positions matches = given.empty() ? role.likely(columns) : columns_named(columns, given);
-  if (matches.empty()) {
-    const Positions all = columns_where(columns, [](const Column&) { return true; });
-    throw Refusal{(given.empty() ? "no obvious field" : "no field " + excerpt(given)) +
-                  " for the " + role.name + " among " + names_at(columns, all, ", ") +
-                  "; choose with " + role.flag + ", or add a header if these are values"};
-  }
+Source find_field(const Layout& layout, const std::string& given, const Purpose& purpose) {
+  const Positions matches =
+      given.empty() ? purpose.likely(layout) : columns_named(layout.columns, given);
   if (matches.size() > 1) {
-    throw Refusal{"the " + role.name + " could be " + names_at(columns, matches, " or ") + "; " +
-                  (given.empty() ? "choose with " + role.flag : "rename one of them")};
+    throw Refusal{"the " + purpose.name + " could be " + names_at(layout.columns, matches, " or ") +
+                  "; " + (given.empty() ? "choose with " + purpose.flag : "rename one of them")};
   }
-  return matches.front();
+  if (!matches.empty()) return {.column = matches.front()};
+  if (!given.empty()) {
+    const std::string name = given.starts_with("header.") ? given : plain_name(given);
+    if (const std::optional<Source> source = find_source(layout, name)) return *source;
+    // In the common log format, the client's address is called the host.
+    if (name == "host" && layout.roles.contains("address")) return *find_source(layout, "address");
+  }
+  throw Refusal{(given.empty() ? "no obvious field" : "no field " + excerpt(given)) + " for the " +
+                purpose.name + " among " + field_list(layout) + "; choose with " + purpose.flag +
+                (layout.is_of_server ? ""
+                                     : ", or add a header if these are values, or describe an "
+                                       "unknown layout with --format")};
+}
+
+/// The column `date`, if the time's own holds only a time of day.
+std::optional<std::size_t> date_beside(const Columns& columns, std::size_t time) {
+  const Positions dates = columns_named(columns, "date");
+  if (dates.size() != 1 || dates.front() == time || columns[time].sample.find(':') > 2) {
+    return std::nullopt;
+  }
+  return dates.front();
+}
+
+KeyPart key_part(const Layout& layout, const Fields& fields, const std::string& given,
+                 const ClientOptions& clients) {
+  const Source source =
+      find_field(layout, given, {"key", "--key FIELD or --key none", likely_keys});
+  const Column& column = layout.columns[source.column];
+  KeyPart part{
+      .name = column.name, .attribute = given.empty() ? column.name : given, .source = source};
+  const bool is_own_name = given.empty() || equal_ignoring_case(given, column.name);
+  part.may_be_missing = !is_own_name;
+  // Whoever names the forwarded field and trusts no proxy asks for its text.
+  const bool is_client =
+      source.column == fields.forwarded
+          ? given.empty() || source.part == Source::Part::peer || !clients.trusted_proxies.empty()
+          : source.column == fields.address || names_an_address(column) ||
+                (given.empty() && is_address(column.sample));
+  if (is_client) {
+    part.kind = KeyPart::Kind::client;
+    if (source.column == fields.address) part.attribute = "address";
+    part.may_be_missing = source.column == fields.forwarded;
+  } else if (source.part != Source::Part::whole) {
+    part.name = given;
+    if (source.part == Source::Part::path) part.kind = KeyPart::Kind::path;
+  }
+  return part;
+}
+
+std::vector<KeyPart> key_parts(const Layout& layout, const Fields& fields, const std::string& given,
+                               const ClientOptions& clients) {
+  if (given == "none") return {};
+  if (given.find(',') == std::string::npos || !columns_named(layout.columns, given).empty()) {
+    return {key_part(layout, fields, given, clients)};
+  }
+  std::vector<KeyPart> parts;
+  for (std::size_t start = 0; start <= given.size();) {
+    const std::size_t end = std::min(given.find(',', start), given.size());
+    const std::string name{trimmed(std::string_view{given}.substr(start, end - start))};
+    if (name.empty()) throw Refusal{"--key " + excerpt(given) + " has an empty name"};
+    parts.push_back(key_part(layout, fields, name, clients));
+    parts.back().may_be_missing = true;
+    if (name == "path") parts.back().kind = KeyPart::Kind::path;
+    start = end + 1;
+  }
+  return parts;
 }
 
 }  // namespace
@@ -152,59 +166,36 @@ bool names_the_time(std::string_view name, const FieldNames& names) {
   return is_usual_time(name) || unit_in(name);
 }
 
-Fields choose_fields(const Columns& columns, const FieldNames& names) {
+std::string field_list(const Layout& layout) {
+  const Positions all = columns_where(layout.columns, [](const Column&) { return true; });
+  return names_at(layout.columns, all, ", ");
+}
+
+std::vector<std::size_t> Fields::needed() const {
+  std::vector<std::size_t> columns{time};
+  if (date) columns.push_back(*date);
+  if (cost) columns.push_back(*cost);
+  for (const KeyPart& part : key)
+    columns.push_back(part.source.column);
+  return columns;
+}
+
+Fields choose_fields(const Layout& layout, const FieldNames& names, const ClientOptions& clients) {
   Fields fields;
-  fields.time = find_field(columns, names.time, {"time", "--time FIELD", likely_times});
-  fields.time_unit = unit_in(columns[fields.time].name);
-  if (names.key != "none") {
-    fields.key = find_field(columns, names.key, {"key", "--key FIELD or --key none", likely_keys});
-    fields.key_has_port = is_socket_address(columns[*fields.key].name);
+  fields.time = find_field(layout, names.time, {"time", "--time FIELD", likely_times}).column;
+  fields.date = date_beside(layout.columns, fields.time);
+  fields.time_unit = unit_in(layout.columns[fields.time].name);
+  if (const Positions addresses = likely_addresses(layout); !addresses.empty()) {
+    fields.address = addresses.front();
+    fields.further.push_back(addresses.front());
   }
+  fields.forwarded = find_header_field(layout, clients.client_field);
+  fields.key = key_parts(layout, fields, names.key, clients);
+  fields.key_is_guessed = names.key.empty();
   if (!names.cost.empty()) {
-    fields.cost = find_field(columns, names.cost, {"cost", "--cost FIELD", nullptr});
+    fields.cost = find_field(layout, names.cost, {"cost", "--cost FIELD", nullptr}).column;
   }
   return fields;
-}
-
-std::string_view Source::value_in(const std::vector<std::string>& cells) const {
-  std::string_view value = cells[column];
-  if (part != Part::whole) {
-    const std::size_t space = value.find(' ');
-    if (space == std::string_view::npos) return {};
-    value = part == Part::method ? value.substr(0, space) : value.substr(space + 1);
-    value = value.substr(0, value.rfind(" HTTP/"));
-  }
-  return value == "-" ? std::string_view{} : value;
-}
-
-std::optional<Source> find_source(const Columns& columns, const std::string& attribute) {
-  const auto named = [&](std::initializer_list<std::string_view> names) {
-    return columns_where(
-        columns, [&](const Column& column) { return is_one_of(last_part(column.name), names); });
-  };
-  Positions found = columns_named(columns, attribute);
-  if (attribute == "host" && found == likely_addresses(columns)) return std::nullopt;
-  if (found.empty() && attribute == "address") found = likely_addresses(columns);
-  if (found.empty() && attribute == "host") found = named({"host", "authority", "httphost"});
-  if (found.empty() && attribute == "method") found = named({"method", "requestmethod"});
-  if (found.empty() && attribute == "path") found = named({"uri", "requesturi", "url"});
-  if (found.empty() && attribute.starts_with("header.")) {
-    const std::string name = plain_name(last_part(attribute));
-    found = named({name, "http" + name, name == "useragent" ? "agent" : name});
-  }
-  if (!found.empty()) return Source{.column = found.front()};
-  found = named({"request"});
-  if (found.empty() || (attribute != "method" && attribute != "path")) return std::nullopt;
-  return Source{.column = found.front(),
-                .part = attribute == "path" ? Source::Part::target : Source::Part::method};
-}
-
-std::string_view without_port(std::string_view address) {
-  const std::size_t colon = address.rfind(':');
-  if (colon == std::string_view::npos || !all_digits(address.substr(colon + 1))) return address;
-  const std::string_view host = address.substr(0, colon);
-  if (host.starts_with('[') && host.ends_with(']')) return host.substr(1, host.size() - 2);
-  return host.find(':') == std::string_view::npos ? host : address;
 }
 
 }  // namespace sluice::pick

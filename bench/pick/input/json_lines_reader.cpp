@@ -1,121 +1,13 @@
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
-#include <charconv>
-#include <cstdint>
-#include <functional>
 #include <utility>
 
 #include "pick/input/errors.hpp"
+#include "pick/input/json_walker.hpp"
 #include "pick/input/row_reader.hpp"
 #include "pick/text.hpp"
 
 namespace sluice::pick {
 namespace {
-
-constexpr std::size_t max_json_depth = 64;
-
-/// Writes 1.5e3 as 1500 by moving the point, so that no digit is rounded.
-std::string without_exponent(const std::string& number) {
-  constexpr int largest_shift = 30;  // past any time or cost
-  const std::size_t letter = number.find_first_of("eE");
-  if (letter == std::string::npos || number.starts_with('-')) return number;
-  int shift = 0;
-  const char* const exponent = &number[letter + (number[letter + 1] == '+' ? 2 : 1)];
-  if (std::from_chars(exponent, number.data() + number.size(), shift).ec != std::errc{} ||
-      shift < -largest_shift || shift > largest_shift) {
-    return number;
-  }
-  const std::string zeros(largest_shift + 1, '0');
-  std::string digits = zeros + number.substr(0, letter);
-  const std::size_t point = std::min(digits.find('.'), digits.size());
-  digits.erase(point, 1).append(zeros);
-  const auto new_point = static_cast<std::size_t>(static_cast<std::ptrdiff_t>(point) + shift);
-  digits.insert(new_point, 1, '.');
-  digits.erase(digits.find_last_not_of('0') + 1);
-  if (digits.ends_with('.')) digits.pop_back();
-  return digits.substr(std::min(digits.find_first_not_of('0'), new_point - 1));
-}
-
-/// Walks one line, and hands over each value as text with its dotted path. An array stands for its
-/// first element, which is how servers write a header. Numbers keep the digits that they had.
-class JsonWalker {
- public:
-  using Visitor = std::function<void(const std::string& path, std::string_view value)>;
-
-  explicit JsonWalker(Visitor visitor) : visitor_{std::move(visitor)} {}
-
-  void walk(std::string_view line) {
-    require_text(line);
-    levels_.clear();
-    path_.clear();
-    nlohmann::json::sax_parse(line.data(), line.data() + line.size(), this);
-  }
-
-  // What the parser calls.
-  bool null() { return value(""); }
-  bool boolean(bool truth) { return value(truth ? "true" : "false"); }
-  bool number_integer(std::int64_t number) { return value(std::to_string(number)); }
-  bool number_unsigned(std::uint64_t number) { return value(std::to_string(number)); }
-  bool number_float(double /*rounded*/, const std::string& text) {
-    return value(without_exponent(text));
-  }
-  bool string(const std::string& text) { return value(text); }
-  static bool binary(const nlohmann::json::binary_t& /*not in JSON text*/) { return false; }
-  bool start_object(std::size_t /*size*/) { return enter(false); }
-  bool start_array(std::size_t /*size*/) { return enter(true); }
-  bool end_object() { return leave(); }
-  bool end_array() { return leave(); }
-
-  bool key(const std::string& name) {
-    path_.resize(levels_.back().path_size);
-    if (levels_.size() > 1) path_ += '.';
-    path_ += name;
-    return true;
-  }
-
-  static bool parse_error(std::size_t position, const std::string& token,
-                          const std::exception& /*error*/) {
-    throw BadValue{"not one whole JSON object on a line: it goes wrong at byte " +
-                   std::to_string(position) + ", after " + excerpt(token)};
-  }
-
- private:
-  struct Level {
-    std::size_t path_size;
-    bool is_array;
-    bool hidden;  // past the first element of this array, or of one around it
-  };
-
-  bool value(std::string_view text) {
-    if (levels_.empty()) throw BadValue{"not a JSON object: " + excerpt(text)};
-    if (!levels_.back().hidden) visitor_(path_, text);
-    return end_element();
-  }
-
-  bool enter(bool is_array) {
-    if (levels_.size() == max_json_depth) throw Refusal{"the JSON is nested over 64 deep"};
-    levels_.push_back({path_.size(), is_array, levels_.empty() ? is_array : levels_.back().hidden});
-    return true;
-  }
-
-  bool leave() {
-    const Level left = levels_.back();
-    levels_.pop_back();
-    if (levels_.empty() && left.is_array) throw BadValue{"a JSON array, not one object on a line"};
-    path_.resize(left.path_size);
-    return levels_.empty() || end_element();
-  }
-
-  bool end_element() {
-    if (levels_.back().is_array) levels_.back().hidden = true;
-    return true;
-  }
-
-  Visitor visitor_;
-  std::vector<Level> levels_;
-  std::string path_;
-};
 
 /// The fields of all the first lines, since any one of them may lack some.
 std::vector<Column> survey(const std::vector<Line>& preview, const std::string& file) {
@@ -123,19 +15,20 @@ std::vector<Column> survey(const std::vector<Line>& preview, const std::string& 
   constexpr std::size_t most_columns = 1000;
   constexpr std::size_t longest_path = 1000;
   std::vector<Column> columns;
-  JsonWalker walker{[&](const std::string& path, std::string_view value) {
-    auto column = std::find_if(columns.begin(), columns.end(),
-                               [&](const Column& known) { return known.name == path; });
+  const auto take = [&](const std::string& path, std::string_view value, bool is_further) {
+    if (is_further) return;
+    auto column = std::ranges::find(columns, path, &Column::name);
     if (column == columns.end()) {
       if (columns.size() == most_columns || path.size() > longest_path) return;
       column = columns.insert(column, {.name = path});
     }
     column->offer_sample(value);
-  }};
+  };
   std::string first_cause;
   for (const Line& line : preview) {
     try {
-      walker.walk(line.text);
+      require_text(line.text);
+      walk_json(line.text, {.visit = take, .restart = [] {}});
     } catch (const Refusal& cause) {
       throw InputError{file, line.number, cause.what()};
     } catch (const BadValue& cause) {  // reported when the line is read as a row
@@ -149,63 +42,140 @@ std::vector<Column> survey(const std::vector<Line>& preview, const std::string& 
   return columns;
 }
 
+std::pair<std::string_view, std::string_view> around_equals_sign(std::string_view pair) {
+  const std::size_t sign = std::min(pair.find('='), pair.size());
+  return {pair.substr(0, sign), pair.substr(std::min(sign + 1, pair.size()))};
+}
+
+/// Those of the format's attributes that the log has.
+Roles roles_in(const KnownFormat& format, const std::vector<Column>& columns) {
+  Roles roles;
+  for (std::string_view rest = format.description; !rest.empty();) {
+    const std::string_view pair = rest.substr(0, rest.find(' '));
+    rest = trimmed(rest.substr(pair.size()));
+    const auto [attribute, field] = around_equals_sign(pair);
+    const auto column = std::ranges::find(columns, field, &Column::name);
+    if (column == columns.end()) continue;
+    roles.emplace(attribute, static_cast<std::size_t>(column - columns.begin()));
+  }
+  return roles;
+}
+
 class JsonLinesReader final : public RowReader {
  public:
-  JsonLinesReader(LineReader& lines, const std::vector<Line>& preview)
-      : lines_{&lines},
-        layout_{.format = "JSON Lines",
+  JsonLinesReader(ServerLines lines, const std::vector<Line>& preview,
+                  const std::vector<const KnownFormat*>& candidates)
+      : lines_{std::move(lines)},
+        layout_{.format = lines_.title_with("JSON Lines"),
                 .line = preview.front().number,
-                .columns = survey(preview, lines.file())} {}
-
-  [[nodiscard]] const Layout& layout() const override { return layout_; }
-
-  void select(const Fields& fields) override {
-    for (const std::optional<std::size_t>& column :
-         {std::optional{fields.time}, fields.key, fields.cost}) {
-      if (column) wanted_.push_back({.column = *column});
+                .columns = survey(preview, lines_.file())} {
+    for (const KnownFormat* const format : candidates) {
+      Roles roles = roles_in(*format, layout_.columns);
+      if (!roles.contains("time") || !roles.contains("address")) continue;
+      layout_.format = lines_.title_with(format->title);
+      layout_.roles = std::move(roles);
+      layout_.is_of_server = true;
+      mark_of_calls_ = around_equals_sign(format->mark_of_calls);
+      break;
     }
-    for (const std::size_t column : fields.further)
-      wanted_.push_back({.column = column, .is_needed = false});
   }
 
-  bool next(Row& row) override {
-    if (!lines_->next_filled()) return false;
-    row.line = lines_->number();
-    row.cells.resize(layout_.columns.size());
-    for (Wanted& wanted : wanted_)
-      wanted.times_seen = 0;
-    walker_.walk(lines_->text());
-    for (Wanted& wanted : wanted_) {
-      if (wanted.times_seen == 0) wanted.value.clear();
-      if (wanted.is_needed && wanted.times_seen != 1) {
-        throw BadValue{"the field " + excerpt(layout_.columns[wanted.column].name) +
-                       (wanted.times_seen == 0 ? " is missing" : " is there more than once")};
-      }
-      row.cells[wanted.column].swap(wanted.value);
+  [[nodiscard]] const Layout& layout() const override { return layout_; }
+  [[nodiscard]] std::size_t line() const override { return lines_.number(); }
+  [[nodiscard]] Notices notices() const override { return lines_.notices(); }
+
+  void select(const Fields& fields) override {
+    for (const std::size_t column : fields.needed())
+      want(column).is_needed = true;
+    for (const std::size_t column : fields.further)
+      want(column);
+    if (fields.forwarded) want(*fields.forwarded).joins_elements = true;
+    // In a log of unknown origin, a row without an address may be a call with some other key.
+    const bool is_keyed_by_address =
+        !fields.key.empty() && fields.key.front().source.column == fields.address;
+    if (fields.address && (layout_.is_of_server || is_keyed_by_address)) {
+      want(*fields.address).marks_call = true;
     }
-    return true;
+  }
+
+  bool next(RowCells& cells) override {
+    while (lines_.next()) {
+      if (walk_call()) {
+        fill(cells);
+        return true;
+      }
+      lines_.count_notice();
+    }
+    return false;
   }
 
  private:
   struct Wanted {
     std::size_t column;
-    bool is_needed = true;
+    bool is_needed = false;
+    bool joins_elements = false;  // or else an array stands for its first, as a header's does
+    bool marks_call = false;
     std::string value{};
     int times_seen = 0;
   };
 
-  void take(const std::string& path, std::string_view value) {
+  Wanted& want(std::size_t column) {
+    const auto found = std::ranges::find(wanted_, column, &Wanted::column);
+    return found != wanted_.end() ? *found : wanted_.emplace_back(Wanted{.column = column});
+  }
+
+  /// False if the line is a notice.
+  bool walk_call() {
+    if (!looks_like_json(lines_.text()) && lines_.is_notice()) return false;
+    restart();
+    walk_json(lines_.text(), visitor_);
+    const auto is_absent = [](const Wanted& one) { return one.marks_call && one.times_seen == 0; };
+    return !is_marked_as_notice_ && !(has_message_ && std::ranges::any_of(wanted_, is_absent));
+  }
+
+  void restart() {
+    for (Wanted& wanted : wanted_)
+      wanted.times_seen = 0;
+    has_message_ = false;
+    is_marked_as_notice_ = false;
+  }
+
+  void take(std::string_view path, std::string_view value, bool is_further) {
+    if (path == "msg" || path == "message") has_message_ = true;
+    if (path == mark_of_calls_.first && !value.starts_with(mark_of_calls_.second)) {
+      is_marked_as_notice_ = true;
+    }
     for (Wanted& wanted : wanted_) {
       if (path != layout_.columns[wanted.column].name) continue;
-      wanted.value = value;
-      ++wanted.times_seen;
+      if (!is_further) {
+        wanted.value = value;
+        ++wanted.times_seen;
+      } else if (wanted.joins_elements) {
+        wanted.value.append(", ").append(value);
+      }
     }
   }
 
-  LineReader* lines_;
+  void fill(RowCells& cells) const {
+    cells.resize(layout_.columns.size());
+    for (const Wanted& wanted : wanted_) {
+      if (wanted.is_needed && wanted.times_seen > 1) {
+        throw BadValue{"the field " + excerpt(layout_.columns[wanted.column].name) +
+                       " is there more than once"};
+      }
+      cells[wanted.column] = wanted.times_seen == 0 ? std::string_view{} : wanted.value;
+    }
+  }
+
+  ServerLines lines_;
   Layout layout_;
+  std::pair<std::string_view, std::string_view> mark_of_calls_;
   std::vector<Wanted> wanted_;
-  JsonWalker walker_{[this](const std::string& path, std::string_view text) { take(path, text); }};
+  bool has_message_ = false;
+  bool is_marked_as_notice_ = false;
+  JsonVisitor visitor_{.visit = [this](const std::string& path, std::string_view value,
+                                       bool is_further) { take(path, value, is_further); },
+                       .restart = [this] { restart(); }};
 };
 
 }  // namespace
@@ -216,8 +186,9 @@ bool looks_like_json(std::string_view line) {
   return text.starts_with('{') || text == "[" || text.starts_with("[{") || text.starts_with("[[");
 }
 
-std::unique_ptr<RowReader> json_lines_reader(LineReader& lines, const std::vector<Line>& preview) {
-  return std::make_unique<JsonLinesReader>(lines, preview);
+std::unique_ptr<RowReader> json_lines_reader(ServerLines lines, const std::vector<Line>& preview,
+                                             const std::vector<const KnownFormat*>& candidates) {
+  return std::make_unique<JsonLinesReader>(std::move(lines), preview, candidates);
 }
 
 }  // namespace sluice::pick

@@ -11,6 +11,19 @@ bool is_filled(std::string_view line) {
   return line.find_first_not_of(" \t,;") != std::string_view::npos;
 }
 
+/// How many bytes come before the first CR or LF. It searches a block at a time, since one of the
+/// two may be nowhere in the file.
+std::size_t size_of_line(std::string_view text) {
+  constexpr std::size_t block_size = 512;
+  for (std::size_t start = 0; start < text.size(); start += block_size) {
+    const std::string_view block = text.substr(start, block_size);
+    const std::size_t line_feed = block.find('\n');
+    const std::size_t end = std::min(block.substr(0, line_feed).find('\r'), line_feed);
+    if (end != std::string_view::npos) return start + end;
+  }
+  return text.size();
+}
+
 }  // namespace
 
 bool LineReader::read_more() {
@@ -25,14 +38,11 @@ bool LineReader::read_more() {
 bool LineReader::next() {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   const auto rest = [this] { return std::string_view{buffer_}.substr(position_); };
-  const auto ends_line = [](char byte) { return byte == '\n' || byte == '\r'; };
 
   std::size_t size = 0;
   // One byte past the line's end is needed too, to tell CR from CRLF.
   do {
-    const std::string_view unseen = rest().substr(size);
-    size += static_cast<std::size_t>(std::find_if(unseen.begin(), unseen.end(), ends_line) -
-                                     unseen.begin());
+    size += size_of_line(rest().substr(size));
     if (size > max_line_bytes) throw InputError{file_, number_ + 1, "the line is over 1 MiB long"};
   } while (size + 1 >= rest().size() && read_more());
   if (rest().empty()) return false;

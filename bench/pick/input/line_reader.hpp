@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <streambuf>
 #include <string>
 #include <string_view>
@@ -14,6 +15,12 @@ inline constexpr std::size_t max_line_bytes = std::size_t{1} << 20U;
 struct Line {
   std::size_t number = 0;
   std::string text;
+};
+
+/// The lines of a server's log that are no calls.
+struct Notices {
+  std::int64_t count = 0;
+  Line first{};
 };
 
 /// Splits bytes into numbered lines that end in LF, CRLF or CR, without a byte-order mark.

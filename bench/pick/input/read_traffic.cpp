@@ -1,37 +1,26 @@
 #include "pick/input/read_traffic.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
+#include <deque>
 #include <filesystem>
+#include <stdexcept>
 #include <system_error>
 #include <utility>
 
 #include "pick/input/errors.hpp"
+#include "pick/input/format_choice.hpp"
+#include "pick/input/key_maker.hpp"
 #include "pick/input/log_file.hpp"
 #include "pick/input/progress.hpp"
-#include "pick/input/row_reader.hpp"
+#include "pick/input/row_filter.hpp"
+#include "pick/input/stray_times.hpp"
 #include "pick/text.hpp"
 
 namespace sluice::pick {
 namespace {
-
-/// The first line that shows a format decides, since a log may begin in the middle of a line.
-std::unique_ptr<RowReader> reader_for(LineReader& lines, const FieldNames& names) {
-  constexpr std::size_t lines_surveyed = 1000;
-  const std::vector<Line> preview = lines.preview(lines_surveyed);
-  if (preview.empty()) throw InputError{lines.file(), "the file is empty"};
-  for (const Line& line : preview) {
-    if (looks_like_json(line.text)) return json_lines_reader(lines, preview);
-    if (looks_like_access_log(line.text)) return access_log_reader(lines, preview);
-    if (looks_like_header(line.text, names)) break;
-  }
-  try {
-    require_text(preview.front().text);
-  } catch (const BadValue& cause) {
-    throw InputError{lines.file(), preview.front().number, cause.what()};
-  }
-  return delimited_reader(lines, preview, names);
-}
 
 Cost parse_cost(std::string_view text) {
   // Data frames write 12 as 12.0. Three zeros could be a thousand, so they are not taken.
@@ -50,43 +39,50 @@ Cost parse_cost(std::string_view text) {
   return cost;
 }
 
-std::string_view key_of(const Row& row, const Fields& fields) {
-  if (!fields.key) return {};
-  const std::string& key = row.cells[*fields.key];
-  if (key.empty()) throw BadValue{"the key is empty; fill it in, or choose another with --key"};
-  return fields.key_has_port ? without_port(key) : key;
+std::string_view needed_cell(const RowCells& cells, std::size_t column, const Layout& layout) {
+  if (cells[column].data() != nullptr) return cells[column];
+  throw BadValue{"the field " + excerpt(layout.columns[column].name) + " is missing"};
 }
 
-std::string describe(const Layout& layout, const Fields& fields, const TimeParser& times) {
-  const auto name = [&](std::size_t column) { return excerpt(layout.columns[column].name); };
-  return std::string{layout.format} + "; time: " + name(fields.time) + " (" + times.form() +
-         "); key: " + (fields.key ? name(*fields.key) : "none") +
-         (fields.key_has_port ? " (less any port)" : "") +
-         "; cost: " + (fields.cost ? name(*fields.cost) : "1 a call");
+std::string describe_key(const Fields& fields, const ClientOptions& clients) {
+  std::string text;
+  for (const KeyPart& part : fields.key) {
+    text += (text.empty() ? "" : " and ") + excerpt(part.name);
+    if (part.kind != KeyPart::Kind::client) continue;
+    text += fmt::format(" ({}less any port, IPv6 by /{})",
+                        clients.trusted_proxies.empty() ? "" : "behind trusted proxies, ",
+                        clients.ipv6_prefix);
+  }
+  return text.empty() ? "none" : text;
 }
 
 /// Gathers the files of one log. Each has its own format and header.
 class LogReader {
  public:
-  explicit LogReader(const ReadOptions& options) : options_{&options}, times_{options.times} {}
+  explicit LogReader(const ReadOptions& options)
+      : options_{&options},
+        times_{options.times},
+        keys_{options.clients},
+        filter_{options.only, options.skip, options.clients} {}
 
   /// Among several files, one with no rows is no fault: rotation leaves them.
-  void read(std::streambuf& bytes, const std::string& file, bool may_be_empty) {
+  void read(std::streambuf& bytes, const std::string& name, bool may_be_empty) {
+    const std::string& file = files_.emplace_back(name);
     LineReader lines{bytes, file};
     if (may_be_empty && lines.preview(1).empty()) {
       warnings_.push_back(printable(file) + " is empty");
       return;
     }
-    const std::unique_ptr<RowReader> reader = reader_for(lines, options_->fields);
+    const std::unique_ptr<RowReader> reader = reader_for(lines, options_->format, options_->fields);
     const Layout& layout = reader->layout();
-    Row row{.line = layout.line, .cells = {}};
-    const std::int64_t rows_before = events_ + skipped_;
+    const std::int64_t rows_before = rows();
     try {
-      read_rows(*reader, row, file);
+      read_rows(*reader, select_fields(*reader));
     } catch (const Refusal& cause) {
-      throw InputError{file, row.line, cause.what()};
+      throw InputError{file, std::max(reader->line(), layout.line), cause.what()};
     }
-    if (events_ + skipped_ == rows_before) {
+    count(reader->notices());
+    if (rows() == rows_before) {
       if (!may_be_empty)
         throw InputError{file, layout.line, "there is a header but no row below it"};
       warnings_.push_back(printable(file) + " has a header but no row");
@@ -98,82 +94,159 @@ class LogReader {
   }
 
   Traffic finish(const std::string& source) && {
-    if (events_ == 0) {
-      throw InputError{source, skipped_ == 0 ? "there is no row"
-                                             : "no row can be read; the first: " + first_skipped_};
+    if (events_ == 0) throw InputError{source, why_no_call()};
+    std::string reading = fmt::format("{}", fmt::join(readings_, " | "));
+    if (!options_->only.empty() || !options_->skip.empty()) {
+      reading += "; " + counted(left_out_, "call") + " left out by --only or --skip";
     }
-    std::string reading;
-    for (const std::string& one : readings_)
-      reading += (reading.empty() ? "" : " | ") + one;
     if (skipped_ > 0) {
       warnings_.push_back("skipped " + counted(skipped_, "unreadable row") +
                           "; the first: " + first_skipped_);
     }
+    if (notices_ > 0) {
+      warnings_.push_back("skipped " + counted(notices_, "notice") +
+                          " of the server's; the first: " + first_notice_);
+    }
     Traffic traffic = std::move(builder_).finish(printable(source), std::move(reading));
-    traffic.warnings = std::move(warnings_);
+    traffic.warnings = keys_.warnings(traffic);
+    for (const std::vector<std::string>& more : {strays_.warnings(traffic.events), warnings_})
+      traffic.warnings.insert(traffic.warnings.end(), more.begin(), more.end());
     traffic.skipped_rows = skipped_;
+    traffic.notices = notices_;
+    traffic.key_attributes = std::move(key_attributes_);
     return traffic;
   }
 
  private:
-  void read_rows(RowReader& reader, Row& row, const std::string& file) {
-    FieldNames names = options_->fields;
-    if (names.key.empty()) names.key = reader.layout().usual_key;
-    Fields fields = choose_fields(reader.layout().columns, names);
-    sources_.clear();
-    for (const std::string& name : options_->attributes) {
-      const std::optional<Source> source = find_source(reader.layout().columns, name);
-      if (!source) continue;
-      sources_.emplace_back(builder_.attribute_named(name), *source);
-      fields.further.push_back(source->column);
-    }
-    reader.select(fields);
-    times_.set_unit(options_->times.unit ? options_->times.unit : fields.time_unit);
+  [[nodiscard]] std::int64_t rows() const { return events_ + skipped_ + left_out_ + notices_; }
 
+  [[nodiscard]] std::string why_no_call() const {
+    if (left_out_ > 0) return "--only and --skip leave none of its " + counted(left_out_, "call");
+    if (skipped_ > 0) return "no row can be read; the first: " + first_skipped_;
+    if (notices_ > 0) return "there are notices but no call; the first: " + first_notice_;
+    return "there is no row";
+  }
+
+  Fields select_fields(RowReader& reader) {
+    try {
+      Fields fields = choose_fields(reader.layout(), options_->fields, options_->clients);
+      const std::string& header = options_->clients.client_field;
+      if (!fields.forwarded && !equal_ignoring_case(header, ClientOptions{}.client_field)) {
+        warnings_.push_back(printable(files_.back()) + " lacks the field " + excerpt(header) +
+                            ", so a trusted proxy counts as one client");
+      }
+      key_attributes_.clear();
+      for (const KeyPart& part : fields.key)
+        key_attributes_.push_back(part.attribute);
+      filter_.bind(reader.layout(), fields);
+      sources_.clear();
+      for (const std::string& name : options_->attributes) {
+        const std::optional<Source> source = find_source(reader.layout(), name);
+        if (!source) continue;
+        sources_.emplace_back(builder_.attribute_named(name), *source);
+        fields.further.push_back(source->column);
+      }
+      reader.select(fields);
+      return fields;
+    } catch (const Refusal& cause) {
+      throw InputError{files_.back(), reader.layout().line, cause.what()};
+    }
+  }
+
+  void read_rows(RowReader& reader, const Fields& fields) {
+    times_.set_unit(options_->times.unit ? options_->times.unit : fields.time_unit);
+    const Layout& layout = reader.layout();
     const std::int64_t events_before = events_;
+    RowCells cells;
     for (bool more = true; more;) {
       try {
-        more = reader.next(row);
-        if (more) add(row, fields);
+        more = reader.next(cells);
+        if (more) add(cells, fields, layout, reader.line());
       } catch (const BadValue& cause) {
-        skip(file, row.line, cause.what());
+        skip(reader.line(), cause.what());
       }
     }
-    const std::string reading = describe(reader.layout(), fields, times_);
-    if (events_ > events_before &&
-        std::find(readings_.begin(), readings_.end(), reading) == readings_.end()) {
+    const auto name = [&](std::size_t column) { return excerpt(layout.columns[column].name); };
+    const std::string reading = fmt::format(
+        "{}; time: {}{} ({}); key: {}; cost: {}", layout.format,
+        fields.date ? name(*fields.date) + " and " : "", name(fields.time), times_.form(),
+        describe_key(fields, options_->clients), fields.cost ? name(*fields.cost) : "1 a call");
+    if (events_ > events_before && std::ranges::find(readings_, reading) == readings_.end()) {
       readings_.push_back(reading);
     }
   }
 
-  void add(const Row& row, const Fields& fields) {
-    const Duration time = times_.parse(row.cells[fields.time]);
-    const Cost cost = fields.cost ? parse_cost(row.cells[*fields.cost]) : 1;
-    builder_.add(time, key_of(row, fields), cost);
+  void add(const RowCells& cells, const Fields& fields, const Layout& layout, std::size_t line) {
+    if (!filter_.keeps(cells)) {
+      ++left_out_;
+      return;
+    }
+    std::string_view when = needed_cell(cells, fields.time, layout);
+    if (fields.date) {
+      when =
+          date_and_time_.assign(needed_cell(cells, *fields.date, layout)).append(" ").append(when);
+    }
+    const Duration time = times_.parse(when);
+    const Cost cost = fields.cost ? parse_cost(needed_cell(cells, *fields.cost, layout)) : 1;
+    builder_.add(time, keys_.key_of(cells, fields), cost);
     for (const auto& [attribute, source] : sources_) {
-      const std::string_view value = source.value_in(row.cells);
+      const std::string_view value = source.value_in(cells);
       if (!value.empty()) builder_.set_attribute(attribute, value);
     }
+    strays_.note(time, files_.back(), line);
     ++events_;
   }
 
-  void skip(const std::string& file, std::size_t line, const std::string& cause) {
+  void skip(std::size_t line, const std::string& cause) {
     if (!options_->skip_bad_rows) {
-      throw InputError{file, line, cause + " (--skip-bad-rows skips and counts such rows)"};
+      throw InputError{files_.back(), line,
+                       cause + " (--skip-bad-rows skips and counts such rows)"};
     }
-    if (skipped_++ == 0) first_skipped_ = InputError{file, line, cause}.what();
+    if (skipped_++ == 0) first_skipped_ = InputError{files_.back(), line, cause}.what();
+  }
+
+  void count(const Notices& notices) {
+    if (notices_ == 0 && notices.count > 0) {
+      first_notice_ =
+          InputError{files_.back(), notices.first.number, excerpt(notices.first.text)}.what();
+    }
+    notices_ += notices.count;
   }
 
   const ReadOptions* options_;
   TimeParser times_;
+  KeyMaker keys_;
+  RowFilter filter_;
+  StrayTimes strays_;
   TrafficBuilder builder_;
+  std::deque<std::string> files_;  // whose names stay in place, for `strays_`
   std::vector<std::pair<std::size_t, Source>> sources_;
+  std::vector<std::string> key_attributes_;
+  std::string date_and_time_;
   std::vector<std::string> readings_;
   std::vector<std::string> warnings_;
   std::int64_t events_ = 0;
+  std::int64_t left_out_ = 0;
   std::int64_t skipped_ = 0;
   std::string first_skipped_;
+  std::int64_t notices_ = 0;
+  std::string first_notice_;
 };
+
+/// Before any file is opened, and in words that name the flag.
+void check_flags(const ReadOptions& options) {
+  check_format(options.format);
+  const auto check = [](std::string_view flag, const ClientOptions& clients) {
+    try {
+      static_cast<void>(ClientFinder{clients});
+    } catch (const std::invalid_argument& cause) {
+      throw std::invalid_argument{fmt::format("{}: {}", flag, cause_of(cause))};
+    }
+  };
+  check("--trusted-proxy", {.trusted_proxies = options.clients.trusted_proxies});
+  check("--ipv6-prefix", {.ipv6_prefix = options.clients.ipv6_prefix});
+  check("--client-field", {.client_field = options.clients.client_field});
+}
 
 /// 0 where any size is unknown.
 std::uint64_t bytes_on_disk(const std::vector<std::string>& paths) {
@@ -189,6 +262,7 @@ std::uint64_t bytes_on_disk(const std::vector<std::string>& paths) {
 }  // namespace
 
 Traffic read_traffic(std::streambuf& bytes, const std::string& file, const ReadOptions& options) {
+  check_flags(options);
   LogReader log{options};
   log.read(bytes, file, false);
   return std::move(log).finish(file);
@@ -196,6 +270,7 @@ Traffic read_traffic(std::streambuf& bytes, const std::string& file, const ReadO
 
 Traffic read_traffic_files(const std::vector<std::string>& paths, const ReadOptions& options,
                            std::ostream* terminal) {
+  check_flags(options);
   LogReader log{options};
   Progress progress{terminal, "reading", bytes_on_disk(paths)};
   std::uint64_t done = 0;

@@ -19,10 +19,15 @@ struct ReadOptions {
   /// followed), `method`, `host`, `path` (the raw target), `status`, `header.NAME`, or any other
   /// field by its own name.
   std::vector<std::string> attributes{};
+
+  std::string format{};  ///< a known name, a log_format or a LogFormat; empty to find it out
+  ClientOptions clients{};
+  std::vector<std::string> only{};  ///< a call must fit these, as in RowFilter
+  std::vector<std::string> skip{};  ///< and none of these
 };
 
-/// Reads CSV, TSV, JSON Lines or an access log. Every filled row becomes an event or is counted as
-/// skipped, or else InputError is thrown.
+/// Reads CSV, TSV, JSON Lines or a server's log. Every filled row becomes an event or is counted,
+/// or else InputError is thrown. A bad option gives std::invalid_argument.
 [[nodiscard]] Traffic read_traffic(std::streambuf& bytes, const std::string& file,
                                    const ReadOptions& options);
 

@@ -144,6 +144,55 @@ std::string unit_hint(std::string_view number) {
   return {};
 }
 
+/// The one unit that makes the number a time from 2000 to 2100. Units lie too far apart for two to.
+std::optional<TimeUnit> unit_of_this_century(std::string_view number) {
+  constexpr date::sys_days first{date::year{2000} / 1 / 1};
+  constexpr date::sys_days end{date::year{2101} / 1 / 1};
+  for (const TimeUnit& unit : time_units) {
+    const std::optional<nanoseconds> time = scaled(number, unit.length);
+    if (time && *time >= first.time_since_epoch() && *time < end.time_since_epoch()) return unit;
+  }
+  return std::nullopt;
+}
+
+/// Removes `23:59:59` and any fraction from the start of the text, and returns that time of day.
+std::optional<nanoseconds> take_clock(std::string_view& text) {
+  const auto is_digit_at = [&text](std::size_t at) {
+    return at < text.size() && text[at] >= '0' && text[at] <= '9';
+  };
+  const auto two_digits = [&](std::size_t at) {
+    return is_digit_at(at) && is_digit_at(at + 1) ? (text[at] - '0') * 10 + text[at + 1] - '0' : 99;
+  };
+  const int hour = two_digits(0);
+  const int minute = two_digits(3);
+  const int second = two_digits(6);
+  if (hour > 23 || minute > 59 || second > 59 || text[2] != ':' || text[5] != ':') {
+    return std::nullopt;
+  }
+  nanoseconds time = seconds{(hour * 60 + minute) * 60 + second};
+  std::size_t end = 8;
+  if (is_digit_at(9) && (text[8] == '.' || text[8] == ',')) {
+    for (end = 9; is_digit_at(end);)
+      ++end;
+    time += fraction_of(seconds{1}, text.substr(9, end - 9));
+  }
+  text.remove_prefix(end);
+  return time;
+}
+
+/// Go writes the zone's name after its offset, and may add a monotonic reading: +0100 CET m=+0.5.
+void drop_zone_name(std::string& text) {
+  const std::size_t sign = text.find_first_of("+-", text.find(':'));
+  if (sign == std::string::npos || sign + 6 >= text.size()) return;
+  const std::string_view view = text;
+  if (view[sign - 1] != ' ' || !all_digits(view.substr(sign + 1, 4)) || view[sign + 5] != ' ')
+    return;
+  std::string_view name = view.substr(sign + 6);
+  name = name.substr(0, name.find(" m="));
+  constexpr std::size_t longest_name = 6;
+  if (name.size() >= 3 && name.size() <= longest_name) text.erase(sign + 5);
+}
+
 /// Spells the T and the Z of ISO 8601 as the layouts expect them.
 void respell_letters(std::string& text) {
   constexpr std::size_t date_size = std::string_view{"2026-01-31"}.size();
@@ -209,7 +258,9 @@ bool looks_like_date(std::string_view text) {
 
 nanoseconds TimeParser::parse(std::string_view text) {
   if (text.empty()) throw BadValue{"the time is empty"};
-  const Instant instant = is_number(text) ? parse_number(text) : parse_date(text);
+  std::optional<Instant> known = parse_on_last_day(text);
+  if (!known) known = is_number(text) ? parse_number(text) : parse_date(text);
+  const Instant instant = *known;
   // Beside times with a zone, one without is as likely local as UTC.
   if (!options_.zone && form_ != Form::none &&
       (form_ == Form::date_without_zone) != (instant.form == Form::date_without_zone)) {
@@ -223,7 +274,9 @@ nanoseconds TimeParser::parse(std::string_view text) {
 
 std::string TimeParser::form() const {
   if (form_ == Form::number) {
-    return options_.unit ? "in " + std::string{options_.unit->name} : "Unix seconds";
+    if (options_.unit) return "in " + std::string{options_.unit->name};
+    const std::string unit{evident_unit_.value_or(time_units.front()).name};
+    return unit == "s" ? "Unix seconds" : "Unix time in " + unit;
   }
   std::string dates = "dates";
   if (options_.order) {
@@ -233,18 +286,23 @@ std::string TimeParser::form() const {
   return dates + " with no zone, read " + (options_.zone ? "in that of --time-zone" : "as UTC");
 }
 
-TimeParser::Instant TimeParser::parse_number(std::string_view text) const {
+TimeParser::Instant TimeParser::parse_number(std::string_view text) {
   const std::optional<TimeUnit>& unit = options_.unit;
-  const std::optional<nanoseconds> time = scaled(text, unit ? unit->length : seconds{1});
-  if (time && (unit || *time >= earliest_plausible_time)) return {*time, Form::number};
+  std::optional<TimeUnit> known = unit ? unit : evident_unit_;
+  if (!known) known = unit_of_this_century(text);
+  const TimeUnit taken = known.value_or(time_units.front());
+  const std::optional<nanoseconds> time = scaled(text, taken.length);
+  if (time && (unit || *time >= earliest_plausible_time)) {
+    evident_unit_ = taken;
+    return {*time, Form::number};
+  }
   if (unit) {
     throw BadValue{"the time " + excerpt(text) + " " + std::string{unit->name} +
                    " is past the year 2262; check --time-unit" + unit_hint(text)};
   }
-  const std::string cause = "the time " + excerpt(text) +
-                            " does not look like Unix seconds; give its unit with --time-unit "
-                            "s, ms, us or ns" +
-                            unit_hint(text);
+  const std::string cause = "the time " + excerpt(text) + " does not look like Unix time in " +
+                            std::string{taken.name} +
+                            "; give its unit with --time-unit s, ms, us or ns" + unit_hint(text);
   // After times that were read, it is one bad row. Before any, the whole log is in doubt.
   if (form_ == Form::none) throw Refusal{cause};
   throw BadValue{cause};
@@ -252,13 +310,40 @@ TimeParser::Instant TimeParser::parse_number(std::string_view text) const {
 
 TimeParser::Instant TimeParser::parse_date(std::string_view text) {
   std::string plain{text};
+  drop_zone_name(plain);
   respell_basic_form(plain);
   const nanoseconds fraction = take_fraction(plain);
-  if (plain != last_text_) {
-    last_instant_ = parse_whole_seconds(plain, text);
-    last_text_ = plain;
+  Instant instant = parse_whole_seconds(plain, text);
+  instant.time += fraction;
+  remember_day(text, instant);
+  return instant;
+}
+
+std::optional<TimeParser::Instant> TimeParser::parse_on_last_day(std::string_view text) const {
+  if (!last_day_ || !text.starts_with(last_day_->before_clock)) return std::nullopt;
+  text.remove_prefix(last_day_->before_clock.size());
+  const std::optional<nanoseconds> clock = take_clock(text);
+  if (!clock || text != last_day_->after_clock) return std::nullopt;
+  return Instant{last_day_->midnight.time + *clock, last_day_->midnight.form};
+}
+
+void TimeParser::remember_day(std::string_view text, Instant instant) {
+  // The first and the last day of the range, and twelve-hour clocks, always take the full checks.
+  const bool has_twelve_hours = text.ends_with('M') || text.ends_with('m');
+  if (has_twelve_hours || instant.time < date::days{1} ||
+      instant.time > nanoseconds::max() - date::days{2}) {
+    return;
   }
-  return {last_instant_.time + fraction, last_instant_.form};
+  for (std::size_t start = 1; start < text.size(); ++start) {
+    if (std::string_view{" \tT:"}.find(text[start - 1]) == std::string_view::npos) continue;
+    std::string_view rest = text.substr(start);
+    const std::optional<nanoseconds> clock = take_clock(rest);
+    if (!clock) continue;
+    last_day_ = {.before_clock = std::string{text.substr(0, start)},
+                 .after_clock = std::string{rest},
+                 .midnight = {instant.time - *clock, instant.form}};
+    return;
+  }
 }
 
 TimeParser::Instant TimeParser::parse_whole_seconds(std::string text, std::string_view original) {

@@ -23,8 +23,8 @@ enum class DateOrder { day_first, month_first };
 
 /// What a log's times may leave open.
 struct TimeOptions {
-  std::optional<TimeUnit> unit{};    ///< without it, a number must be a plausible Unix time in s
-  std::optional<DateOrder> order{};  ///< without it, the first date must show its order
+  std::optional<TimeUnit> unit{};              ///< without it, the first number must show its unit
+  std::optional<DateOrder> order{};            ///< without it, the first date must show its order
   std::optional<std::chrono::seconds> zone{};  ///< ahead of UTC, for dates that name none
 };
 
@@ -43,7 +43,10 @@ class TimeParser {
   [[nodiscard]] std::chrono::nanoseconds parse(std::string_view text);
 
   /// For the numbers from here on, since each file of a log may have its own.
-  void set_unit(std::optional<TimeUnit> unit) { options_.unit = unit; }
+  void set_unit(std::optional<TimeUnit> unit) {
+    options_.unit = unit;
+    evident_unit_.reset();
+  }
 
   /// How the last time was understood.
   [[nodiscard]] std::string form() const;
@@ -56,7 +59,16 @@ class TimeParser {
     Form form = Form::none;
   };
 
-  [[nodiscard]] Instant parse_number(std::string_view text) const;
+  /// The text around the time of day in the last date. Most lines of a log share it.
+  struct Day {
+    std::string before_clock;
+    std::string after_clock;
+    Instant midnight;
+  };
+
+  [[nodiscard]] std::optional<Instant> parse_on_last_day(std::string_view text) const;
+  void remember_day(std::string_view text, Instant instant);
+  Instant parse_number(std::string_view text);
   Instant parse_date(std::string_view text);
   Instant parse_whole_seconds(std::string text, std::string_view original);
   std::optional<std::chrono::seconds> match_layout(const std::string& text);
@@ -64,8 +76,8 @@ class TimeParser {
   TimeOptions options_;
   Form form_ = Form::none;
   std::size_t last_layout_ = 0;  // tried first, since a file seldom changes its layout
-  std::string last_text_;        // less its fraction: a busy log repeats each second many times
-  Instant last_instant_;
+  std::optional<Day> last_day_;
+  std::optional<TimeUnit> evident_unit_;
   std::istringstream stream_;
 };
 

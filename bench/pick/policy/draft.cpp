@@ -59,6 +59,18 @@ void require_valid_attributes(const DraftSettings& settings) {
   }
 }
 
+std::string unusual_client_settings(const ClientOptions& clients) {
+  const ClientOptions usual;
+  std::string text;
+  if (clients.client_field != usual.client_field) {
+    text += fmt::format("client_field = {}\n", toml_string(clients.client_field));
+  }
+  if (clients.ipv6_prefix != usual.ipv6_prefix) {
+    text += fmt::format("ipv6_prefix = {}\n", clients.ipv6_prefix);
+  }
+  return text;
+}
+
 std::string preamble(const Traffic& traffic, const DraftSettings& settings) {
   return comment(fmt::format("A policy to start from, which sluice-pick drafted from {} in {}.",
                              counted(std::ssize(traffic.events), "request"), traffic.source)) +
@@ -66,8 +78,11 @@ std::string preamble(const Traffic& traffic, const DraftSettings& settings) {
          comment("With shadow = true, a limit counts whom it would deny, and denies nobody.") +
          "\n" +
          comment(R"(To share the counts between processes, write "file:limits" or a Redis URL.)") +
-         "store = \"memory\"\n\n" + comment("The proxies whose X-Forwarded-For names the client.") +
-         toml_list("trusted_proxies", settings.trusted_proxies);
+         "store = \"memory\"\n\n" +
+         comment("The proxies whose " + printable(settings.clients.client_field) +
+                 " names the client.") +
+         toml_list("trusted_proxies", settings.clients.trusted_proxies) +
+         unusual_client_settings(settings.clients);
 }
 
 std::string exemption(std::string_view what, std::int64_t calls,
@@ -137,27 +152,12 @@ std::string match_line(const Route& route) {
   return fmt::format("match = {{ {}path = {} }}\n", method, toml_string(route.path));
 }
 
-bool is_keyed_by_address(const Traffic& traffic) {
-  const AttributeColumn* const peers = traffic.find_attribute("address");
-  for (std::size_t position = 0; peers != nullptr && position < traffic.events.size(); ++position) {
-    const std::uint32_t peer = peers->value_of_event[position];
-    const std::string& key = traffic.keys[traffic.events[position].key];
-    if (peer == AttributeColumn::missing || !peers->values[peer].starts_with(key)) return false;
-  }
-  return peers != nullptr;
-}
-
 }  // namespace
 
 DraftSettings draft_settings(const ReadOptions& options, const Traffic& traffic) {
-  DraftSettings settings;
+  DraftSettings settings{.per = traffic.key_attributes, .clients = options.clients};
   if (!options.fields.cost.empty()) settings.cost = options.fields.cost;
-  if (traffic.keys == std::vector<std::string>{""}) return settings;
-  if (is_keyed_by_address(traffic)) {
-    settings.per = {"address"};
-  } else if (!options.fields.key.empty()) {
-    settings.per = {options.fields.key};
-  } else {
+  if (options.fields.key.empty() && settings.per != std::vector<std::string>{"address"}) {
     throw std::runtime_error{"--suggest-policy: the key is no address, so name it with --key"};
   }
   return settings;

@@ -13,10 +13,10 @@ namespace sluice::pick {
 struct DraftSettings {
   std::vector<std::string> per{};
   std::optional<std::string> cost{};  ///< an attribute
-  std::vector<std::string> trusted_proxies{};
+  ClientOptions clients{};
 };
 
-/// The traffic was read with the attribute `address`. Throws std::runtime_error.
+/// Throws std::runtime_error.
 [[nodiscard]] DraftSettings draft_settings(const ReadOptions& options, const Traffic& traffic);
 
 /// A commented policy file with the report's suggestions, which it must have. Throws
