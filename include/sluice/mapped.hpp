@@ -62,4 +62,14 @@ class MappedLimiter : public detail::KeyedCalls<detail::MappedStore<A, C>, A, st
   [[nodiscard]] C& clock() const noexcept { return this->store_.clock(); }
 };
 
+MappedLimiter(const std::filesystem::path&, Rate, const MappedLimiterOptions<RingWindow>& = {})
+    ->MappedLimiter<>;
+
+template <TimeSource C>
+MappedLimiter(const std::filesystem::path&, Rate, C) -> MappedLimiter<RingWindow, C>;
+
+template <TimeSource C>
+MappedLimiter(const std::filesystem::path&, Rate, const MappedLimiterOptions<RingWindow>&, C)
+    -> MappedLimiter<RingWindow, C>;
+
 }  // namespace sluice
