@@ -7,7 +7,7 @@ if(NOT TARGET tomlplusplus::tomlplusplus)
 endif()
 set(sluice_toml_libraries tomlplusplus::tomlplusplus)
 
-# include/sluice/policy/toml/rate_keys.hpp has the same condition. This is read in a function, so
+# include/sluice/policy/detail/toml/rate_keys.hpp has the same condition. This is read in a function, so
 # the settings end with it.
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_REQUIRED_QUIET ON)

@@ -299,6 +299,16 @@ TEST(PolicyOnHttplib, AGuardCountsUnknownRoutesAndNeverTakesADeniedBodyForAReque
   EXPECT_ANY_THROW(connection->send({}));
 }
 
+TEST(PolicyOnHttplib, ASecondGuardIsRefusedWhileTheFirstServerLives) {
+  Policy policy{{.limits = {{.name = "all", .rate = Rate{2, 1h}}}}};
+  const http::HttplibMiddleware limit{policy};
+  std::optional<httplib::Server> server;
+  for (int life = 0; life < 2; ++life) {
+    limit.guard(server.emplace());
+    EXPECT_THROW(limit.guard(*server), std::invalid_argument);
+  }
+}
+
 TEST(PolicyOnHttplib, NestsWithALimiterEitherWayAndTheTighterOneIsReported) {
   for (const Cost limiter_has : {3, 30}) {
     Policy policy{{.limits = {{.name = "a, \";r=0", .rate = Rate{20, 1h}},

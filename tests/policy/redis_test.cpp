@@ -50,6 +50,24 @@ TEST(PolicyInRedis, AllOfARequestsLimitsAreSentBeforeAnyIsAnswered) {
   EXPECT_TRUE(eventually([&] { return is_answered.load(); }));
 }
 
+TEST(PolicyInRedis, ABannedClientsBurstLocksNobodyOut) {
+  const RedisServer server;
+  Policy policy{{.store = server.url(),
+                 .limits = {{.name = "banned", .match = {{"user", {"bad"}}}, .deny = true},
+                            {.name = "account", .rate = Rate{5, 1min}, .block_for = 15min}}},
+                patient()};
+  ASSERT_EQ(verdict_of(policy.check({{"user", "good"}})), "admitted");
+  server.command({"CLIENT", "PAUSE", "20000", "WRITE"});
+  std::atomic<int> denied = 0;
+  for (int request = 0; request < 20; ++request) {
+    policy.check_async({{"user", "bad"}},
+                       [&](Admission admission) { denied += admission ? 0 : 1; });
+  }
+  server.command({"CLIENT", "UNPAUSE"});
+  ASSERT_TRUE(eventually([&] { return denied == 20; }));
+  EXPECT_EQ(policy.peek("account", {}).remaining, 4);
+}
+
 TEST(PolicyInRedis, InAClusterNoNodeWaitsForAnotherAndADenialLeavesNoCharge) {
   RedisCluster cluster;
   std::atomic<bool> is_answered = false;

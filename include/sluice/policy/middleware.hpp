@@ -58,7 +58,9 @@ class Middleware<F, Policy> {
   class [[nodiscard]] Admission {
    public:
     /// Whether to run the handler. If not, the response is the denial, ready to send.
-    explicit operator bool() const noexcept { return is_admitted_; }
+    explicit operator bool() const& noexcept { return is_admitted_; }
+    /// `if (limit.admit(...)) serve();` would free the slots before the request is served.
+    explicit operator bool() const&& = delete;  // keep it: if (auto admission = limit.admit(...))
 
     /// Settles by the handler's status, and adds the fields. It adds none to a 429, which speaks of
     /// another limit, or where a nested middleware has reported less left.

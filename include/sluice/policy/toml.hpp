@@ -5,9 +5,9 @@
 
 #include <sluice/policy.hpp>
 #include <sluice/policy/config.hpp>
-#include <sluice/policy/toml/document.hpp>
-#include <sluice/policy/toml/reader.hpp>
-#include <sluice/policy/toml/store_text.hpp>
+#include <sluice/policy/detail/toml/document.hpp>
+#include <sluice/policy/detail/toml/reader.hpp>
+#include <sluice/policy/detail/toml/store_text.hpp>
 
 // Reads the policy file of docs/policy-file.md. Link `sluice::toml`.
 namespace sluice {

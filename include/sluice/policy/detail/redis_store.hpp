@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <functional>
@@ -52,9 +53,13 @@ class RedisCharge : public std::enable_shared_from_this<RedisCharge> {
       if (applied.limit->rate) check_.charges.push_back({&applied, {}});
     }
     const bool is_alone = check_.limits.size() == 1;
+    const bool is_banned = std::ranges::any_of(check_.limits, [](const AppliedLimit& applied) {
+      return applied.limit->deny && !applied.limit->shadow;
+    });
     awaited_ = check_.charges.size() + 1;
     for (Check::OpenCharge& charge : check_.charges) {
-      send(charge, !is_alone || charge.applied->limit->count != Counted::all);
+      is_banned ? look(charge)
+                : send(charge, !is_alone || charge.applied->limit->count != Counted::all);
     }
     take_answer();
   }
@@ -62,6 +67,18 @@ class RedisCharge : public std::enable_shared_from_this<RedisCharge> {
  private:
   [[nodiscard]] RedisTable::Limiter& limiter_of(const AppliedLimit& applied) const noexcept {
     return static_cast<RedisTable&>(check_.table_of(applied)).limiter;
+  }
+
+  /// A banned client's requests must not hold the quota of others, even for a round trip. So they
+  /// ask with a cost of 0, and send their own cost only to learn the wait of a limit with no room.
+  void look(Check::OpenCharge& charge) {
+    const auto take = [self = shared_from_this(), &charge](const Decision& decision) {
+      const Cost cost = charge.applied->cost;
+      if (cost < 0 || decision.remaining < cost) return self->send(charge, true);
+      charge.applied->decision = decision;
+      self->take_answer();
+    };
+    limiter_of(*charge.applied).try_acquire_async(charge.applied->key, 0, take);
   }
 
   void send(Check::OpenCharge& charge, bool may_be_undone) {

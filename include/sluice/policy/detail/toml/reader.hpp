@@ -15,11 +15,11 @@
 #include <sluice/detail/base/rate_text.hpp>
 #include <sluice/policy/config.hpp>
 #include <sluice/policy/detail/config_faults.hpp>
-#include <sluice/policy/toml/document.hpp>
-#include <sluice/policy/toml/entry.hpp>
-#include <sluice/policy/toml/keys.hpp>
-#include <sluice/policy/toml/rate_keys.hpp>
-#include <sluice/policy/toml/store_text.hpp>
+#include <sluice/policy/detail/toml/document.hpp>
+#include <sluice/policy/detail/toml/entry.hpp>
+#include <sluice/policy/detail/toml/keys.hpp>
+#include <sluice/policy/detail/toml/rate_keys.hpp>
+#include <sluice/policy/detail/toml/store_text.hpp>
 
 // From the file's tables to a `PolicyConfig`. What is wrong however a policy was written is left to
 // `ConfigChecker`, whose faults get their lines here.

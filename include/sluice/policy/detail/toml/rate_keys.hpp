@@ -11,7 +11,7 @@
 #include <sluice/algorithm/calendar_window.hpp>
 #include <sluice/detail/base/rate_text.hpp>
 #include <sluice/policy/detail/spelling.hpp>
-#include <sluice/policy/toml/entry.hpp>
+#include <sluice/policy/detail/toml/entry.hpp>
 #include <sluice/rate.hpp>
 
 // cmake/components/Findsluice-toml.cmake has the same condition.

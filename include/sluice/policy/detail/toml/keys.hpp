@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <sluice/policy/detail/spelling.hpp>
-#include <sluice/policy/toml/entry.hpp>
+#include <sluice/policy/detail/toml/entry.hpp>
 
 // Which keys stand where. A key that is ignored could switch a limit off, so none is.
 namespace sluice::detail::policy_file {

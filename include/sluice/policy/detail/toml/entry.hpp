@@ -16,7 +16,7 @@
 #include <sluice/detail/base/rate_text.hpp>
 #include <sluice/policy/detail/attribute_names.hpp>
 #include <sluice/policy/detail/spelling.hpp>
-#include <sluice/policy/toml/document.hpp>
+#include <sluice/policy/detail/toml/document.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 

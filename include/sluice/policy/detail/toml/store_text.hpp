@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include <sluice/policy/detail/config_faults.hpp>
-#include <sluice/policy/toml/entry.hpp>
+#include <sluice/policy/detail/toml/entry.hpp>
 #include <sluice/redis/detail/client/sentinel_url.hpp>
 #include <sluice/redis/detail/client/url.hpp>
 
