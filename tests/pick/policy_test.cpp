@@ -76,6 +76,19 @@ TEST_F(PickPolicy, AShadowLimitReportsWhomItWouldDenyAndOneForAllNamesTheLogsCli
             R"([{"denied":2,"key":"c"},{"denied":1,"key":"b"}])");
 }
 
+TEST_F(PickPolicy, AStatusSettlesARequestAsItDoesInTheMiddleware) {
+  const auto is_counted = [&](const std::string& status, const std::string& count) {
+    return replayed("time,key,status\n1769903900,a," + status + "\n1769903900,a,200\n",
+                    "[[limit]]\nname = 'all'\nrate = '1/min'\ncount = '" + count + "'\n")
+               .at("denied") == 1;
+  };
+  for (const std::string status : {"101", "399", "400", "416", "503", "0", "-"}) {
+    const bool has_succeeded = status == "101" || status == "399";
+    EXPECT_EQ(is_counted(status, "failures"), !has_succeeded) << status;
+    EXPECT_EQ(is_counted(status, "successes"), has_succeeded || status == "416") << status;
+  }
+}
+
 TEST_F(PickPolicy, ACalendarTurnsAtTheLogsMidnight) {
   const nlohmann::json policy =
       replayed("time,key\n2026-01-31T22:59:58Z,a\n2026-01-31T22:59:59Z,a\n2026-01-31T23:00:00Z,a\n",

@@ -12,7 +12,7 @@ using testing::HasSubstr;
 
 class PickRecommendation : public testing::Test {
  protected:
-  static AlgorithmResult result(std::string_view name, Figures figures, std::size_t bytes) {
+  static AlgorithmResult result(std::string_view name, const Figures& figures, std::size_t bytes) {
     return {name,
             figures,
             {.state_bytes = bytes, .ns_per_call = 40},

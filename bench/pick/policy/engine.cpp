@@ -32,12 +32,14 @@ class LoggedRequest final : public detail::AttributeSource {
     return column->values[value];
   }
 
-  /// A request without a status got no answer, and a policy takes that for a failure.
-  [[nodiscard]] RequestOutcome outcome() const {
+  /// As the HTTP middleware does. A request without a status got no answer, which is a failure.
+  void settle(Admission& admission) const {
     const std::string_view text = find("status").value_or("");
     int status = 0;
     std::from_chars(text.data(), text.data() + text.size(), status);
-    return status >= 100 && status < 400 ? RequestOutcome::success : RequestOutcome::failure;
+    if (status == 416) detail::PolicyAccess::keep_charges(admission);
+    const bool has_succeeded = status >= 100 && status < 400;
+    admission.settle(has_succeeded ? RequestOutcome::success : RequestOutcome::failure);
   }
 
  private:
@@ -102,7 +104,7 @@ void run_policy(const PolicyConfig& config, PolicyReport& report) {
       denials[index].add(applied.limit->per.empty() ? traffic.keys[event.key] : applied.key);
     }
     if (admission) {
-      admission.settle(request.outcome());
+      request.settle(admission);
       ++(admission.is_exempt() ? report.exempt : report.admitted);
     } else {
       ++report.denied;
