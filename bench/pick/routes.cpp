@@ -1,6 +1,6 @@
 #include "pick/routes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <span>
@@ -70,17 +70,21 @@ detail::Pattern plain_pattern(std::string_view text) {
 
 class PatternList {
  public:
-  explicit PatternList(std::span<const std::string_view> texts) {
+  explicit PatternList(std::span<const std::string_view> texts) : texts_{texts} {
     for (const std::string_view text : texts)
       patterns_.push_back(plain_pattern(text));
   }
 
-  [[nodiscard]] bool has_fit_for(std::string_view path) const {
-    return std::any_of(patterns_.begin(), patterns_.end(),
-                       [&](const detail::Pattern& pattern) { return pattern.fits(path); });
+  /// The text of the first that fits, or an empty one.
+  [[nodiscard]] std::string_view first_fit_for(std::string_view path) const {
+    for (std::size_t index = 0; index < texts_.size(); ++index) {
+      if (patterns_[index].fits(path)) return texts_[index];
+    }
+    return {};
   }
 
  private:
+  std::span<const std::string_view> texts_;
   std::vector<detail::Pattern> patterns_;
 };
 
@@ -191,9 +195,12 @@ std::optional<Routes> suggest_for_routes(const Traffic& traffic, Groups groups, 
   const PatternList checks{health_checks};
   for (RouteTable::Entry& entry : table.entries) {
     if (methods != nullptr && std::ranges::count(exempt_methods, entry.method) == 0) continue;
-    const bool is_file = files.has_fit_for(entry.path);
-    entry.is_exempt = is_file || checks.has_fit_for(entry.path);
-    if (entry.is_exempt) (is_file ? routes.static_calls : routes.health_calls) += entry.calls;
+    const std::string_view file = files.first_fit_for(entry.path);
+    const std::string_view fit = file.empty() ? checks.first_fit_for(entry.path) : file;
+    if (fit.empty()) continue;
+    entry.is_exempt = true;
+    (file.empty() ? routes.health_calls : routes.static_calls) += entry.calls;
+    routes.exempt_patterns.insert(fit);
   }
   routes.for_the_rest = suggest_where(table, groups, window, [](const auto&) { return true; });
   if (!routes.for_the_rest) return routes;
@@ -237,10 +244,8 @@ std::string note_on_static_files(const Routes& routes, const Suggestions& for_al
                         promise_of(routes.for_the_rest->limits.front(), *routes.for_the_rest))
           : "";
   return fmt::format(
-      "{}% of the calls are for {}.{} To leave them out, give {} and the like; --suggest-policy "
-      "exempts them.",
-      exempt * 100 / for_all.calls, kinds, effect,
-      routes.static_calls == 0 ? "--skip path=/health" : "--skip 'path=*.png'");
+      "{}% of the calls are for {}.{} --suggest-policy exempts them, and --skip '{}' leaves them out.",
+      exempt * 100 / for_all.calls, kinds, effect, fmt::join(routes.exempt_patterns, ","));
 }
 
 }  // namespace sluice::pick

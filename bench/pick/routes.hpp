@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,6 +39,7 @@ struct Route {
 struct Routes {
   std::int64_t static_calls = 0;
   std::int64_t health_calls = 0;
+  std::set<std::string_view> exempt_patterns{};  ///< those that these calls fit
   std::optional<Suggestions> for_the_rest{};  ///< empty if there are no other calls
   std::vector<Route> busiest{};  ///< of those others, the routes with at least 1% of them
 };

@@ -59,10 +59,12 @@ TEST_F(PickRoutes, EachBusyRouteGetsLimitsAndStaticFilesAreCalledOut) {
   EXPECT_EQ(routes.at("busiest").at(0).at("suggestions").at("limits").at(2).at("limit"), "3/min");
   EXPECT_EQ(routes.at("busiest").at(1).at("method"), "POST");
 
+  EXPECT_EQ(pick_json({shop_log(), "--skip", "*.png,/health"}).at("limit"), "5/min");
+
   EXPECT_THAT(pick({shop_log()}).output, HasSubstr("2/min  POST /login"));
   ASSERT_EQ(write_page({shop_log()}), 0) << errors();
   for (const char* const part : {"72% of the calls are for static files", "Without them, 5/min",
-                                 "--skip", "<td>GET /users/*</td><td>9</td>"}) {
+                                 "--skip &#39;*.png,/health&#39;", "<td>GET /users/*</td><td>9</td>"}) {
     EXPECT_THAT(page(), HasSubstr(part));
   }
 }
