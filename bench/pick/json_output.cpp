@@ -101,9 +101,10 @@ Json json_of(const LimitReport& limit) {
 
 /// The members about the traffic, and then the answer's.
 std::string json_document(const Traffic& traffic, const Json& answer) {
-  Json document{{"source", traffic.source},        {"reading", traffic.reading},
-                {"warnings", traffic.warnings},    {"skipped_rows", traffic.skipped_rows},
-                {"events", traffic.events.size()}, {"keys", traffic.keys.size()}};
+  Json document{{"source", traffic.source},     {"reading", traffic.reading},
+                {"warnings", traffic.warnings}, {"skipped_rows", traffic.skipped_rows},
+                {"notices", traffic.notices},   {"events", traffic.events.size()},
+                {"keys", traffic.keys.size()}};
   document.update(answer);
   // In ASCII, so that no key can steer the terminal that shows it.
   return document.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";

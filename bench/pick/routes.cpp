@@ -244,7 +244,8 @@ std::string note_on_static_files(const Routes& routes, const Suggestions& for_al
                         promise_of(routes.for_the_rest->limits.front(), *routes.for_the_rest))
           : "";
   return fmt::format(
-      "{}% of the calls are for {}.{} --suggest-policy exempts them, and --skip '{}' leaves them out.",
+      "{}% of the calls are for {}.{} --suggest-policy exempts them, and --skip '{}' leaves them "
+      "out.",
       exempt * 100 / for_all.calls, kinds, effect, fmt::join(routes.exempt_patterns, ","));
 }
 

@@ -40,7 +40,7 @@ struct Routes {
   std::int64_t static_calls = 0;
   std::int64_t health_calls = 0;
   std::set<std::string_view> exempt_patterns{};  ///< those that these calls fit
-  std::optional<Suggestions> for_the_rest{};  ///< empty if there are no other calls
+  std::optional<Suggestions> for_the_rest{};     ///< empty if there are no other calls
   std::vector<Route> busiest{};  ///< of those others, the routes with at least 1% of them
 };
 

@@ -98,12 +98,4 @@ Traffic TrafficBuilder::finish(std::string source, std::string reading) && {
   return traffic;
 }
 
-EventsByKey group_by_key(const Traffic& traffic) {
-  EventsByKey groups(traffic.keys.size());
-  for (std::size_t position = 0; position < traffic.events.size(); ++position) {
-    groups[traffic.events[position].key].push_back(position);
-  }
-  return groups;
-}
-
 }  // namespace sluice::pick

@@ -73,9 +73,4 @@ class TrafficBuilder {
   std::vector<Attribute> attributes_;
 };
 
-/// For each key, the positions of its events in Traffic::events, in time order.
-using EventsByKey = std::vector<std::vector<std::size_t>>;
-
-[[nodiscard]] EventsByKey group_by_key(const Traffic& traffic);
-
 }  // namespace sluice::pick

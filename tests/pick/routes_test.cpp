@@ -63,8 +63,9 @@ TEST_F(PickRoutes, EachBusyRouteGetsLimitsAndStaticFilesAreCalledOut) {
 
   EXPECT_THAT(pick({shop_log()}).output, HasSubstr("2/min  POST /login"));
   ASSERT_EQ(write_page({shop_log()}), 0) << errors();
-  for (const char* const part : {"72% of the calls are for static files", "Without them, 5/min",
-                                 "--skip &#39;*.png,/health&#39;", "<td>GET /users/*</td><td>9</td>"}) {
+  for (const char* const part :
+       {"72% of the calls are for static files", "Without them, 5/min",
+        "--skip &#39;*.png,/health&#39;", "<td>GET /users/*</td><td>9</td>"}) {
     EXPECT_THAT(page(), HasSubstr(part));
   }
 }
@@ -111,6 +112,11 @@ TEST_F(PickRoutes, TheDraftCountsByTheKeyAndCostThatTheLogWasReadWith) {
   };
   EXPECT_THAT(draft("user"), HasSubstr("per = [\"user\"]\nrate = \"4/min\"\ncost = \"n\"\n"));
   EXPECT_THAT(draft("ip"), HasSubstr("per = [\"address\"]\nrate = \"7/min\""));
+  EXPECT_THAT(
+      pick({log_with("time,tenant\n1769903900,a\n", "other.csv"), "--suggest-policy"}).output,
+      HasSubstr("per = [\"tenant\"]"));
+  EXPECT_THAT(pick({shop_log(), "--only", "POST", "--suggest-policy"}).output,
+              HasSubstr("that --only and --skip left"));
   EXPECT_THAT(draft("none"), HasSubstr("name = \"overall\"\nrate = \"7/min\""));
 }
 

@@ -157,9 +157,7 @@ std::string match_line(const Route& route) {
 DraftSettings draft_settings(const ReadOptions& options, const Traffic& traffic) {
   DraftSettings settings{.per = traffic.key_attributes, .clients = options.clients};
   if (!options.fields.cost.empty()) settings.cost = options.fields.cost;
-  if (options.fields.key.empty() && settings.per != std::vector<std::string>{"address"}) {
-    throw std::runtime_error{"--suggest-policy: the key is no address, so name it with --key"};
-  }
+  settings.is_filtered = !options.only.empty() || !options.skip.empty();
   return settings;
 }
 
@@ -173,6 +171,11 @@ std::string draft_policy(const Report& report, const DraftSettings& settings) {
     text += exemption("Health checks", routes.health_calls, health_checks, traffic);
   }
   text += note_on_attributes(settings);
+  if (settings.is_filtered) {
+    text += "\n" + comment(
+                       "These limits suit the requests that --only and --skip left. Add a match or "
+                       "an exemption for the others, or they count too.");
+  }
 
   const std::string overall = "overall";
   text += limit_table(overall, routes.for_the_rest ? "All that is not exempt" : "The whole log", "",

@@ -14,9 +14,9 @@ struct DraftSettings {
   std::vector<std::string> per{};
   std::optional<std::string> cost{};  ///< an attribute
   ClientOptions clients{};
+  bool is_filtered = false;  ///< by --only or --skip
 };
 
-/// Throws std::runtime_error.
 [[nodiscard]] DraftSettings draft_settings(const ReadOptions& options, const Traffic& traffic);
 
 /// A commented policy file with the report's suggestions, which it must have. Throws
