@@ -38,10 +38,17 @@ function(sluice_combine_sources target)
     "$<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage;-Wunused-const-variable=2>")
 endfunction()
 
+# For code that tests run millions of times. Full optimization would take twice as long to compile.
+function(sluice_optimize_lightly target)
+  target_compile_options(${target} PRIVATE
+    $<$<AND:$<CONFIG:Release>,$<NOT:$<CXX_COMPILER_ID:MSVC>>>:-O1>)
+endfunction()
+
 # sluice_add_test(NAME [NATIVE_ONLY] SOURCES file... [LIBRARIES target...] [LABELS label...])
 #
 # Builds one GoogleTest program and registers it as one CTest test. The target sluice-tests-LABEL
-# builds just the tests with that label. Tests labelled `threads` also run under ThreadSanitizer.
+# builds just the tests with that label. scripts/test runs those labelled `quick`, ThreadSanitizer
+# those labelled `threads`, and no sanitizer those labelled `exhaustive`.
 # A cross build leaves out a test that is NATIVE_ONLY, as one that needs a server or a package is.
 function(sluice_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test NATIVE_ONLY "" "SOURCES;LIBRARIES;LABELS")
@@ -49,6 +56,9 @@ function(sluice_add_test name)
     message(FATAL_ERROR "sluice_add_test(${name}): unknown arguments ${test_UNPARSED_ARGUMENTS}")
   endif()
   if(test_NATIVE_ONLY AND CMAKE_CROSSCOMPILING)
+    return()
+  endif()
+  if("exhaustive" IN_LIST test_LABELS AND CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     return()
   endif()
   add_executable(${name} ${test_SOURCES})
@@ -63,12 +73,18 @@ function(sluice_add_test name)
   endif()
 
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}" TIMEOUT 300)
-  foreach(label IN LISTS test_LABELS)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  sluice_label_test(${name} ${name} ${test_LABELS})
+endfunction()
+
+# sluice_label_test(TEST PROGRAM LABEL...) also makes the target sluice-tests-LABEL build PROGRAM.
+function(sluice_label_test test program)
+  set_tests_properties(${test} PROPERTIES LABELS "${ARGN}")
+  foreach(label IN LISTS ARGN)
     if(NOT TARGET sluice-tests-${label})
       add_custom_target(sluice-tests-${label})
     endif()
-    add_dependencies(sluice-tests-${label} ${name})
+    add_dependencies(sluice-tests-${label} ${program})
   endforeach()
 endfunction()
 
@@ -86,13 +102,15 @@ function(sluice_check_headers target library)
   target_compile_options(${target} PRIVATE $<IF:$<CXX_COMPILER_ID:MSVC>,/Zs,-fsyntax-only>)
 endfunction()
 
-# The target sluice-header-check checks the core's headers, and those of each component that exists.
+# The target sluice-header-check checks the public headers of the core and of each component that
+# exists.
 function(sluice_add_header_check)
   set(core "")
   foreach(header IN LISTS ARGN)
     file(RELATIVE_PATH name "${sluice_SOURCE_DIR}/include" "${header}")
     list(APPEND core "${name}")
   endforeach()
+  list(FILTER core EXCLUDE REGEX "/detail/")
   if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
     list(FILTER core EXCLUDE REGEX "/mapped[./]|/file_store[.]")
   endif()

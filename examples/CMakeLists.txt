@@ -20,6 +20,7 @@ foreach(example IN ITEMS
   endif()
   add_test(NAME example_${example} COMMAND ${example})
   set_tests_properties(example_${example} PROPERTIES TIMEOUT 30)
+  sluice_label_test(example_${example} ${example} quick)
 endforeach()
 
 # It needs a server, so the Redis tests run it.

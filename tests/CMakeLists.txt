@@ -3,6 +3,7 @@ add_library(sluice-test-support STATIC EXCLUDE_FROM_ALL support/limiter_handle.c
 target_include_directories(sluice-test-support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(sluice-test-support PUBLIC sluice::sluice)
 sluice_strict_warnings(sluice-test-support)
+sluice_optimize_lightly(sluice-test-support)
 # The model is slow by design and quick to compile, so every build optimizes it.
 set_source_files_properties(support/model.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O2>")
@@ -26,12 +27,13 @@ sluice_add_test(sluice-core-test
     own_time_test.cpp
     rate_limiter_test.cpp
     rate_test.cpp
-  LIBRARIES sluice-test-support)
+  LIBRARIES sluice-test-support
+  LABELS quick)
 
 sluice_add_test(sluice-threads-test
   SOURCES clock/manual_clock_test.cpp leased_limiter_test.cpp lock/threads_test.cpp
   LIBRARIES sluice-test-support
-  LABELS threads)
+  LABELS quick threads)
 
 # A program of its own, because it replaces operator new.
 sluice_add_test(sluice-memory-test

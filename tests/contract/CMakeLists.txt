@@ -1,4 +1,4 @@
-sluice_add_test(sluice-contract-test SOURCES contract_test.cpp)
+sluice_add_test(sluice-contract-test SOURCES contract_test.cpp LABELS quick)
 if(TARGET sluice-test-redis-server)
   target_link_libraries(sluice-contract-test PRIVATE sluice-test-redis-server)
   target_compile_definitions(sluice-contract-test PRIVATE SLUICE_HAS_REDIS)

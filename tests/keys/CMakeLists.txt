@@ -3,6 +3,7 @@ add_library(sluice-keyed-support STATIC EXCLUDE_FROM_ALL
   ../support/keyed_handle.cpp ../support/table_model.cpp)
 target_link_libraries(sluice-keyed-support PUBLIC sluice-test-support)
 sluice_strict_warnings(sluice-keyed-support)
+sluice_optimize_lightly(sluice-keyed-support)
 
 # It replaces operator new, so its tests stay on one thread.
 sluice_add_test(sluice-keys-test
@@ -17,7 +18,8 @@ sluice_add_test(sluice-keys-test
     own_rule_test.cpp
     property_test.cpp
     ../support/watched_heap.cpp
-  LIBRARIES sluice-keyed-support)
+  LIBRARIES sluice-keyed-support
+  LABELS quick)
 
 # Ten million keys take seconds only in optimized code that is not emulated.
 target_compile_definitions(sluice-keys-test PRIVATE

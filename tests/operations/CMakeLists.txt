@@ -10,7 +10,8 @@ sluice_add_test(sluice-operations-test
     throwing_test.cpp
     try_acquire_all_test.cpp
     ../support/watched_heap.cpp
-  LIBRARIES sluice-keyed-support)
+  LIBRARIES sluice-keyed-support
+  LABELS quick)
 
 sluice_add_test(sluice-operations-threads-test
   SOURCES threads_test.cpp

@@ -4,7 +4,8 @@ endif()
 
 sluice_add_test(sluice-policy-file-test
   SOURCES example_test.cpp files_test.cpp keys_test.cpp mutation_test.cpp refusal_test.cpp
-  LIBRARIES sluice::toml sluice-test-process)
+  LIBRARIES sluice::toml sluice-test-process
+  LABELS quick)
 target_compile_definitions(sluice-policy-file-test PRIVATE
   SLUICE_PROJECT_FOLDER="${sluice_SOURCE_DIR}")
 

@@ -1,4 +1,6 @@
-sluice_add_test(sluice-waiting-test SOURCES handles_test.cpp throttle_test.cpp LABELS threads)
+sluice_add_test(sluice-waiting-test
+  SOURCES handles_test.cpp throttle_test.cpp
+  LABELS quick threads)
 set(programs sluice-waiting-test)
 
 if(TARGET sluice::asio)
