@@ -86,9 +86,8 @@ services_started_at_boot() {
 # require_servers PROGRAM:PACKAGE... is require_programs for servers that the tests start themselves.
 # Debian would run each as a service, at once unless policy-rc.d forbids it, and at every boot.
 require_servers() (
-  PATH=$PATH:/usr/sbin
   local pair missing=() as_root=() policy=/usr/sbin/policy-rc.d services
-  for pair in "$@"; do has "${pair%:*}" || missing+=("$pair"); done
+  for pair in "$@"; do has "${pair%:*}" || [[ -x /usr/sbin/${pair%:*} ]] || missing+=("$pair"); done
   ((${#missing[@]} > 0)) || return 0
   (($(id -u) == 0)) || as_root=(sudo)
   if has apt-get && [[ ! -e $policy ]]; then
