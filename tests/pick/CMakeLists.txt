@@ -39,6 +39,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitiz
   target_link_options(pick_input_fuzz PRIVATE -fsanitize=fuzzer)
 else()
   add_library(pick_input_fuzz OBJECT input_fuzz.cpp)
+  target_compile_options(pick_input_fuzz PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O0>)
 endif()
 target_link_libraries(pick_input_fuzz PRIVATE sluice_pick_input)
 sluice_strict_warnings(pick_input_fuzz)
