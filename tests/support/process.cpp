@@ -13,9 +13,11 @@
 #include <cerrno>
 #include <chrono>
 #include <csignal>
+#include <cstdint>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
+#include <random>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -99,24 +101,37 @@ TemporaryFolder::~TemporaryFolder() {
   std::filesystem::remove_all(path_, ignored);
 }
 
-BoundSocket bind_loopback() {
+BoundSocket bind_loopback(int port) {
   const int descriptor = ::socket(AF_INET, SOCK_STREAM, 0);
   require_success(descriptor >= 0, "socket");
   ::fcntl(descriptor, F_SETFD, FD_CLOEXEC);
   sockaddr_in address{};
   address.sin_family = AF_INET;
+  address.sin_port = htons(static_cast<std::uint16_t>(port));
   ::inet_pton(AF_INET, "127.0.0.1", &address.sin_addr);
   socklen_t size = sizeof address;
   auto* const generic = reinterpret_cast<sockaddr*>(&address);
-  require_success(::bind(descriptor, generic, size) == 0, "bind");
+  if (::bind(descriptor, generic, size) != 0) {
+    const int cause = errno;
+    ::close(descriptor);
+    throw std::system_error{cause, std::generic_category(), "bind"};
+  }
   require_success(::getsockname(descriptor, generic, &size) == 0, "getsockname");
   return {descriptor, ntohs(address.sin_port)};
 }
 
 int free_port() {
-  const BoundSocket bound = bind_loopback();
-  ::close(bound.descriptor);
-  return bound.port;
+  std::random_device random;
+  std::uniform_int_distribution<int> below_ephemeral_ports{12'000, 32'000};
+  for (;;) {
+    try {
+      const BoundSocket bound = bind_loopback(below_ephemeral_ports(random));
+      ::close(bound.descriptor);
+      return bound.port;
+    } catch (const std::system_error& error) {
+      if (error.code() != std::errc::address_in_use) throw;
+    }
+  }
 }
 
 bool eventually(const std::function<bool()>& condition) {

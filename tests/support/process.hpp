@@ -52,14 +52,15 @@ class TemporaryFolder {
   std::filesystem::path path_;
 };
 
-/// A TCP socket bound to a port of 127.0.0.1 that the system chose. The caller closes it.
+/// A TCP socket bound to a port of 127.0.0.1; for 0, the system chooses. The caller closes it.
 struct BoundSocket {
   int descriptor;
   int port;
 };
-BoundSocket bind_loopback();
+BoundSocket bind_loopback(int port = 0);
 
-/// A port of 127.0.0.1 that was free a moment ago.
+/// A port of 127.0.0.1 that was free a moment ago. It is none that the system gives to clients, or
+/// one that polls for the server could take it, and connect to itself.
 int free_port();
 
 /// Polls until the condition holds. False if it still does not after 20 seconds.

@@ -120,9 +120,11 @@ class KeyHasher {
       return absorb_text(state, part);
     } else if constexpr (std::is_default_constructible_v<std::hash<T>>) {
       return mix(state, std::hash<T>{}(part), 0);
-    } else {
+    } else if constexpr (TupleLike<T>) {
       std::apply([&](const auto&... each) { ((state = absorb(state, each)), ...); }, part);
       return state;
+    } else {
+      return state;  // The limiter has refused this key, and a second error would bury its message.
     }
   }
 
