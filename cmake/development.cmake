@@ -88,6 +88,13 @@ function(sluice_label_test test program)
   endforeach()
 endfunction()
 
+# For a long test, which would otherwise leave the other processors idle at the end of a run.
+function(sluice_start_first test)
+  if(TEST ${test})
+    set_tests_properties(${test} PROPERTIES COST 100)
+  endif()
+endfunction()
+
 # Compiles each header as the only include of a source file, with no library but `library`.
 function(sluice_check_headers target library)
   add_library(${target} OBJECT EXCLUDE_FROM_ALL)

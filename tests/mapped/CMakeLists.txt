@@ -18,6 +18,9 @@ target_compile_definitions(sluice-mapped-test PRIVATE
   SLUICE_MAPPED_FORMAT_1="${CMAKE_CURRENT_SOURCE_DIR}/format-1.txt")
 # Optimizing takes longer than these tests run, and leaves fewer instructions to be killed at.
 target_compile_options(sluice-mapped-test PRIVATE -O0)
+# These tests fork thousands of times, and a fork takes as long as the process is large.
+set_tests_properties(sluice-mapped-test PROPERTIES ENVIRONMENT ASAN_OPTIONS=quarantine_size_mb=4)
+sluice_start_first(sluice-mapped-test)
 
 # Under a sanitizer a call has too many instructions to step through.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

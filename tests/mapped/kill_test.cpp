@@ -167,11 +167,12 @@ TEST_P(MappedKill, WhileKeysAreInsertedAndDroppedLosesAtMostItsOwnCall) {
 
 TEST_P(MappedKill, WhileTheFileGrowsLosesAtMostItsOwnCall) {
   int openings = 0;
+  int power = 11;
   for (int seed = 0; seed < 60 * run_length(); ++seed) {
     Dice dice{seed};
     start_new_file();
     for (int round = 0; round < 5; ++round) {
-      kill_during(dice, 11, [&] {
+      kill_during(dice, power, [&] {
         arm();
         // The growth is bounded, for a victim whose signal is late.
         while (progress->openings < 12 && !HasFailure()) {
@@ -191,6 +192,8 @@ TEST_P(MappedKill, WhileTheFileGrowsLosesAtMostItsOwnCall) {
       ASSERT_FALSE(HasFailure()) << "seed " << seed << ", round " << round;
     }
     openings += progress->openings;
+    // On a slow machine, victims need longer to reach the end of a growth.
+    if (openings == 0 && power < 18) ++power;
   }
   EXPECT_GT(openings, 0);
 }

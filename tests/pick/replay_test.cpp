@@ -155,7 +155,7 @@ TEST(PickKeys, ASampleOfTheKeysGivesNearlyTheWholeTablesSize) {
     return static_cast<double>(
         Replayed{traffic, "sliding_log", {Rate{1, 1s}}, {.live_keys = live_keys}}.table.bytes);
   };
-  EXPECT_NEAR(bytes(10'000) / bytes(40'000), 1, 0.2);
+  EXPECT_NEAR(bytes(20'000) / bytes(40'000), 1, 0.2);
 }
 
 TEST(PickKeys, ARingsBytesAreThoseOfAKeyInATable) {

@@ -14,6 +14,7 @@ sluice_add_test(sluice-redis-client-test
     url_test.cpp
   LIBRARIES sluice-test-redis-server
   LABELS threads)
+sluice_start_first(sluice-redis-client-test)
 # These threads wait for sockets, so optimizing them would only lengthen the build.
 target_compile_options(sluice-redis-client-test PRIVATE -O0)
 

@@ -3,3 +3,4 @@ sluice_add_test(sluice-fault-test
   SOURCES fault_test.cpp fleet.cpp
   LIBRARIES sluice-test-redis-server
   LABELS exhaustive)
+sluice_start_first(sluice-fault-test)

@@ -12,6 +12,7 @@ sluice_add_test(sluice-redis-limiter-test NATIVE_ONLY
     stored_data_test.cpp
     waiting_test.cpp
   LIBRARIES sluice-test-redis-server sluice-test-support)
+sluice_start_first(sluice-redis-limiter-test)
 
 if(TARGET shared_limit)
   target_sources(sluice-redis-limiter-test PRIVATE example_test.cpp)
