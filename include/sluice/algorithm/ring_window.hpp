@@ -199,7 +199,8 @@ class RingWindow {
   }
 
   [[nodiscard]] SLUICE_NOINLINE constexpr Duration stamp_of(Duration time) const noexcept {
-    return options_.strict ? bucket_of(time).last : bucket_of(time).first;
+    const Bucket bucket = bucket_of(time);
+    return options_.strict ? bucket.last : bucket.first;
   }
 
   Rate rate_;
