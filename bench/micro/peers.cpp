@@ -87,7 +87,9 @@ void add_peers(Cases& cases) {
   add_own_times(cases, "floor_at/ring_of_timestamps",
                 [](Rate rate) { return std::make_shared<RingOfTimestamps>(rate); });
 #if defined(SLUICE_HAS_FOLLY)
-  cases.push_back({"admit", "folly", [] { return folly_bucket(2e10, 2e9, 0); }, true, true});
+  // folly denies a thread that stalls, after it read the clock, for as long as the burst takes to
+  // refill. Here that is 100 s.
+  cases.push_back({"admit", "folly", [] { return folly_bucket(2e10, 2e12, 0); }, true, true});
   cases.push_back({"deny", "folly", [] { return folly_bucket(1e-6, 100, 100); }, true, true});
 #endif
 }
