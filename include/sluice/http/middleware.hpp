@@ -81,6 +81,14 @@ namespace sluice::detail {
 template <class L>
 concept LimiterOrPolicy = std::same_as<L, Policy> || http::RequestLimiter<L>;
 
+/// Whether a limiter gives refundable permits: under a call's own `Rule`, if one is named.
+template <class L, class Amount, class... Rule>
+concept HasPermits = requires(L& limiter, const std::string& key, Amount cost,
+                              const Rule&... rule) {
+  requires can_refund<typename L::Algorithm>;
+  { limiter.try_reserve(key, cost, rule...) } -> std::convertible_to<Permit<Amount>>;
+};
+
 }  // namespace sluice::detail
 
 namespace sluice::http {
@@ -99,12 +107,6 @@ class Middleware {
   static constexpr bool takes_rules =
       requires(L & limiter, const std::string& key, Amount cost, const A& rule) {
     limiter.try_acquire(key, cost, rule);
-  };
-  template <class... Rule>
-  static constexpr bool has_permits = requires(L& limiter, const std::string& key, Amount cost,
-                                               const Rule&... rule) {
-    requires detail::can_refund<A>;
-    { limiter.try_reserve(key, cost, rule...) } -> std::convertible_to<Permit<Amount>>;
   };
   /// A limiter that may have no rule may also have more limits than its algorithm shows.
   static constexpr bool always_has_rule = requires(L & limiter) {
@@ -198,8 +200,10 @@ class Middleware {
         wording_{options_.policy_names,
                  always_has_rule ? std::optional{limit_count<A>} : std::nullopt, options_.fields} {
     if (options_.rule && !takes_rules) detail::refuse("this limiter takes no rule from a request");
-    if (refunds() && !has_permits<>) detail::refuse("this limiter has no permits to refund");
-    if (refunds() && options_.rule && !has_permits<A>) {
+    if (refunds() && !detail::HasPermits<L, Amount>) {
+      detail::refuse("this limiter has no permits to refund");
+    }
+    if (refunds() && options_.rule && !detail::HasPermits<L, Amount, A>) {
       detail::refuse("this limiter has no permits under a rule from a request");
     }
     if (!detail::ReadsRequestFields<F> &&
@@ -340,7 +344,7 @@ class Middleware {
   template <class... Rule>
   Permit<Amount> charge_under(const std::string& key, const Amount& cost,
                               const Rule&... rule) const {
-    if constexpr (has_permits<Rule...>) {
+    if constexpr (detail::HasPermits<L, Amount, Rule...>) {
       if (refunds()) return limiter_->try_reserve(key, cost, rule...);
     }
     return {limiter_->try_acquire(key, cost, rule...), nullptr};
@@ -350,7 +354,7 @@ class Middleware {
   void charge_then(const Admission& admission, const std::string& key, const Done& done) const {
     const Amount& cost = admission.cost_;
     with_own_rule(admission, [&]<class... Rule>(const Rule&... rule) {
-      if constexpr (has_permits<Rule...>) {
+      if constexpr (detail::HasPermits<L, Amount, Rule...>) {
         if (refunds()) return detail::try_reserve_then(*limiter_, done, key, cost, rule...);
       }
       detail::try_acquire_then(*limiter_, detail::taking_decision<Amount>(done), key, cost,

@@ -19,8 +19,9 @@ struct PlainForm {
   std::string_view can_be_long = "false";
 };
 
+// GCC 16 crashes if the initializer is only a pair of braces.
 template <class A>
-inline constexpr PlainForm plain_form{};
+inline constexpr PlainForm plain_form = PlainForm{};
 
 /// The frame for the plain forms: one limit, whose key is fresh or under the call's rule, with no
 /// block and no clock set back. `script` fills in what stands between the @ signs.
