@@ -200,8 +200,11 @@ class KeyTable {
       std::optional<A> rule;
       Duration wait{};
       run_or_free_memory(guard, found.reading, [&] {
-        outcome = run_locked(address, found, operation, own_rule, key);
-        if (!outcome) rule = own_rule != nullptr ? *own_rule : shard.keys.accounts().default_rule();
+        if (const auto result = run_locked(address, found, operation, own_rule, key)) {
+          outcome = *result;
+        } else {
+          rule = own_rule != nullptr ? *own_rule : shard.keys.accounts().default_rule();
+        }
         const bool is_sweep_due = --shard.calls_until_sweep <= 0;
         if (is_sweep_due) shard.calls_until_sweep = calls_per_sweep;
         guard.unlock();
