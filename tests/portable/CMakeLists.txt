@@ -1,5 +1,6 @@
 # scripts/toolchains builds the same sources on other toolchains.
-add_executable(sluice-portable-test algorithms.cpp clocks.cpp http.cpp keys.cpp main.cpp threads.cpp)
+add_executable(sluice-portable-test
+  algorithms.cpp calendar.cpp clocks.cpp http.cpp keys.cpp main.cpp threads.cpp)
 sluice_combine_sources(sluice-portable-test)
 target_include_directories(sluice-portable-test PRIVATE "${sluice_SOURCE_DIR}/tests")
 target_link_libraries(sluice-portable-test PRIVATE sluice::sluice $<$<PLATFORM_ID:Windows>:ws2_32>)

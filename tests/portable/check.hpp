@@ -34,6 +34,7 @@ Cost admitted_of(int calls, auto& limiter) {
 }
 
 void check_algorithms();
+void check_calendar();
 void check_keys();
 void check_all_of();
 void check_clocks();

@@ -10,6 +10,7 @@
 int main() {
   using namespace sluice::portable;
   check_algorithms();
+  check_calendar();
   check_keys();
   check_all_of();
   check_clocks();
