@@ -176,6 +176,14 @@ TEST(AddressRanges, HoldAddressesInAnySpellingAndWholePrefixes) {
   EXPECT_TRUE(is_refused([] { return http::AddressRanges{"10.0.0.0/33"}; }, {"10.0.0.0/33"}));
 }
 
+TEST(AddressRanges, ARangeInsideAnotherTakesNothingAway) {
+  const http::AddressRanges ranges{"10.1.0.0/16", "10.0.0.0/8", "10.0.0.0/24", "10.1.2.3"};
+  for (const char* inside : {"10.0.0.1", "10.0.1.1", "10.1.2.4", "10.255.255.255", "10.0.0.0/9"}) {
+    EXPECT_TRUE(ranges.contains(inside)) << inside;
+  }
+  EXPECT_FALSE(ranges.contains("11.0.0.0"));
+}
+
 TEST(ClientIdentifier, ABadProxyOrPrefixIsRefusedByName) {
   for (const std::string proxy : {"", "localhost", "10.0.0.0/", "10.0.0.0/33", "10.0.0.0/-1",
                                   "10.0.0.0/8x", "::/129", "10.0.0.1:80"}) {

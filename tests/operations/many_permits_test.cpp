@@ -63,6 +63,25 @@ TEST_P(ManyPermits, SettledInAnyOrderWhileOthersExpireDecideAsTheModelDoes) {
   }
 }
 
+TEST_P(ManyPermits, WithTheOldestRefundedADenialWaitsForTheNext) {
+  const Rule rule{.kind = kind(), .limit = 2000, .window = 1s};
+  const auto limiter = make_subject(GetParam(), rule, clock());
+  const auto now = [&] { return clock().now().time_since_epoch(); };
+  Model model{rule};
+  Permit<> oldest = limiter->try_reserve(1);
+  model.charge(now(), 1);
+  const int admission = model.newest();
+  for (int call = 1; call < 2000; ++call) {
+    clock().advance(1us);
+    ASSERT_TRUE(limiter->try_reserve(1));
+    model.charge(now(), 1);
+  }
+  ASSERT_TRUE(oldest.refund());
+  model.settle(now(), admission, 1, 0);
+  const Cost one_too_many = model.remaining(now()) + 1;
+  EXPECT_EQ(limiter->peek(one_too_many), model.peek(now(), one_too_many));
+}
+
 TEST_P(ManyPermits, AllRefundedOldestFirstLeaveNothing) {
   const auto limiter = make(1'000'000, 1h);
   std::vector<Permit<>> permits;
