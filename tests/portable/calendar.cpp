@@ -7,7 +7,7 @@
 namespace sluice::portable {
 namespace {
 
-/// Checks that a quota which is spent at `start` comes back `length` later, and no sooner.
+/// Checks that a quota of 3, spent at `start`, comes back `length` later, and no sooner.
 void lasts_for(const CalendarWindow& rule, std::chrono::sys_seconds start, Duration length) {
   ManualClock clock;
   clock.set(start.time_since_epoch());

@@ -82,11 +82,11 @@ template <class L>
 concept LimiterOrPolicy = std::same_as<L, Policy> || http::RequestLimiter<L>;
 
 /// Whether a limiter gives refundable permits: under a call's own `Rule`, if one is named.
-template <class L, class Amount, class... Rule>
-concept HasPermits = requires(L& limiter, const std::string& key, Amount cost,
-                              const Rule&... rule) {
+template <class L, class... Rule>
+concept HasPermits = requires(L& limiter, const std::string& key,
+                              CostOf<typename L::Algorithm> cost, const Rule&... rule) {
   requires can_refund<typename L::Algorithm>;
-  { limiter.try_reserve(key, cost, rule...) } -> std::convertible_to<Permit<Amount>>;
+  { limiter.try_reserve(key, cost, rule...) } -> std::convertible_to<Permit<decltype(cost)>>;
 };
 
 }  // namespace sluice::detail
@@ -200,10 +200,10 @@ class Middleware {
         wording_{options_.policy_names,
                  always_has_rule ? std::optional{limit_count<A>} : std::nullopt, options_.fields} {
     if (options_.rule && !takes_rules) detail::refuse("this limiter takes no rule from a request");
-    if (refunds() && !detail::HasPermits<L, Amount>) {
+    if (refunds() && !detail::HasPermits<L>) {
       detail::refuse("this limiter has no permits to refund");
     }
-    if (refunds() && options_.rule && !detail::HasPermits<L, Amount, A>) {
+    if (refunds() && options_.rule && !detail::HasPermits<L, A>) {
       detail::refuse("this limiter has no permits under a rule from a request");
     }
     if (!detail::ReadsRequestFields<F> &&
@@ -344,7 +344,7 @@ class Middleware {
   template <class... Rule>
   Permit<Amount> charge_under(const std::string& key, const Amount& cost,
                               const Rule&... rule) const {
-    if constexpr (detail::HasPermits<L, Amount, Rule...>) {
+    if constexpr (detail::HasPermits<L, Rule...>) {
       if (refunds()) return limiter_->try_reserve(key, cost, rule...);
     }
     return {limiter_->try_acquire(key, cost, rule...), nullptr};
@@ -354,7 +354,7 @@ class Middleware {
   void charge_then(const Admission& admission, const std::string& key, const Done& done) const {
     const Amount& cost = admission.cost_;
     with_own_rule(admission, [&]<class... Rule>(const Rule&... rule) {
-      if constexpr (detail::HasPermits<L, Amount, Rule...>) {
+      if constexpr (detail::HasPermits<L, Rule...>) {
         if (refunds()) return detail::try_reserve_then(*limiter_, done, key, cost, rule...);
       }
       detail::try_acquire_then(*limiter_, detail::taking_decision<Amount>(done), key, cost,

@@ -44,6 +44,7 @@ TEST_F(RedisKeys, ExpireWhenTheirQuotaIsBackRoundedUp) {
     const auto expected = std::chrono::ceil<std::chrono::milliseconds>(reset_after);
     EXPECT_EQ(life_after(expected, [&] { EXPECT_TRUE(limiter.allow("key")); }), expected)
         << rule.name();
+    // A charge takes the general script, which rounds by itself.
     EXPECT_EQ(life_after(expected, [&] { EXPECT_TRUE(limiter.charge("key", 1)); }), expected)
         << rule.name();
   }

@@ -200,6 +200,7 @@ class KeyTable {
       std::optional<A> rule;
       Duration wait{};
       run_or_free_memory(guard, found.reading, [&] {
+        // If the whole optional is assigned, GCC 12 for 32-bit Arm warns that it is uninitialized.
         if (const auto result = run_locked(address, found, operation, own_rule, key)) {
           outcome = *result;
         } else {
