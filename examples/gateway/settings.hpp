@@ -12,7 +12,7 @@ struct Settings {
   int port = 8080;
   sluice::Rate limit;
   std::optional<sluice::Rate> global_limit{};
-  std::string algorithm = "ring_window";
+  std::string algorithm = "sliding_window";
   std::vector<std::string> trusted_proxies{};
   std::optional<std::string> redis{};
   bool shadow = false;

@@ -140,9 +140,19 @@ class AnyLimiter {
     return limiter_->peek(key, cost, rule);
   }
 
+  template <std::invocable<Decision> Done>
+  void peek_async(KeyView key, const AnyCost& cost, Done done) const {
+    limiter_->peek_async(key, cost, {std::type_identity<Decision>{}, std::move(done)});
+  }
+
   /// One decision for each limit.
   [[nodiscard]] std::vector<Decision> peek_each(KeyView key, AnyRule rule = {}) const {
     return limiter_->peek_each(key, rule);
+  }
+
+  /// What counts under each limit.
+  [[nodiscard]] std::vector<Cost> used_each(KeyView key, AnyRule rule = {}) const {
+    return limiter_->used_each(key, rule);
   }
 
   [[nodiscard]] Cost remaining(KeyView key, AnyRule rule = {}) const {

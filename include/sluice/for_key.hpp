@@ -122,6 +122,11 @@ class ForKey {
     return with_rule([&](const auto&... rule) { return limiter_->peek_each(key_, rule...); });
   }
 
+  /// Returns the limiter's range of costs, one for each limit.
+  [[nodiscard]] auto used_each() const {
+    return with_rule([&](const auto&... rule) { return limiter_->used_each(key_, rule...); });
+  }
+
   [[nodiscard]] Cost remaining() const {
     return with_rule([&](const auto&... rule) { return limiter_->remaining(key_, rule...); });
   }

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include <sluice/algorithm/algorithm.hpp>
-#include <sluice/algorithm/detail/each_limit.hpp>
 #include <sluice/algorithm/ring_window.hpp>
+#include <sluice/algorithm/sliding_window.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/clock/steady_clock.hpp>
 #include <sluice/costs.hpp>
@@ -65,8 +65,8 @@ struct KeyedLimiterBase {
 ///
 /// `allow`, `try_acquire` and the other calls that all limiters share are in `LimiterCalls`,
 /// and their forms with a rule in `KeyedCalls`.
-/// `charge` and `block_for` return false where a full table has no place for the key.
-template <class K, LimitAlgorithm A = RingWindow, TimeSource C = detail::DefaultClock<A>,
+/// `charge` and `block_for` return false where a full table cannot record them.
+template <class K, LimitAlgorithm A = SlidingWindow, TimeSource C = detail::DefaultClock<A>,
           LockPolicy L = Mutex, class Hash = SeededHash>
 class KeyedLimiter : public detail::KeyedLimiterBase<K, A, C, L, Hash>::type {
  public:
@@ -120,12 +120,8 @@ class KeyedLimiter : public detail::KeyedLimiterBase<K, A, C, L, Hash>::type {
   template <std::invocable<const Key&, const KeyUsage<limit_count<A>>&> Visit>
   void for_each_usage(Visit visit) const {
     visit_live_keys<KeyUsage<limit_count<A>>>(visit, [](const detail::Account<A>& account) {
-      KeyUsage<limit_count<A>> usage{.blocked_for = account.delay.block};
-      detail::for_each_limit(account.rule, account.state,
-                             [&](const auto& limit, const auto& part, std::size_t index) {
-                               usage.used[index] = limit.used(part, account.now);
-                             });
-      return usage;
+      return KeyUsage<limit_count<A>>{detail::UsedEach<limit_count<A>>::run(account),
+                                      account.delay.block};
     });
   }
 

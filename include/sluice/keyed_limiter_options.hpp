@@ -19,13 +19,16 @@ enum class WhenFull : std::uint8_t {
   deny,   ///< Until the first key expires, which `retry_after` tells.
   admit,  ///< Without counting.
   share,  ///< All such keys share one overflow limit.
+  /// Such keys share about `max_keys` counts, picked by the table's secret hash. A key that later
+  /// gets a place starts from what its count holds, so none exceeds its limit.
+  spread,
 };
 
 template <LimitAlgorithm A>
 struct KeyedLimiterOptions {
   /// The most keys held at once. Memory grows with the keys, not with this.
   std::size_t max_keys = 1'000'000;
-  WhenFull when_full = WhenFull::deny;
+  WhenFull when_full = WhenFull::spread;
   /// The rule of `WhenFull::share`. By default, the rule of one key.
   std::optional<A> overflow{};
   /// A key keeps its place for this long after its usage has expired, so that a flood of new keys

@@ -13,12 +13,14 @@
 
 #include <sluice/algorithm/algorithm.hpp>
 #include <sluice/algorithm/ring_window.hpp>
+#include <sluice/algorithm/sliding_window.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/clock/steady_clock.hpp>
 #include <sluice/detail/base/backoff.hpp>
 #include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/refuse.hpp>
 #include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/base/timeline.hpp>
 #include <sluice/detail/operation/outcome.hpp>
 #include <sluice/detail/store/clock_pairing.hpp>
 #include <sluice/detail/store/constinit_check.hpp>
@@ -43,7 +45,7 @@ struct LeasedLimiterOptions {
 /// - A lease lapses after one window. Each window loses at most `slack()` that way.
 ///
 /// The leases belong to the limiter, not to the threads, so either may end first.
-template <LimitAlgorithm A = RingWindow, TimeSource C = detail::DefaultClock<A>>
+template <LimitAlgorithm A = SlidingWindow, TimeSource C = detail::DefaultClock<A>>
 class LeasedLimiter {
  public:
   using Algorithm = A;
@@ -89,8 +91,9 @@ class LeasedLimiter {
     if (lease.spend(n, life_, now)) [[likely]] {
       return true;
     }
-    // Relaxed: the value stands alone, and an old one only sends the call to the lock.
-    return now >= spent_until_.load(std::memory_order_relaxed) && draw(lease, n);
+    // Relaxed: each value stands alone, and an old one only sends the call to the lock.
+    return (now >= spent_until_.load(std::memory_order_relaxed) || is_set_back(now)) &&
+           draw(lease, n);
   }
 
   /// The most that the leases hold together: at most what the options asked for.
@@ -119,11 +122,20 @@ class LeasedLimiter {
 
   [[nodiscard]] Cost lease_count() const noexcept { return static_cast<Cost>(leases_.size()); }
 
+  [[nodiscard]] bool is_set_back(Duration now) const noexcept {
+    return detail::can_step_back<C> &&
+           detail::is_set_back(latest_reading_.load(std::memory_order_relaxed), now);
+  }
+
   /// Pays with what is left of the caller's lease, and the shared limit, and if need be all leases.
   SLUICE_NOINLINE bool draw(detail::Lease& own, Cost cost) {
     if (cost > rule_.capacity()) return false;
     const std::lock_guard guard{mutex_};
     const Duration now = detail::read_clock(clock_);
+    if (is_set_back(now)) {
+      detail::move_back(rule_, state_, latest_reading_.exchange(now), now);
+      spent_until_.store(Duration::min(), std::memory_order_relaxed);
+    }
     const Cost room = detail::remaining(rule_, state_, now);
     recalled_.clear();
     Cost held = recall(own, now);
@@ -143,6 +155,7 @@ class LeasedLimiter {
     const Cost batch = std::min(batch_, (room - owed) / lease_count());
     if (!rule_.try_charge(state_, now, owed + batch)) return false;
     own.grant(batch, now);
+    latest_reading_.store(std::max(latest_reading_.load(), now), std::memory_order_relaxed);
     // The clock may step back to before it. Every call reads this line, so it is seldom written.
     if (spent_until_.load(std::memory_order_relaxed) != Duration::min()) {
       spent_until_.store(Duration::min(), std::memory_order_relaxed);
@@ -175,6 +188,8 @@ class LeasedLimiter {
 
   alignas(detail::cache_line) std::mutex mutex_;
   typename A::State state_{};
+  /// What the clock read at the state's last charge. Written only under the mutex.
+  std::atomic<Duration> latest_reading_{Duration::min()};
   std::vector<Recalled> recalled_;
 };
 
@@ -185,9 +200,9 @@ template <LimitAlgorithm A, TimeSource C>
 LeasedLimiter(A, C) -> LeasedLimiter<A, C>;
 
 template <TimeSource C>
-LeasedLimiter(Rate, C) -> LeasedLimiter<RingWindow, C>;
+LeasedLimiter(Rate, C) -> LeasedLimiter<SlidingWindow, C>;
 
 template <TimeSource C>
-LeasedLimiter(Rate, LeasedLimiterOptions, C) -> LeasedLimiter<RingWindow, C>;
+LeasedLimiter(Rate, LeasedLimiterOptions, C) -> LeasedLimiter<SlidingWindow, C>;
 
 }  // namespace sluice

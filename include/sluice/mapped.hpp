@@ -9,6 +9,7 @@
 
 #include <sluice/algorithm/algorithm.hpp>
 #include <sluice/algorithm/ring_window.hpp>
+#include <sluice/algorithm/sliding_window.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/clock/system_clock.hpp>
 #include <sluice/detail/keyed_calls.hpp>
@@ -25,7 +26,7 @@ namespace sluice {
 /// that another one has charged moves to this rule with its next call, and its usage carries over.
 ///
 /// A call that meets a damaged key throws `MappedFileError`, and the key then starts afresh.
-template <LimitAlgorithm A = RingWindow, TimeSource C = SystemClock>
+template <LimitAlgorithm A = SlidingWindow, TimeSource C = SystemClock>
 class MappedLimiter : public detail::KeyedCalls<detail::MappedStore<A, C>, A, std::string_view> {
  public:
   using Key = std::string;
@@ -62,14 +63,14 @@ class MappedLimiter : public detail::KeyedCalls<detail::MappedStore<A, C>, A, st
   [[nodiscard]] C& clock() const noexcept { return this->store_.clock(); }
 };
 
-MappedLimiter(const std::filesystem::path&, Rate, const MappedLimiterOptions<RingWindow>& = {})
+MappedLimiter(const std::filesystem::path&, Rate, const MappedLimiterOptions<SlidingWindow>& = {})
     ->MappedLimiter<>;
 
 template <TimeSource C>
-MappedLimiter(const std::filesystem::path&, Rate, C) -> MappedLimiter<RingWindow, C>;
+MappedLimiter(const std::filesystem::path&, Rate, C) -> MappedLimiter<SlidingWindow, C>;
 
 template <TimeSource C>
-MappedLimiter(const std::filesystem::path&, Rate, const MappedLimiterOptions<RingWindow>&, C)
-    -> MappedLimiter<RingWindow, C>;
+MappedLimiter(const std::filesystem::path&, Rate, const MappedLimiterOptions<SlidingWindow>&, C)
+    -> MappedLimiter<SlidingWindow, C>;
 
 }  // namespace sluice

@@ -9,6 +9,7 @@
 #include <sluice/algorithm/algorithm.hpp>
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/algorithm/sliding_log.hpp>
+#include <sluice/algorithm/sliding_window.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/clock/steady_clock.hpp>
 #include <sluice/detail/limiter_calls.hpp>
@@ -54,7 +55,7 @@ struct ListEntries {
 /// `NoLock`, any thread may make any call at any time.
 ///
 /// `allow`, `try_acquire` and the other calls that all limiters share are in `LimiterCalls`.
-template <LimitAlgorithm A = RingWindow, TimeSource C = detail::DefaultClock<A>,
+template <LimitAlgorithm A = SlidingWindow, TimeSource C = detail::DefaultClock<A>,
           LockPolicy L = Mutex>
 class RateLimiter : public detail::LimiterCalls<detail::SingleStore<A, C, L>, A> {
   static constexpr bool allocates(const A& rule) noexcept {
@@ -100,10 +101,10 @@ class RateLimiter : public detail::LimiterCalls<detail::SingleStore<A, C, L>, A>
 RateLimiter(Rate)->RateLimiter<>;
 
 template <TimeSource C>
-RateLimiter(Rate, C) -> RateLimiter<RingWindow, C>;
+RateLimiter(Rate, C) -> RateLimiter<SlidingWindow, C>;
 
 /// Leads to the compile error that says what to do.
 template <class Rule, detail::ReturnsDuration C>
-RateLimiter(Rule, C) -> RateLimiter<std::conditional_t<LimitAlgorithm<Rule>, Rule, RingWindow>>;
+RateLimiter(Rule, C) -> RateLimiter<std::conditional_t<LimitAlgorithm<Rule>, Rule, SlidingWindow>>;
 
 }  // namespace sluice

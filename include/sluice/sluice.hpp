@@ -9,6 +9,7 @@
 #include <sluice/algorithm/fixed_window.hpp>
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/algorithm/sliding_log.hpp>
+#include <sluice/algorithm/sliding_window.hpp>
 #include <sluice/algorithm/token_bucket.hpp>
 #include <sluice/algorithm/weighted_window.hpp>
 #include <sluice/any_duration.hpp>

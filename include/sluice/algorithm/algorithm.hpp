@@ -43,6 +43,10 @@ namespace sluice {
 ///   `has_varying_window()` says whether that can differ from `window()`.
 /// - `is_overdrawn(state, now)` says that a state looks worse than it can be, as it does to a stale
 ///   reading. `Atomic` then reads the clock again before it denies.
+/// - `move_back(state, from, to)` follows a clock that was set back: what counted at `from` counts
+///   at `to`, and for as long. Windows at fixed times stay at those, so their usage moves to the
+///   window of `to`. Without this hook a state waits for the clock to catch up.
+/// - `newest_time(state)` is the latest time at which the state can have been charged.
 /// - `rate()` is the long-run rate, for the HTTP fields and for a `LeasedLimiter`'s slack.
 template <class A>
 concept LimitAlgorithm = std::copyable<A> && std::default_initializable<typename A::State> &&

@@ -9,7 +9,7 @@
 #include <sluice/algorithm/algorithm.hpp>
 #include <sluice/algorithm/detail/each_limit.hpp>
 #include <sluice/algorithm/detail/state_hooks.hpp>
-#include <sluice/algorithm/ring_window.hpp>
+#include <sluice/algorithm/sliding_window.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/rate.hpp>
@@ -97,6 +97,20 @@ class AllOf {
     });
   }
 
+  void move_back(State& state, Duration from, Duration to) const {
+    for_each(state, [&](const auto& limit, auto& part, std::size_t) {
+      detail::move_back(limit, part, from, to);
+    });
+  }
+
+  [[nodiscard]] Duration newest_time(const State& state) const {
+    Duration newest = Duration::min();
+    for_each(state, [&](const auto& limit, const auto& part, std::size_t) {
+      newest = std::max(newest, detail::newest_time(limit, part));
+    });
+    return newest;
+  }
+
   void clear(State& state) const {
     for_each(state, [](const auto& limit, auto& part, std::size_t) { detail::clear(limit, part); });
   }
@@ -125,8 +139,8 @@ class AllOf {
   std::tuple<A...> limits_;
 };
 
-/// A bare `Rate` stands for a `RingWindow`, as it does alone.
+/// A bare `Rate` stands for a `SlidingWindow`, as it does alone.
 template <class... A>
-AllOf(A...) -> AllOf<std::conditional_t<std::same_as<A, Rate>, RingWindow, A>...>;
+AllOf(A...) -> AllOf<std::conditional_t<std::same_as<A, Rate>, SlidingWindow, A>...>;
 
 }  // namespace sluice

@@ -18,6 +18,7 @@
 #include <sluice/algorithm/refund.hpp>
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/algorithm/sliding_log.hpp>
+#include <sluice/algorithm/sliding_window.hpp>
 #include <sluice/algorithm/token_bucket.hpp>
 #include <sluice/algorithm/weighted_window.hpp>
 #include <sluice/detail/base/refuse.hpp>
@@ -64,8 +65,8 @@ class BasicAnyAlgorithm {
       requires(std::derived_from<A, Each> || ...)
       : choice_{algorithm} {}
 
-  /// The default algorithm, `RingWindow`.
-  constexpr BasicAnyAlgorithm(Rate rate) : choice_{RingWindow{rate}} {}
+  /// The default algorithm, `SlidingWindow`.
+  constexpr BasicAnyAlgorithm(Rate rate) : choice_{SlidingWindow{rate}} {}
 
   /// Refuses a name that is not among `names`.
   constexpr BasicAnyAlgorithm(std::string_view name, Rate rate, const Options& options = {})
@@ -159,15 +160,33 @@ class BasicAnyAlgorithm {
         state, [&](const auto& chosen, const auto& own) { return chosen.wait(own, now, cost); });
   }
 
-  /// From another algorithm, the usage carries over as if it were all admitted now.
+  /// From another algorithm, the usage carries over as if it were all admitted now, unless a
+  /// sliding window can take over the times of its charges.
   void adopt(State& state, const BasicAnyAlgorithm& old, Duration now) const {
     visit([&]<class A>(const A& chosen) {
       if (const A* same = std::get_if<A>(&old.choice_)) {
         return chosen.adopt(own(chosen, state), *same, now);
       }
       const Cost usage = std::min(old.used(state, now), detail::max_usage);
-      state = State{};
+      const State before = std::exchange(state, State{});
+      if constexpr (std::same_as<A, SlidingWindow>) {
+        const auto take_over = [&](const auto& algorithm, const auto& counted) {
+          return chosen.try_take_over(own(chosen, state), algorithm, counted, now);
+        };
+        if (old.template read<bool>(before, take_over)) return;
+        state = State{};
+      }
       if (usage > 0) charge(state, now, usage);
+    });
+  }
+
+  void move_back(State& state, Duration from, Duration to) const {
+    visit([&](const auto& chosen) { detail::move_back(chosen, own(chosen, state), from, to); });
+  }
+
+  [[nodiscard]] Duration newest_time(const State& state) const {
+    return read<Duration>(state, [](const auto& chosen, const auto& own) {
+      return detail::newest_time(chosen, own);
     });
   }
 
@@ -254,6 +273,6 @@ class BasicAnyAlgorithm {
 
 /// One of the built-in algorithms, chosen at run time. This is the one list of them.
 using AnyAlgorithm = BasicAnyAlgorithm<FixedWindow, SlidingLog, RingWindow, WeightedWindow,
-                                       TokenBucket, CalendarWindow>;
+                                       TokenBucket, CalendarWindow, SlidingWindow>;
 
 }  // namespace sluice

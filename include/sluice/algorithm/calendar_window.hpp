@@ -132,6 +132,12 @@ class CalendarWindow {
     state = count == 0 ? State{} : State{calendar_.period_at(time), count};
   }
 
+  void move_back(State& state, Duration from, Duration to) const {
+    if (state.bounds.start() <= second_of(to)) return;
+    const Cost count = used(state, from);
+    state = count == 0 ? State{} : State{calendar_.period_at(second_of(to)), count};
+  }
+
   friend constexpr bool operator==(const CalendarWindow&, const CalendarWindow&) noexcept = default;
 
  private:

@@ -94,6 +94,14 @@ class FixedWindow {
     }
   }
 
+  constexpr void move_back(State& state, Duration from, Duration to) const noexcept {
+    if (!is_aligned_to_clock()) {
+      state.start = detail::moved_back(state.start, from, to);
+    } else if (state.start > to) {
+      state = {detail::window_start(options_, window(), to), used(state, from)};
+    }
+  }
+
   friend constexpr bool operator==(const FixedWindow&, const FixedWindow&) noexcept = default;
 
  private:

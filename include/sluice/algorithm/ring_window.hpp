@@ -141,6 +141,31 @@ class RingWindow {
     });
   }
 
+  /// As in `adopt`, an entry is taken to be as late as it can have been.
+  template <std::same_as<State> S>
+  void move_back(S& state, Duration from, Duration to) const noexcept {
+    tidy(state, from);
+    entries(state).restamp(spacing_, [&](Duration stamp) {
+      const Bucket bucket = bucket_of(stamp);
+      const Duration latest = std::clamp(from, bucket.first, bucket.last);
+      return stamp_of(detail::moved_back(latest, from, to));
+    });
+  }
+
+  [[nodiscard]] Duration newest_time(const State& state) const noexcept {
+    return bucket_of(entries(state).newest_stamp()).last;
+  }
+
+  /// Calls `visit(time, cost)` for each bucket that counts at `now`, oldest first, with the latest
+  /// time at which it can have been charged.
+  template <class Visit>
+  void for_each_charge(const State& state, Duration now, Visit visit) const {
+    sum().for_each_entry(entries(state), now, [&](Duration stamp, Cost cost) {
+      const Bucket bucket = bucket_of(stamp);
+      visit(std::clamp(now, bucket.first, bucket.last), cost);
+    });
+  }
+
   /// Allocates now all that a state can need, so that no call has to.
   void prepare(State& state) const { entries(state).widen(entries(state).size() + max_entries()); }
 

@@ -9,8 +9,8 @@
 
 #include <sluice/algorithm/detail/history.hpp>
 #include <sluice/algorithm/detail/identity.hpp>
+#include <sluice/algorithm/detail/log_calls.hpp>
 #include <sluice/algorithm/detail/sliding_sum.hpp>
-#include <sluice/algorithm/refund.hpp>
 #include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/refuse.hpp>
 #include <sluice/detail/base/timeline.hpp>
@@ -30,10 +30,9 @@ struct SlidingLogOptions {
 
 /// One entry for each admission. Exact: no span of one window ever holds more than the limit, and
 /// no call is denied that would fit. Its memory follows the entries that count.
-class SlidingLog {
+class SlidingLog : public detail::LogCalls<detail::History> {
  public:
   using Options = SlidingLogOptions;
-  using State = detail::History;
 
   /// One admission.
   struct Entry {
@@ -57,18 +56,15 @@ class SlidingLog {
     }
   };
 
-  constexpr SlidingLog(Rate rate) noexcept : rate_{rate} {}
+  constexpr SlidingLog(Rate rate) noexcept : LogCalls{rate} {}
 
-  constexpr SlidingLog(Rate rate, Options options) : rate_{rate}, options_{options} {
+  constexpr SlidingLog(Rate rate, Options options) : LogCalls{rate}, options_{options} {
     if (!options.preallocate) return;
     detail::Range<Cost>{"the limit of a log that preallocates", 1, Cost{1} << 26}.require(
         capacity());
   }
 
-  [[nodiscard]] constexpr Rate rate() const noexcept { return rate_; }
   [[nodiscard]] constexpr Options options() const noexcept { return options_; }
-  [[nodiscard]] constexpr Cost capacity() const noexcept { return rate_.limit(); }
-  [[nodiscard]] constexpr Duration window() const noexcept { return rate_.window(); }
 
   template <detail::HistoryLike H>
   SLUICE_INLINE bool try_charge(H& history, Duration now, Cost cost) const {
@@ -102,38 +98,6 @@ class SlidingLog {
     history.reserve_one();
   }
 
-  bool refund(State& history, Duration now, const Refund& refund) const noexcept {
-    return sum().refund(history, now, refund);
-  }
-
-  template <detail::HistoryLike H>
-  [[nodiscard]] SLUICE_INLINE Cost used(const H& history, Duration now) const noexcept {
-    return sum().used(history, now);
-  }
-
-  template <detail::HistoryLike H>
-  [[nodiscard]] SLUICE_INLINE Duration wait(const H& history, Duration now,
-                                            Cost cost) const noexcept {
-    return sum().wait(history, now, cost);
-  }
-
-  /// Drops what has expired by an admission at `now`, so that `used` need not search past it.
-  template <detail::HistoryLike H>
-  SLUICE_INLINE void tidy(H& history, Duration now) const noexcept {
-    history.drop_oldest(sum().count_expired(history, now));
-  }
-
-  void adopt(State& history, const SlidingLog& old, Duration now) const noexcept {
-    old.tidy(history, now);
-    if (window() >= old.window()) return;
-    history.raise_stamps_to(
-        detail::earliest_open_start(window(), detail::SlidingSum::judged_at(history, now)));
-  }
-
-  [[nodiscard]] State abridge(const State& history, Duration now, Cost room) const {
-    return sum().abridge(history, now, room);
-  }
-
   constexpr void prepare(State& history) const {
     if (options_.preallocate) history.reserve(static_cast<std::size_t>(capacity()));
   }
@@ -143,23 +107,21 @@ class SlidingLog {
     history = {};
   }
 
-  static std::size_t heap_bytes(const State& history) noexcept { return history.heap_bytes(); }
-
   /// The entries that count at `now`, oldest first.
   template <std::same_as<State> H>  // a template, so that only its callers compile the vector
   [[nodiscard]] std::vector<Entry> entries(const H& history, Duration now) const {
     std::vector<Entry> result;
-    for (std::size_t index = sum().count_expired(history, now); index < history.size(); ++index) {
-      if (history.cost(index) != 0) result.push_back({history.stamp(index), history.cost(index)});
-    }
+    for_each_charge(history, now, [&](Duration time, Cost cost) {
+      result.push_back({time, cost});
+    });
     return result;
   }
 
-  friend constexpr bool operator==(const SlidingLog&, const SlidingLog&) noexcept = default;
+  friend constexpr bool operator==(const SlidingLog& a, const SlidingLog& b) noexcept {
+    return a.rate() == b.rate() && a.options_ == b.options_;
+  }
 
  private:
-  [[nodiscard]] constexpr detail::SlidingSum sum() const noexcept { return {capacity(), window()}; }
-
   template <detail::HistoryLike H>
   SLUICE_INLINE void record(H& history, Duration now, Cost cost) const {
     history.append(detail::SlidingSum::judged_at(history, now), cost);
@@ -173,7 +135,6 @@ class SlidingLog {
     }
   }
 
-  Rate rate_;
   Options options_{};
 };
 

@@ -114,6 +114,10 @@ class TokenBucket {
                     detail::rescale(lack, old_token, detail::as_unsigned(window()), old_token - 1);
   }
 
+  constexpr void move_back(State& state, Duration from, Duration to) const noexcept {
+    state.full_at = refilled_by(to) + depth(state, from);
+  }
+
   friend constexpr bool operator==(const TokenBucket&, const TokenBucket&) noexcept = default;
 
  private:

@@ -113,6 +113,15 @@ class WeightedWindow {
     state.current = std::min(state.current + rest, detail::max_usage);
   }
 
+  constexpr void move_back(State& state, Duration from, Duration to) const noexcept {
+    if (!is_aligned_to_clock()) {
+      state.start = detail::moved_back(state.start, from, to);
+    } else if (state.start > to) {
+      state = turned(state, from);
+      state.start = detail::window_start(options_, window(), to);
+    }
+  }
+
   /// On other windows the previous count is rescaled, so no permit can tell its share of it.
   [[nodiscard]] constexpr Cost intact(const State& state,
                                       const WeightedWindow& old) const noexcept {

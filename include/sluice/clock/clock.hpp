@@ -91,6 +91,17 @@ concept NeverThrowingClock = requires(Unwrapped<C>& clock) {
 template <class C>
 inline constexpr bool counts_from_boot = std::same_as<C, std::chrono::steady_clock>;
 
+/// Whether a store has to watch for this clock being set back. `C` may be a reference.
+template <class C>
+inline constexpr bool can_step_back = !counts_from_boot<std::remove_const_t<Unwrapped<C>>>;
+
+/// For a clock that keeps a reading for some time, which must not pass for a step back.
+template <class C>
+Duration read_clock_afresh(C& clock) {
+  if constexpr (requires { clock.forget_reading(); }) clock.forget_reading();
+  return read_clock(clock);
+}
+
 /// Whether a clock is known to bear being read by several threads at once. A locked `RateLimiter`
 /// reads any other only under its lock.
 template <class C>

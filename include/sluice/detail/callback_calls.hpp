@@ -27,6 +27,18 @@ void try_reserve_then(L& limiter, Done done, const Arguments&... arguments) {
   }
 }
 
+/// For a limiter with no `peek` at all, the decision is an empty one.
+template <class L, class Done, class... Arguments>
+void peek_then(L& limiter, Done done, const Arguments&... arguments) {
+  if constexpr (requires { limiter.peek_async(arguments..., std::move(done)); }) {
+    limiter.peek_async(arguments..., std::move(done));
+  } else if constexpr (requires { limiter.peek(arguments...); }) {
+    done(limiter.peek(arguments...));
+  } else {
+    done(Decision{});
+  }
+}
+
 /// Lets a callback for a permit take a bare decision, as a permit with nothing to settle.
 template <class Amount, class Done>
 auto taking_decision(Done done) {

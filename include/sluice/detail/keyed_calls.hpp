@@ -38,6 +38,7 @@ class KeyedCalls : public LimiterCalls<S, A, KeyView> {
   using CallsWithoutRule::try_acquire_up_to;
   using CallsWithoutRule::try_reserve;
   using CallsWithoutRule::used;
+  using CallsWithoutRule::used_each;
 
   [[nodiscard]] bool allow(KeyView key, const A& rule) requires takes_rules {
     return allow_n(key, 1, rule);
@@ -89,6 +90,11 @@ class KeyedCalls : public LimiterCalls<S, A, KeyView> {
   [[nodiscard]] std::array<Decision, limit_count<A>> peek_each(
       KeyView key, const A& rule) const requires takes_rules {
     return this->store_.run(PeekEach<limit_count<A>>{}, &rule, key);
+  }
+
+  [[nodiscard]] std::array<Cost, limit_count<A>> used_each(
+      KeyView key, const A& rule) const requires takes_rules {
+    return this->store_.run(UsedEach<limit_count<A>>{}, &rule, key);
   }
 
   [[nodiscard]] Cost remaining(KeyView key, const A& rule) const requires takes_rules {

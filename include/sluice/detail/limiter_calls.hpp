@@ -57,7 +57,7 @@ class LimiterCalls {
   }
 
   /// As `allow` and `allow_n`, at the caller's own time. No clock is read. A time before an earlier
-  /// call's is taken as a clock that has stepped back.
+  /// call's grants nothing extra, and never moves the usage back.
   template <class D>
   [[nodiscard]] SLUICE_INLINE bool allow_at(KeyView... key,
                                             TimeOnClock<D> time) noexcept(never_throws) {
@@ -124,8 +124,14 @@ class LimiterCalls {
     return store_.run(PeekEach<limit_count<A>>{}, nullptr, key...);
   }
 
+  /// What counts under each limit of an `AllOf`, during a block too.
+  [[nodiscard]] std::array<Cost, limit_count<A>> used_each(KeyView... key) const
+      noexcept(never_throws) {
+    return store_.run(UsedEach<limit_count<A>>{}, nullptr, key...);
+  }
+
   /// The largest cost that would be admitted now. Under `AllOf` this and `used` speak of one cost
-  /// for all limits; where their units differ, use `peek_each`.
+  /// for all limits; where their units differ, use `peek_each` and `used_each`.
   [[nodiscard]] Cost remaining(KeyView... key) const noexcept(never_throws) {
     return store_.run(read_remaining, nullptr, key...).remaining;
   }

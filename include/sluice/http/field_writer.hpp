@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <sluice/algorithm/algorithm.hpp>
-#include <sluice/algorithm/ring_window.hpp>
+#include <sluice/algorithm/sliding_window.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/http/detail/more_quota.hpp>
 #include <sluice/http/detail/wording.hpp>
@@ -34,7 +34,7 @@ class FieldWriter {
   /// stands for its rate.
   template <std::invocable<std::string_view, const std::string&> Set>
   void write(const Decision& decision, Set set) const {
-    const RingWindow* no_rule = nullptr;
+    const SlidingWindow* no_rule = nullptr;
     wording_.write_fields(decision, no_rule, decision.reset_after, set);
   }
 

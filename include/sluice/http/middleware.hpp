@@ -19,6 +19,7 @@
 #include <sluice/detail/operation/needs.hpp>
 #include <sluice/http/client_identifier.hpp>
 #include <sluice/http/detail/client_resolver.hpp>
+#include <sluice/http/detail/count_names.hpp>
 #include <sluice/http/detail/forwarding_list.hpp>
 #include <sluice/http/detail/header_section.hpp>
 #include <sluice/http/detail/more_quota.hpp>
@@ -189,6 +190,7 @@ class Middleware {
     std::optional<A> rule_;     // the request's own, or the limiter's if the fields need it
     Duration until_more_{};
     Amount cost_{};
+    std::size_t key_size_ = 0;  // of the client's key, with which the name of its count begins
     Decision decision_;
     Permit<Amount> permit_;
   };
@@ -198,7 +200,8 @@ class Middleware {
         options_{std::move(options)},
         clients_{options_.trusted_proxies, options_.ipv6_prefix, options_.client_field},
         wording_{options_.policy_names,
-                 always_has_rule ? std::optional{limit_count<A>} : std::nullopt, options_.fields} {
+                 always_has_rule ? std::optional{limit_count<A>} : std::nullopt, options_.fields},
+        count_names_{options_.rule ? std::optional<A>{limiter.rule()} : std::nullopt} {
     if (options_.rule && !takes_rules) detail::refuse("this limiter takes no rule from a request");
     if (refunds() && !detail::HasPermits<L>) {
       detail::refuse("this limiter has no permits to refund");
@@ -308,7 +311,8 @@ class Middleware {
     return options_.skip(request, *address);
   }
 
-  /// Finds the request's key, rule and cost. False if it has no limit.
+  /// Finds the request's rule and cost, and in `key` the name of its count. False if it has no
+  /// limit.
   template <class Header>
   bool read_request(const Request& request, const Header& header, Admission& admission,
                     std::string& key) const {
@@ -321,8 +325,17 @@ class Middleware {
     }
     clients_.append_key(key, client);
     if (options_.key) key.assign(std::string_view{options_.key(request, key)});
+    admission.key_size_ = key.size();
+    if (admission.rule_) count_names_.complete(key, *admission.rule_);
     admission.cost_ = cost_of(request);
     return true;
+  }
+
+  /// A block on the client's key holds for all of its counts, so those with other names look at it.
+  [[nodiscard]] bool must_look_for_block(const Admission& admission,
+                                         const std::string& key) const noexcept {
+    return key.size() != admission.key_size_ && count_names_.knows_limiter_rule() &&
+           detail::sign_of(admission.cost_) > 0;
   }
 
   /// Calls `call` with the request's own rule, or with nothing if it has none.
@@ -336,6 +349,12 @@ class Middleware {
 
   /// The permit is open only if an option may refund it.
   Permit<Amount> charge(const Admission& admission, const std::string& key) const {
+    if constexpr (requires { limiter_->peek(key, 1); }) {
+      if (must_look_for_block(admission, key)) {
+        const Decision client = limiter_->peek(key.substr(0, admission.key_size_), 1);
+        if (client.reason == Reason::blocked) return {client, nullptr};
+      }
+    }
     return with_own_rule(admission, [&](const auto&... rule) {
       return this->charge_under(key, admission.cost_, rule...);
     });
@@ -350,8 +369,20 @@ class Middleware {
     return {limiter_->try_acquire(key, cost, rule...), nullptr};
   }
 
+  /// `admission` and `key` live until `done` has run.
   template <class Done>
   void charge_then(const Admission& admission, const std::string& key, const Done& done) const {
+    if (!must_look_for_block(admission, key)) return charge_count_then(admission, key, done);
+    const auto go_on = [this, &admission, &key, done](const Decision& client) {
+      if (client.reason == Reason::blocked) return done(Permit<Amount>{client, nullptr});
+      charge_count_then(admission, key, done);
+    };
+    detail::peek_then(*limiter_, go_on, key.substr(0, admission.key_size_), Cost{1});
+  }
+
+  template <class Done>
+  void charge_count_then(const Admission& admission, const std::string& key,
+                         const Done& done) const {
     const Amount& cost = admission.cost_;
     with_own_rule(admission, [&]<class... Rule>(const Rule&... rule) {
       if constexpr (detail::HasPermits<L, Rule...>) {
@@ -367,7 +398,9 @@ class Middleware {
     admission.decision_ = permit.decision();
     admission.permit_ = std::move(permit);
     with_own_rule(admission, [&](const auto&... rule) { prepare_fields(admission, key, rule...); });
-    if (options_.on_decision) options_.on_decision(request, key, admission.decision_);
+    if (options_.on_decision)
+      options_.on_decision(request, std::string_view{key}.substr(0, admission.key_size_),
+                           admission.decision_);
     admission.is_enforced_ = !options_.shadow;
   }
 
@@ -401,6 +434,7 @@ class Middleware {
   Options options_;
   detail::ClientResolver clients_;
   detail::Wording wording_;
+  detail::CountNames<A> count_names_;
 };
 
 }  // namespace sluice::http

@@ -42,8 +42,8 @@ struct Options {
   detail::SkipFunction<Request> skip = nullptr;
   /// By default the client's address, which it is given.
   std::function<std::string(const Request&, std::string_view address)> key = nullptr;
-  /// This request's rule. With none it has no limit, and passes as if skipped. A key has one
-  /// count whatever its rule, so routes with different rules need different keys.
+  /// This request's rule. With none it has no limit, and passes as if skipped. A key has a
+  /// count for each window, so its usage carries over only between rules with the same one.
   std::function<std::optional<A>(const Request&)> rule = nullptr;
   /// By default 1.
   std::function<CostOf<A>(const Request&)> cost = nullptr;

@@ -38,7 +38,7 @@ struct PolicyLimit {
   /// The attributes that make the key. With none, all requests share one count.
   std::vector<std::string> per{};
 
-  /// A `Rate`, for the ring, or any built-in algorithm.
+  /// A `Rate`, for the sliding window, or any built-in algorithm.
   std::optional<AnyAlgorithm> rate{};
   /// The most requests at once, in this process.
   std::optional<Cost> in_flight{};
@@ -55,9 +55,9 @@ struct PolicyLimit {
   AnyDuration block_for{};
 
   /// By default that of the store's limiter. These three are as in `KeyedLimiterOptions`, and do
-  /// not apply to Redis.
+  /// not apply to Redis. In a file, and for `in_flight`, `spread` denies.
   std::optional<std::size_t> max_keys{};
-  WhenFull when_full = WhenFull::deny;
+  WhenFull when_full = WhenFull::spread;
   AnyDuration keep_idle = std::chrono::minutes{1};
   /// These two are as in `RedisLimiterOptions`, and apply only to Redis.
   WhenUnavailable when_unavailable = WhenUnavailable::admit;

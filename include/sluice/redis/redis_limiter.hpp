@@ -11,6 +11,7 @@
 
 #include <sluice/algorithm/algorithm.hpp>
 #include <sluice/algorithm/ring_window.hpp>
+#include <sluice/algorithm/sliding_window.hpp>
 #include <sluice/costs.hpp>
 #include <sluice/decision.hpp>
 #include <sluice/detail/base/refuse.hpp>
@@ -63,7 +64,7 @@ concept KeyRange = std::ranges::forward_range<const T> &&
 /// The `_async` calls never wait for Redis. Their callback runs exactly once, on a thread of the
 /// client or inside the call, and must neither block nor throw. The destructor waits for the
 /// callbacks that are due, so none of them may destroy the limiter.
-template <LimitAlgorithm A = RingWindow, class Client = RedisClient>
+template <LimitAlgorithm A = SlidingWindow, class Client = RedisClient>
 class RedisLimiter : public detail::RedisLimiterBase<A, Client>::type {
  public:
   using Key = std::string;
@@ -103,6 +104,15 @@ class RedisLimiter : public detail::RedisLimiterBase<A, Client>::type {
                          std::function<void(PermitFor<N>)> done) requires
       AsyncScriptRunner<Client> {
     reserve_async(detail::to_amount(cost), &rule, key, std::move(done));
+  }
+
+  /// `peek`, with a callback.
+  template <CostFor<A> N = CostOf<A>>
+  void peek_async(KeyView key, N cost,
+                  std::function<void(Decision)> done) requires AsyncScriptRunner<Client> {
+    if (!done) detail::refuse("the callback is empty");
+    this->store_.run_async(detail::Peek<detail::AmountOf<N>>{detail::to_amount(cost)}, nullptr, key,
+                           std::move(done));
   }
 
   /// `block_for`, with a callback.
@@ -190,7 +200,7 @@ class RedisLimiter : public detail::RedisLimiterBase<A, Client>::type {
 };
 
 template <class Client>
-RedisLimiter(Client, Rate, const RedisLimiterOptions<RingWindow>& = {})
-    -> RedisLimiter<RingWindow, Client>;
+RedisLimiter(Client, Rate, const RedisLimiterOptions<SlidingWindow>& = {})
+    -> RedisLimiter<SlidingWindow, Client>;
 
 }  // namespace sluice

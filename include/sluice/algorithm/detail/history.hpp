@@ -16,8 +16,8 @@
 
 namespace sluice::detail {
 
-/// The entries of the log and of the ring: costs with their stamps, oldest first. Entries that have
-/// expired stay until their room is needed. The log has `History`, the ring `RingEntries`, and
+/// Costs with their stamps, oldest first. Entries that have expired stay until their room is
+/// needed. The log has `History`, the sliding window `ShortHistory`, the ring `RingEntries`, and
 /// `Atomic` has its own.
 template <class H>
 concept HistoryLike = requires(H& history, std::size_t count, Duration stamp, Cost cost) {

@@ -32,8 +32,8 @@ SLUICE_INLINE std::size_t count_leading(std::size_t size, Predicate holds) noexc
   return high;
 }
 
-/// The arithmetic of the log and of the ring: an entry counts for `lifetime` from its stamp, and
-/// what counts stays within `limit`. The two differ only in how they stamp an admission.
+/// The arithmetic of the log, the sliding window and the ring: an entry counts for `lifetime` from
+/// its stamp, and what counts stays within `limit`. They differ only in how they record a charge.
 struct SlidingSum {
   Cost limit;
   Duration lifetime;
@@ -90,8 +90,9 @@ struct SlidingSum {
   }
 
   /// At most two entries, whose sum falls to `room`, and to 0, when that of `history` does.
-  [[nodiscard]] History abridge(const History& history, Duration now, Cost room) const {
-    History result;
+  template <HistoryLike H>
+  [[nodiscard]] H abridge(const H& history, Duration now, Cost room) const {
+    H result;
     Cost left = used(history, now);
     if (left > room) {
       const std::size_t index = entry_that_frees(history, history.total() - room);
@@ -101,6 +102,15 @@ struct SlidingSum {
     }
     if (left > 0) result.append(history.newest_stamp(), left);
     return result;
+  }
+
+  /// Calls `visit(stamp, cost)` for each entry that counts at `now`, oldest first.
+  template <HistoryLike H, class Visit>
+  void for_each_entry(const H& history, Duration now, Visit visit) const {
+    for (std::size_t index = count_expired(history, now); index < history.size(); ++index) {
+      const Cost cost = history.cost_of_oldest(index + 1) - history.cost_of_oldest(index);
+      if (cost != 0) visit(history.stamp(index), cost);
+    }
   }
 
  private:

@@ -77,6 +77,22 @@ State abridge(const A& algorithm, const State& state, Duration now, Cost room) {
   }
 }
 
+template <class A, class State>
+constexpr void move_back(const A& algorithm, State& state, Duration from, Duration to) {
+  if constexpr (requires { algorithm.move_back(state, from, to); }) {
+    algorithm.move_back(state, from, to);
+  }
+}
+
+template <class A, class State>
+constexpr Duration newest_time(const A& algorithm, const State& state) {
+  if constexpr (requires { algorithm.newest_time(state); }) {
+    return algorithm.newest_time(state);
+  } else {
+    return Duration::max();
+  }
+}
+
 /// Frees a state's spare memory, by replacing it with a copy.
 template <class A>
 void shrink_state(typename A::State& state) {

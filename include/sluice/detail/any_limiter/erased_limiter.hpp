@@ -31,7 +31,9 @@ class ErasedLimiter {
   virtual bool charge(KeyView key, const CostArgument& cost, RuleArgument rule) = 0;
   virtual bool block_for(KeyView key, Duration length) = 0;
   virtual Decision peek(KeyView key, const CostArgument& cost, RuleArgument rule) = 0;
+  virtual void peek_async(KeyView key, const CostArgument& cost, const CallbackArgument& done) = 0;
   virtual std::vector<Decision> peek_each(KeyView key, RuleArgument rule) = 0;
+  virtual std::vector<Cost> used_each(KeyView key, RuleArgument rule) = 0;
   virtual Cost remaining(KeyView key, RuleArgument rule) = 0;
   virtual Cost used(KeyView key, RuleArgument rule) = 0;
   virtual bool reset(KeyView key) = 0;

@@ -143,6 +143,12 @@ class LimiterAdapter final : public ErasedLimiter {
     });
   }
 
+  void peek_async(KeyView key, const CostArgument& cost, const CallbackArgument& done) override {
+    cost.visit<A>([&](const auto& amount) {
+      peek_then(*limiter_, done.taking<Decision>(), Key{key}, amount);
+    });
+  }
+
   std::vector<Decision> peek_each(KeyView key, RuleArgument rule) override {
     return call(key, rule, [&](L& limiter, const auto&... given) -> std::vector<Decision> {
       if constexpr (requires { limiter.peek_each(given...); }) {
@@ -151,6 +157,17 @@ class LimiterAdapter final : public ErasedLimiter {
       }
       if (Several<A>) refuse_call("peek_each", rule);
       return {peek(key, 0, rule)};
+    });
+  }
+
+  std::vector<Cost> used_each(KeyView key, RuleArgument rule) override {
+    return call(key, rule, [&](L& limiter, const auto&... given) -> std::vector<Cost> {
+      if constexpr (requires { limiter.used_each(given...); }) {
+        const auto each = limiter.used_each(given...);
+        return {each.begin(), each.end()};
+      }
+      if (Several<A>) refuse_call("used_each", rule);
+      return {used(key, rule)};
     });
   }
 

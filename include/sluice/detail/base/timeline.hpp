@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 
 #include <sluice/detail/base/quantities.hpp>
@@ -30,6 +31,19 @@ constexpr Duration time_left(Duration start, Duration length, Duration now) noex
 /// The earliest start of a span of `length` that has not ended by `now`.
 constexpr Duration earliest_open_start(Duration length, Duration now) noexcept {
   return saturating_subtract(now, length - Duration{1});
+}
+
+/// Whether the clock was set back since it read `latest`. Smaller differences come from threads
+/// that race, and are no reason to change a state.
+constexpr bool is_set_back(Duration latest, Duration reading) noexcept {
+  return has_ended(reading, std::chrono::seconds{1} + Duration{1}, latest);
+}
+
+/// Where `time` lies once the clock has been set back from `from` to `to`.
+constexpr Duration moved_back(Duration time, Duration from, Duration to) noexcept {
+  const std::uint64_t step = elapsed(to, from);
+  if (step >= elapsed(Duration::min(), time)) return Duration::min();
+  return Duration{static_cast<Cost>(as_unsigned(time) - step)};
 }
 
 /// How far `time` lies into its span [k * period, (k + 1) * period), before the epoch too.

@@ -11,6 +11,7 @@
 #include <sluice/costs.hpp>
 #include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/base/timeline.hpp>
 #include <sluice/detail/operation/permit_ledger.hpp>
 #include <sluice/units.hpp>
 
@@ -46,6 +47,12 @@ struct ExtendedState {
   Duration earliest_time = Duration::min();
   /// Null until the first permit.
   std::unique_ptr<Ledgers> ledgers{};
+
+  void move_back(Duration from, Duration to) noexcept {
+    for (Duration* time : {&blocked_until, &latest_time, &earliest_time}) {
+      if (*time != never) *time = moved_back(*time, from, to);
+    }
+  }
 
   [[nodiscard]] bool has_permits() const noexcept {
     const auto is_empty = [](const PermitLedger& ledger) { return ledger.empty(); };

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <tuple>
 
 #include <sluice/algorithm/detail/each_limit.hpp>
 #include <sluice/algorithm/detail/state_hooks.hpp>
@@ -98,6 +99,32 @@ struct PeekEach {
   }
 };
 
+/// What counts under each limit.
+template <std::size_t count>
+struct UsedEach {
+  using Outcome = std::array<Cost, count>;
+  static constexpr OperationKind kind = OperationKind::read;
+  static constexpr Cost amount = 0;
+
+  template <class A, class State>
+  static constexpr Outcome run(const Account<A, State>& account) {
+    Outcome used{};
+    for_each_limit(account.rule, account.state,
+                   [&](const auto& limit, const auto& part, std::size_t index) {
+                     used[index] = limit.used(part, account.now);
+                   });
+    return used;
+  }
+
+  static Outcome outcome(const Summary<count>& summary) { return summary.used_each; }
+};
+
+/// The same as an amount.
+template <class A>
+CostOf<A> used_under_each(const Account<A>& account) {
+  return std::make_from_tuple<CostOf<A>>(UsedEach<limit_count<A>>::run(account));
+}
+
 /// What counts and what is left, as a call of this amount would find them. The amount matters
 /// because a store's fallback answers for a cost of 1 where it would not for a cost of 0.
 struct ReadUsage {
@@ -151,10 +178,24 @@ struct AdmitAt : Admit<Amount> {
   Duration time;
 };
 
+template <class Operation>
+concept HasOwnTime = requires(const Operation& operation) {
+  operation.time;
+};
+
+/// Whether an operation has left the clock's reading in a state, so that a much earlier one shows
+/// that the clock was set back. A caller's own time says nothing of the clock.
+template <class Operation>
+constexpr bool leaves_reading(bool is_charged) noexcept {
+  using enum OperationKind;
+  return !HasOwnTime<Operation> &&
+         (is_charged || Operation::kind == block || Operation::kind == settle);
+}
+
 /// The time at which a store runs an operation. The clock is read only if the caller gave none.
 template <class Operation, class C>
 SLUICE_INLINE Duration time_of(const Operation& operation, C& clock) {
-  if constexpr (requires { operation.time; }) {
+  if constexpr (HasOwnTime<Operation>) {
     return operation.time;
   } else {
     return read_clock(clock);

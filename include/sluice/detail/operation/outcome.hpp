@@ -133,6 +133,7 @@ struct Summary {
   std::array<Decision, count> limits{};
   Delay delay{};
   Cost used = 0;
+  std::array<Cost, count> used_each{};
   Cost granted = 0;
   Receipt<count> receipt{};
   Change change = Change::lost;

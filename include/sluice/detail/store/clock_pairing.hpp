@@ -60,7 +60,7 @@ struct OtherClock {
                                               TimeSource<std::decay_t<Other>>) {
     static_assert(std::is_convertible_v<Other, C>,
                   "sluice: this limiter's type names another clock, SteadyClock by default. Name "
-                  "yours, as in RateLimiter<RingWindow, ManualClock>.");
+                  "yours, as in RateLimiter<SlidingWindow, ManualClock>.");
   }
 
   template <ReturnsDuration Other>

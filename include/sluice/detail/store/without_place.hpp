@@ -31,7 +31,9 @@ typename Operation::Outcome run_without_place(Operation operation, const A& rule
   typename Operation::Outcome outcome =
       is_shared
           ? run_on_overflow(operation)
-          : uncounted_outcome(operation, rule, when_full == WhenFull::deny ? wait : Duration{});
+          : uncounted_outcome(
+                operation, rule,
+                when_full == WhenFull::deny || when_full == WhenFull::spread ? wait : Duration{});
   if constexpr (Operation::kind == OperationKind::reserve) {
     outcome.receipt.is_from_fallback = is_shared;
   }

@@ -11,6 +11,7 @@
 #include <sluice/algorithm/fixed_window.hpp>
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/algorithm/sliding_log.hpp>
+#include <sluice/algorithm/sliding_window.hpp>
 #include <sluice/algorithm/token_bucket.hpp>
 #include <sluice/algorithm/weighted_window.hpp>
 #include <sluice/costs.hpp>
@@ -25,7 +26,8 @@ namespace sluice::detail {
 
 /// The algorithms whose rate is a decision's `limit` and `window`. A bucket's is not.
 template <class A>
-concept WindowAlgorithm = std::same_as<A, FixedWindow> || std::same_as<A, SlidingLog> ||
+concept WindowAlgorithm =
+    std::same_as<A, FixedWindow> || std::same_as<A, SlidingLog> || std::same_as<A, SlidingWindow> ||
     std::same_as<A, RingWindow> || std::same_as<A, WeightedWindow>;
 
 /// Whether a decision is that of the limit at `index`. Another rule may have made it: an overflow

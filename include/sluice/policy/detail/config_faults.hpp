@@ -274,7 +274,9 @@ class ConfigChecker {
     require(!limit.deny || !limit.max_keys, "max_keys",
             "deny = true counts no keys: remove max_keys");
     require(
-        limit.rate || limit.max_keys || limit.when_full == WhenFull::deny, "when_full",
+        limit.rate || limit.max_keys || limit.when_full == WhenFull::spread ||
+            limit.when_full == WhenFull::deny,
+        "when_full",
         "without a rate or max_keys no table is ever full: write max_keys, or remove when_full");
     require(limit.keep_idle.get() >= Duration{} && limit.keep_idle.get() <= Rate::max_window,
             "keep_idle", R"(keep_idle is out of range: write a length such as "5min")");
@@ -289,7 +291,7 @@ class ConfigChecker {
     if (store == StoreKind::file) {
       require(rule.name() != "sliding_log" || rule.capacity() <= largest_log_in_file, "rate",
               "a file holds a sliding_log of at most 1000: write a lower rate, or "
-              R"(algorithm = "ring_window_strict")");
+              R"(algorithm = "sliding_window")");
       require(limit.max_keys.value_or(1) <= most_keys_in_file, "max_keys",
               "a file cannot hold so many keys: write at most 100000000");
     } else if (store == StoreKind::redis) {

@@ -43,7 +43,7 @@ class FilePolicyStore final : public PolicyStore {
     }
     const Limiter::Options options{
         .max_keys = has_keys ? limit.max_keys.value_or(Limiter::Options{}.max_keys) : 1,
-        .when_full = limit.when_full,
+        .when_full = limit.when_full == WhenFull::spread ? WhenFull::deny : limit.when_full,
         .keep_idle = limit.keep_idle,
         .max_permits = max_permits_of(limit)};
     const std::string name = stored_name(limit.name) + (has_keys ? ".sluice" : ".global.sluice");

@@ -52,7 +52,7 @@ class InFlightLimit {
     const WhenFull choice = applied.limit->when_full;
     Decision& decision = applied.decision;
     decision = limiter.peek(choice == WhenFull::share ? overflow_key_ : applied.key, applied.cost);
-    if (decision && choice == WhenFull::deny) {
+    if (decision && (choice == WhenFull::deny || choice == WhenFull::spread)) {
       decision.allowed = false;
       decision.retry_after = std::chrono::seconds{1};
     }

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <sluice/detail/store/mapped/key_digest.hpp>
+#include <sluice/detail/base/key_digest.hpp>
 #include <sluice/policy/detail/attribute_names.hpp>
 #include <sluice/policy/detail/request_values.hpp>
 
@@ -20,13 +19,9 @@ inline constexpr std::string_view hex_digits = "0123456789abcdef";
 /// Keeps a long key's start, for people, and a digest of the whole. That is one byte longer than
 /// any plain key, so it equals none. Every process must agree on it, so the digest has no secret.
 inline void shorten_key(std::string& key) {
-  std::string result = key.substr(0, longest_plain_key / 2).append("#");
-  for (const std::uint64_t word : SipHash::of({}, key)) {
-    for (int shift = 60; shift >= 0; shift -= 4) {
-      result.push_back(hex_digits[word >> shift & 15]);
-    }
-  }
-  key.swap(result);
+  const DigestText digest = to_hex(SipHash::of({}, key));
+  key.resize(longest_plain_key / 2);
+  key.append("#").append(digest.data(), digest.size());
 }
 
 /// The values of `per`, joined by `|`. One that is missing counts as empty.

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include <sluice/algorithm/any_algorithm.hpp>
-#include <sluice/algorithm/ring_window.hpp>
+#include <sluice/algorithm/sliding_window.hpp>
 #include <sluice/policy/applied_limit.hpp>
 #include <sluice/policy/config.hpp>
 #include <sluice/policy/detail/charge_in_turn.hpp>
@@ -27,12 +27,13 @@ class MemoryPolicyStore final : public PolicyStore {
 
   std::shared_ptr<RateTable> open(const PolicyLimit& limit, const FormerRate* former) override {
     if (former != nullptr && have_same_table_options(limit, former->limit) &&
-        is_ring(limit) == is_ring(former->limit) &&
+        has_default_algorithm(limit) == has_default_algorithm(former->limit) &&
         is_on_wall_clock(limit) == is_on_wall_clock(former->limit)) {
       return former->table;
     }
     const PolicyClock clock{now_, is_on_wall_clock(limit)};
-    if (is_ring(limit)) return std::make_shared<MemoryTableOf<RingWindow>>(limit, clock);
+    if (has_default_algorithm(limit))
+      return std::make_shared<MemoryTableOf<SlidingWindow>>(limit, clock);
     return std::make_shared<MemoryTableOf<AnyAlgorithm>>(limit, clock);
   }
 
@@ -64,7 +65,9 @@ class MemoryPolicyStore final : public PolicyStore {
     return static_cast<MemoryTable&>(table);
   }
 
-  static bool is_ring(const PolicyLimit& limit) { return ring_in(*limit.rate) != nullptr; }
+  static bool has_default_algorithm(const PolicyLimit& limit) {
+    return sliding_window_in(*limit.rate) != nullptr;
+  }
 
   static bool is_on_wall_clock(const PolicyLimit& limit) {
     return limit.rate->needs_wall_clock() || limit.rate->is_aligned_to_clock();

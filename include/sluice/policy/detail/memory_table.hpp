@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include <sluice/algorithm/any_algorithm.hpp>
-#include <sluice/algorithm/ring_window.hpp>
+#include <sluice/algorithm/sliding_window.hpp>
 #include <sluice/keyed_limiter.hpp>
 #include <sluice/policy/config.hpp>
 #include <sluice/policy/detail/local_table.hpp>
@@ -34,9 +34,9 @@ class MemoryTable : public LocalTable {
 };
 
 /// Null for another algorithm.
-inline const RingWindow* ring_in(const AnyAlgorithm& rule) {
-  return rule.visit([]<class A>([[maybe_unused]] const A& chosen) -> const RingWindow* {
-    if constexpr (std::same_as<A, RingWindow>) {
+inline const SlidingWindow* sliding_window_in(const AnyAlgorithm& rule) {
+  return rule.visit([]<class A>([[maybe_unused]] const A& chosen) -> const SlidingWindow* {
+    if constexpr (std::same_as<A, SlidingWindow>) {
       return &chosen;
     } else {
       return nullptr;
@@ -44,7 +44,7 @@ inline const RingWindow* ring_in(const AnyAlgorithm& rule) {
   });
 }
 
-/// `A` is `AnyAlgorithm`, or the default, `RingWindow`, which by its own type is faster and
+/// `A` is `AnyAlgorithm`, or the default, `SlidingWindow`, which by its own type is faster and
 /// smaller.
 template <class A>
 class MemoryTableOf final
@@ -82,8 +82,8 @@ class MemoryTableOf final
 
  private:
   static const A& typed(const AnyAlgorithm& rule) {
-    if constexpr (std::same_as<A, RingWindow>) {
-      return *ring_in(rule);
+    if constexpr (std::same_as<A, SlidingWindow>) {
+      return *sliding_window_in(rule);
     } else {
       return rule;
     }

@@ -50,6 +50,11 @@ class PolicyClock {
     return time_point{*reading};
   }
 
+  /// See `read_clock_afresh`.
+  static void forget_reading() noexcept {
+    if (Pause* pause = Pause::current()) pause->readings_ = {};
+  }
+
  private:
   [[nodiscard]] SLUICE_NOINLINE Duration read() const {
     if (given_) return given_();

@@ -14,6 +14,7 @@
 #include <sluice/decision.hpp>
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/operation/operations.hpp>
+#include <sluice/redis/detail/key_names.hpp>
 #include <sluice/redis/detail/wire.hpp>
 #include <sluice/redis/script_runner.hpp>
 #include <sluice/units.hpp>
@@ -116,7 +117,7 @@ struct ScriptRequest {
     }
     if constexpr (Operation::kind == OperationKind::settle) request.receipt = operation.receipt;
     if constexpr (Operation::kind == OperationKind::block) request.block = operation.length;
-    if constexpr (requires { operation.time; }) request.time = operation.time;
+    if constexpr (HasOwnTime<Operation>) request.time = operation.time;
     return request;
   }
 
@@ -132,8 +133,10 @@ struct ScriptRequest {
     wire::put(head, context.generation);
     const Duration length = std::min<Duration>(block, microseconds{wire::max_number});
     wire::put(head, std::chrono::ceil<microseconds>(length).count());
+    const std::string tag =
+        wire::is_long(key) ? wire::short_tag(context.prefix, key) : wire::whole_tag(key);
     for_each_rule(rule, [&](const auto& limit, std::size_t index) {
-      call.keys.push_back(wire::key_name(context.prefix, key, index));
+      call.keys.push_back(wire::key_name(context.prefix, tag, index));
       std::string& bytes = call.arguments.emplace_back();
       bytes.reserve(72);
       wire::put_rule(bytes, limit);
@@ -145,6 +148,9 @@ struct ScriptRequest {
       wire::put(bytes, ahead[index]);
       wire::put_boundaries(bytes, limit, now);
     });
+    for (std::size_t index = 0; wire::is_long(key) && index < count; ++index) {
+      call.arguments.push_back(wire::key_name(context.prefix, wire::whole_tag(key), index));
+    }
     return call;
   }
 
@@ -175,7 +181,8 @@ struct ScriptRequest {
     for_each_rule(rule, [&](const auto& limit, std::size_t index) {
       Decision& decision = summary.limits[index];
       const Duration wait = is_plain ? Duration{} : take_time();
-      const Cost room = limit.capacity() - wire::take(reply);
+      summary.used_each[index] = wire::take(reply);
+      const Cost room = limit.capacity() - summary.used_each[index];
       judge_cost(decision, costs[index], limit.capacity(), [&] { return wait; });
       decision.limit_index = static_cast<int>(index);
       decision.limit = limit.capacity();

@@ -14,7 +14,7 @@
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/units.hpp>
 
-// Names, numbers and rules as the script reads them. All of this is part of the stored format.
+// Numbers and rules as the script reads them. All of this is part of the stored format.
 namespace sluice::detail::wire {
 
 /// Costs and microseconds saturate here, so that the script's sums stay exact.
@@ -39,25 +39,6 @@ inline std::int64_t take(std::string_view& bytes) noexcept {
   return number >= 0 && number <= 0x1p53 ? static_cast<std::int64_t>(number) : 0;
 }
 
-/// `prefix:{key}`, and `prefix:{key}:1` and so on for further limits. The braces put those in one
-/// cluster slot, so the key's own are escaped, and it is never empty.
-inline std::string key_name(std::string_view prefix, std::string_view key, std::size_t limit) {
-  std::string name;
-  name.reserve(prefix.size() + key.size() + 8);
-  name.append(prefix).append(key.empty() ? ":{%" : ":{");
-  for (const char letter : key) {
-    switch (letter) {
-      case '%': name.append("%25"); break;
-      case '{': name.append("%7B"); break;
-      case '}': name.append("%7D"); break;
-      default: name.push_back(letter);
-    }
-  }
-  name.push_back('}');
-  if (limit > 0) name.append(":").append(std::to_string(limit));
-  return name;
-}
-
 inline std::int64_t whole_microseconds(std::string_view name, Duration length) {
   constexpr std::chrono::microseconds unit{1};
   if ((length % unit).count() != 0) {
@@ -77,6 +58,17 @@ void put_rule(std::string& bytes, const A& rule) {
   put(bytes, whole_microseconds("the window", rule.window()));
   put(bytes, options.count + whole_microseconds("the offset", options.offset));
   bytes.push_back(options.flag ? '\1' : '\0');
+}
+
+/// A sliding window is stored as a ring with a bucket for each microsecond, and a flag of its own.
+/// So the two count in the same keys, also while releases with either as their default overlap.
+inline void put_rule(std::string& bytes, const SlidingWindow& rule) {
+  const std::int64_t window = whole_microseconds("the window", rule.window());
+  bytes.push_back(static_cast<char>(RingWindow::Identity::stored_number));
+  put(bytes, rule.capacity());
+  put(bytes, window);
+  put(bytes, window);
+  bytes.push_back('\2');
 }
 
 inline void put_rule(std::string& bytes, const AnyAlgorithm& rule) {

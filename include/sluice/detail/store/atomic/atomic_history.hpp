@@ -8,6 +8,7 @@
 
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/algorithm/sliding_log.hpp>
+#include <sluice/algorithm/sliding_window.hpp>
 #include <sluice/detail/base/atomic_word.hpp>
 #include <sluice/detail/base/backoff.hpp>
 #include <sluice/detail/base/compiler.hpp>
@@ -16,7 +17,7 @@
 
 namespace sluice::detail {
 
-/// The lock-free state of the log and of the ring.
+/// The lock-free state of the log, the sliding window and the ring.
 ///
 ///     head:  newest stamp | its sequence number, the number of entries, their total cost
 ///     slot:  stamp        | sequence number, running total
@@ -52,7 +53,9 @@ class AtomicHistory {
     [[nodiscard]] std::size_t size() const noexcept {
       return static_cast<std::size_t>(low_bits(head_.high >> total_bits, size_bits));
     }
-    [[nodiscard]] bool is_full() const noexcept { return size() >= history_->max_entries_; }
+    [[nodiscard]] bool is_full() const noexcept {
+      return std::same_as<A, SlidingWindow> || size() >= history_->max_entries_;
+    }
     [[nodiscard]] Cost total() const noexcept {
       return static_cast<Cost>(low_bits(head_.high, total_bits));
     }
@@ -73,6 +76,11 @@ class AtomicHistory {
       return cost;
     }
 
+    /// There is an entry.
+    [[nodiscard]] SLUICE_INLINE Cost newest_cost() const noexcept {
+      return total() - cost_of_oldest(size() - 1);
+    }
+
     SLUICE_INLINE void drop_oldest(std::size_t count) noexcept {
       head_.high -= as_unsigned(cost_of_oldest(count)) + count * one_entry;
     }
@@ -86,6 +94,10 @@ class AtomicHistory {
     }
 
     void add_to_newest(Cost cost) noexcept { head_.high += as_unsigned(cost); }
+
+    void extend_newest(Duration stamp, Cost cost) noexcept {
+      head_ = {as_unsigned(stamp), head_.high + as_unsigned(cost)};
+    }
 
    private:
     friend class AtomicHistory;
@@ -180,7 +192,7 @@ class AtomicHistory {
     const Bits replaced{slot.load_low(), slot.load_high()};
     if (replaced == entry) return true;
     // With the head unchanged, `replaced` is older than `entry`: an earlier lap, or a smaller total
-    // of the same bucket. If this thread now stalls, the slot's sequence number fails its exchange.
+    // of the same entry. If this thread now stalls, the slot's sequence number fails its exchange.
     return still_stands(head) && slot.compare_exchange(replaced, entry);
   }
 

@@ -19,13 +19,15 @@
 #include <sluice/detail/operation/operations.hpp>
 #include <sluice/detail/store/atomic/atomic_history.hpp>
 #include <sluice/detail/store/atomic/atomic_state.hpp>
+#include <sluice/detail/store/atomic/unbroken_time.hpp>
 #include <sluice/detail/store/clock_pairing.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
 
 template <class A>
-concept KeepsHistory = std::same_as<A, SlidingLog> || std::same_as<A, RingWindow>;
+concept KeepsHistory =
+    std::same_as<A, SlidingLog> || std::same_as<A, SlidingWindow> || std::same_as<A, RingWindow>;
 
 template <class A, class Word>
 using AtomicStateOf =
@@ -38,8 +40,8 @@ constexpr bool runs_lock_free() noexcept {
   constexpr OperationKind kind = Operation::kind;
   static_assert(kind != reserve, "sluice: permits cannot be lock-free. Use SpinLock or Mutex.");
   static_assert(kind != charge || can_overdraw,
-                "sluice: charge cannot be lock-free on the log, the ring or AnyAlgorithm. Use "
-                "SpinLock or Mutex.");
+                "sluice: charge cannot be lock-free on the sliding window, the log, the ring or "
+                "AnyAlgorithm. Use SpinLock or Mutex.");
   return PlainOperation<Operation> || kind == block || (kind == charge && can_overdraw);
 }
 
@@ -80,7 +82,9 @@ class AtomicStore {
   }
 
   Change run(const Block& block, const A* /*own_rule*/) {
-    const Duration end = block.end(read_clock(clock_));
+    const Duration start = read_time(block).unbroken;
+    const Duration end = block.end(start);
+    time_.note_change(start);
     Duration seen = blocked_until_.load(std::memory_order_relaxed);
     while (seen < end &&
            !blocked_until_.compare_exchange_weak(seen, end, std::memory_order_relaxed)) {
@@ -114,20 +118,49 @@ class AtomicStore {
     return paired_with<C>(rule);
   }
 
+  /// Such a rule needs the clock's own time, so its state has to follow a step back.
+  [[nodiscard]] constexpr bool has_fixed_windows() const {
+    return is_aligned_to_clock(rule_) || needs_wall_clock(rule_);
+  }
+
+  template <class Operation>
+  SLUICE_INLINE TimeReading read_time(const Operation& operation) {
+    if constexpr (HasOwnTime<Operation>) {
+      return time_.at(operation.time);
+    } else {
+      return time_.read(clock_, [this](Duration from) { move_state_back(from); });
+    }
+  }
+
+  /// Several threads may do this for one step, since a window that has begun stays where it is. The
+  /// clock is read after the state, so a thread that stalls cannot take a later window for one
+  /// ahead.
+  SLUICE_NOINLINE void move_state_back([[maybe_unused]] Duration from) {
+    if constexpr (!KeepsHistory<A>) {
+      while (has_fixed_windows()) {
+        typename Shared::Draft draft = shared_.draft();
+        move_back(rule_, draft.state, from, read_clock(clock_));
+        if (shared_.commit(draft)) return;
+      }
+    }
+  }
+
   template <class Operation>
   SLUICE_INLINE typename Operation::Outcome run_on_drafts(const Operation& operation) {
     using Outcome = typename Operation::Outcome;
     Outcome outcome;
     bool may_read_clock_again = Operation::kind != OperationKind::read;
     for (Backoff backoff;;) {
-      const Duration now = time_of(operation, clock_);
+      const TimeReading time = read_time(operation);
+      const Duration now = can_step_back<C> && has_fixed_windows() ? time.reading : time.unbroken;
       typename Shared::Draft draft = shared_.draft();
-      const Delay delay{time_until(blocked_until_.load(std::memory_order_relaxed), now)};
+      const Delay delay{time_until(blocked_until_.load(std::memory_order_relaxed), time.unbroken)};
       Account<A, decltype(draft.state)> account{rule_, draft.state, now, delay};
       // Built in place, because copying a Decision that was just written stalls the processor.
       ::new (&outcome) Outcome{operation.run(account)};
       if (account.is_charged) {
         if (shared_.commit(draft)) [[likely]] {
+          if constexpr (!HasOwnTime<Operation>) time_.note_change(time.unbroken);
           fairness_.after_win(backoff);
           return outcome;
         }
@@ -146,6 +179,7 @@ class AtomicStore {
   // Relaxed: it guards no other data, and a call that starts after block_for has returned sees it.
   std::atomic<Duration> blocked_until_{Duration::min()};
   FairBackoff fairness_;
+  SLUICE_NO_UNIQUE_ADDRESS UnbrokenTime<can_step_back<C>> time_;
   Shared shared_;
 };
 

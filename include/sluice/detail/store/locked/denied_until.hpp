@@ -4,6 +4,7 @@
 
 #include <sluice/detail/base/backoff.hpp>
 #include <sluice/detail/base/compiler.hpp>
+#include <sluice/detail/base/timeline.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
@@ -22,24 +23,34 @@ struct AtomicTimeOf {
 ///
 /// Relaxed order serves. It guards no other memory, and a call that starts after a refund has
 /// returned sees that refund's store or a later one.
-template <class L>
+template <class L, bool can_step_back>
 class alignas(cache_line) DeniedUntil {
  public:
   template <class ReadClock>
   [[nodiscard]] SLUICE_INLINE bool denies(ReadClock read_clock) const {
     const Duration end = end_.load(std::memory_order_relaxed);
-    return end != Duration::min() && read_clock() < end;
+    if (end == Duration::min()) return false;
+    const Duration reading = read_clock();
+    // Only a caller that holds the lock can follow a clock that was set back.
+    return reading < end &&
+           !(can_step_back && is_set_back(latest_.load(std::memory_order_relaxed), reading));
   }
 
-  void set(Duration end) noexcept { end_.store(end, std::memory_order_relaxed); }
+  /// `latest` is what the clock read at the limit's last change.
+  void set(Duration end, Duration latest) noexcept {
+    latest_.store(latest, std::memory_order_relaxed);
+    end_.store(end, std::memory_order_relaxed);
+  }
 
   /// Every call reads this cache line, so it is written only if it changes.
   SLUICE_INLINE void clear() noexcept {
-    if (end_.load(std::memory_order_relaxed) != Duration::min()) set(Duration::min());
+    if (end_.load(std::memory_order_relaxed) == Duration::min()) return;
+    end_.store(Duration::min(), std::memory_order_relaxed);
   }
 
  private:
   typename AtomicTimeOf<L>::type end_{Duration::min()};
+  std::atomic<Duration> latest_{Duration::min()};
 };
 
 /// In its place where there is no lock to spare, or where the clock may only be read under it.

@@ -13,6 +13,7 @@
 #include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/base/scope_exit.hpp>
+#include <sluice/detail/base/timeline.hpp>
 #include <sluice/detail/operation/account.hpp>
 #include <sluice/detail/operation/operations.hpp>
 #include <sluice/detail/operation/rule_change.hpp>
@@ -45,10 +46,10 @@ class LockedStore {
       if (denied_until_.denies([&] { return time_of(operation, clock_); })) return Verdict::denied;
     }
     const std::lock_guard guard{lock_};
-    const Duration reading = time_of(operation, clock_);
+    const Duration reading = HasOwnTime<Operation> ? time_of(operation, clock_) : follow_clock();
     if constexpr (PlainOperation<Operation>) {
       if (reading > extended_matters_until_) [[likely]] {
-        return run_on({rule_, state_, reading}, operation);
+        return run_on({rule_, state_, reading}, operation, reading);
       }
     }
     return run_extended(operation, reading);
@@ -58,7 +59,9 @@ class LockedStore {
     const std::lock_guard guard{lock_};
     if (paired_with<C>(rule) == rule_) return;
     denied_until_.clear();
-    change_rule(rule_, rule, state_, extended_, read_clock(clock_));
+    const Duration reading = follow_clock();
+    change_rule(rule_, rule, state_, extended_, reading);
+    latest_reading_ = std::max(latest_reading_, reading);
     rule_ = rule;
     review_extended();
     prepare(rule_, state_);
@@ -93,9 +96,32 @@ class LockedStore {
   static constexpr bool remembers_denial =
       denies_without_lock&& std::derived_from<Operation, Admit<Cost>>;
 
+  /// Reads the clock, and moves the limit back if the clock was set back.
+  SLUICE_INLINE Duration follow_clock() {
+    const Duration reading = read_clock(clock_);
+    if (can_step_back<C> && is_set_back(latest_reading_, reading)) [[unlikely]] {
+      return follow_step();
+    }
+    return reading;
+  }
+
+  SLUICE_COLD Duration follow_step() {
+    const Duration reading = read_clock_afresh(clock_);
+    if (!is_set_back(latest_reading_, reading)) return reading;
+    denied_until_.clear();
+    move_back(rule_, state_, latest_reading_, reading);
+    extended_.move_back(latest_reading_, reading);
+    review_extended();
+    return latest_reading_ = reading;
+  }
+
   template <class Operation>
-  SLUICE_INLINE typename Operation::Outcome run_on(Account<A> account, const Operation& operation) {
+  SLUICE_INLINE typename Operation::Outcome run_on(Account<A> account, const Operation& operation,
+                                                   Duration reading) {
     typename Operation::Outcome outcome = operation.run(account);
+    if (can_step_back<C> && leaves_reading<Operation>(account.is_charged)) {
+      latest_reading_ = std::max(latest_reading_, reading);
+    }
     if (account.is_charged) {
       extended_.latest_time = std::max(extended_.latest_time, account.now);
       denied_until_.clear();
@@ -107,14 +133,15 @@ class LockedStore {
 
   template <class Operation>
   SLUICE_NOINLINE typename Operation::Outcome run_extended(Operation operation, Duration reading) {
-    if constexpr (Operation::kind == OperationKind::settle) denied_until_.clear();
+    if constexpr (leaves_reading<Operation>(false)) denied_until_.clear();
     const ScopeExit review{[&] { review_extended(); }};
-    return run_on(open_account(rule_, state_, extended_, reading, ++last_serial_), operation);
+    return run_on(open_account(rule_, state_, extended_, reading, ++last_serial_), operation,
+                  reading);
   }
 
   SLUICE_NOINLINE void remember_denial(Duration now, Duration block) {
     const Duration wait = std::max(rule_.wait(state_, now, 1), block);
-    if (wait.count() != 0) denied_until_.set(saturating_add(now, wait));
+    if (wait.count() != 0) denied_until_.set(saturating_add(now, wait), latest_reading_);
   }
 
   void review_extended() noexcept {
@@ -123,11 +150,14 @@ class LockedStore {
                                   : std::max(extended_.blocked_until, extended_.earliest_time);
   }
 
-  std::conditional_t<denies_without_lock, DeniedUntil<L>, NoDeniedUntil> denied_until_;
+  std::conditional_t<denies_without_lock, DeniedUntil<L, can_step_back<C>>, NoDeniedUntil>
+      denied_until_;
   L lock_{};
   typename A::State state_{};
   /// A later reading takes the fast path, so blocks and permits cost `allow()` one comparison.
   Duration extended_matters_until_ = Duration::min();
+  /// What the clock read at the last change.
+  Duration latest_reading_ = Duration::min();
   ExtendedState<A> extended_;
   A rule_;
   std::uint64_t last_serial_ = 0;

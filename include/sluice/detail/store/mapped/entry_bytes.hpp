@@ -116,6 +116,8 @@ class EntryReader {
     return value;
   }
 
+  [[nodiscard]] bool is_at_end() const noexcept { return rest_.empty(); }
+
   /// The length of a list of `T` that follows.
   template <class T>
   [[nodiscard]] std::size_t next_count() {

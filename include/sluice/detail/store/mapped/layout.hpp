@@ -9,8 +9,8 @@
 #include <span>
 
 #include <sluice/detail/base/compiler.hpp>
+#include <sluice/detail/base/key_digest.hpp>
 #include <sluice/detail/base/wide.hpp>
-#include <sluice/detail/store/mapped/key_digest.hpp>
 #include <sluice/detail/store/mapped/robust_mutex.hpp>
 #include <sluice/units.hpp>
 

@@ -17,6 +17,7 @@
 #include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/refuse.hpp>
 #include <sluice/detail/store/mapped/entry_bytes.hpp>
+#include <sluice/detail/store/mapped/window_codec.hpp>
 #include <sluice/rate.hpp>
 #include <sluice/units.hpp>
 
@@ -99,12 +100,15 @@ std::size_t room_for_charges(const A& rule) {
   }
 }
 
-/// The most bytes that `save_state` appends. It refuses a rule that has no such bound.
+/// The most bytes that `save_state` appends, but for a sliding window that `charge` has taken past
+/// its limit. It refuses a rule that has no such bound.
 template <class L>
 std::size_t room_for_state(const L& limit) {
   return with_algorithm(limit, []<class A>([[maybe_unused]] const A& rule) -> std::size_t {
     if constexpr (std::is_trivially_copyable_v<typename A::State>) {
       return sizeof(typename A::State);
+    } else if constexpr (std::same_as<A, SlidingWindow>) {
+      return room_for_window(rule);
     } else {
       return sizeof(std::uint64_t) + room_for_charges(rule) * sizeof(StoredCharge);
     }
@@ -165,11 +169,13 @@ SLUICE_INLINE void save_state(EntryBytes& entry, const L& limit, typename L::Sta
     // What had expired by the newest charge cannot count again, wherever the clock goes.
     [[maybe_unused]] const auto save_live = [&](auto& history) {
       tidy(rule, state, history.newest_stamp());
-      if constexpr (!std::is_trivially_copyable_v<typename A::State>) {
+      if constexpr (std::same_as<A, SlidingWindow>) {
+        save_window(entry, history);
+      } else if constexpr (!std::is_trivially_copyable_v<typename A::State>) {
         save_charges(entry, history, room_for_charges(rule));
       }
     };
-    if constexpr (std::same_as<typename A::State, History>) {
+    if constexpr (HistoryLike<typename A::State>) {
       save_live(state);
     } else if constexpr (std::same_as<typename A::State, RingState>) {
       History* wide = state.history();
@@ -190,6 +196,8 @@ SLUICE_INLINE void load_state(EntryReader& reader, const L& limit, typename L::S
     typename A::State& state = state_of<A>(limit, any_state);
     if constexpr (std::same_as<typename A::State, History>) {
       load_charges(reader, state, reader.next_count<StoredCharge>());
+    } else if constexpr (std::same_as<A, SlidingWindow>) {
+      load_window(reader, state);
     } else if constexpr (std::same_as<typename A::State, RingState>) {
       if (const std::size_t count = reader.next_count<StoredCharge>(); count != 0) {
         RingEntries{state, Duration{}}.widen(count + 1);

@@ -122,6 +122,18 @@ class MappedShard {
     report();
   }
 
+  /// Calls `change(entry)` for each key that expires after `time`, and writes the entry if that
+  /// returns true.
+  template <class Change>
+  void rewrite_those_after(Duration time, Change change) {
+    EntryBytes entry;
+    for_each_slot([&](std::size_t slot) {
+      if (expiry_of(slot) <= time) return;
+      read(slot, entry);
+      if (change(entry)) write(slot, entry);
+    });
+  }
+
   /// Calls `visit(entry)` for each whole entry, and returns whether all were whole.
   template <class Visit>
   [[nodiscard]] bool for_each_entry(Visit visit) const {

@@ -143,11 +143,18 @@ class MappedStore {
     std::uint64_t entry_size = 0;
   };
 
+  /// An entry that is nothing but a state under the call's rule.
+  struct PlainKey {
+    typename A::State state{};
+    Duration latest_reading = Duration::min();
+  };
+
   enum class Attempt { done, no_place, entry_too_large };
 
   static const MappedLimiterOptions<A>& checked(const MappedLimiterOptions<A>& options) {
     Range<Cost>{"max_keys", 1, TableShape::largest_max_keys}.require(to_cost(options.max_keys));
     Range<Cost>{"max_permits", 1, 1000}.require(to_cost(options.max_permits));
+    if (options.when_full == WhenFull::spread) refuse("a mapped file has no WhenFull::spread");
     return checked_table(options);
   }
 
@@ -196,8 +203,9 @@ class MappedStore {
       if (wants_place && shard.table().key_count() >= options_.max_keys) return Attempt::no_place;
     }
     if constexpr (PlainOperation<Operation>) {
-      if (!slot || is_plain(entry, rule)) [[likely]] {
-        const std::optional<Duration> expiry = run_plain(call, rule, entry);
+      PlainKey key;
+      if (!slot || try_load_plain(entry, rule, call.reading, key)) [[likely]] {
+        const std::optional<Duration> expiry = run_plain(call, rule, key, entry);
         return expiry ? write_back(shard, slot, call, rule, entry, {*expiry, limit_count<A>})
                       : Attempt::done;
       }
@@ -215,7 +223,13 @@ class MappedStore {
       return Attempt::done;
     }
     if (entry.size() > shard.table().shape().entry_size) [[unlikely]] {
-      call.entry_size = std::max<std::uint64_t>(entry.size(), shape_for(rule.value).entry_size);
+      // Growing copies every key, so one that is past its rule's room gets plenty.
+      const std::uint64_t room = shape_for(rule.value).entry_size;
+      call.entry_size = entry.size() <= room
+                            ? room
+                            : std::max<std::uint64_t>(
+                                  entry.size(), std::min<std::uint64_t>(2 * entry.size(),
+                                                                        TableShape::largest_entry));
       return Attempt::entry_too_large;
     }
     entry.seal(call.digest, summary);
@@ -224,26 +238,27 @@ class MappedStore {
     return Attempt::done;
   }
 
-  /// Whether an entry is nothing but a state under this rule.
-  SLUICE_INLINE static bool is_plain(const EntryBytes& entry, const Rule& rule) noexcept {
+  /// False if the entry is more than a state under this rule, or has to be moved back.
+  SLUICE_INLINE static bool try_load_plain(const EntryBytes& entry, const Rule& rule,
+                                           Duration reading, PlainKey& key) {
     const EntryHeader header = entry.header();
-    return header.limit_count == limit_count<A> && header.has_record == 0 &&
-           header.is_postponed == 0 && entry.size() >= sizeof header + sizeof rule.stored &&
-           EntryReader{entry}.next<StoredRules<A>>() == rule.stored;
+    EntryReader reader{entry};
+    if (header.limit_count != limit_count<A> || header.has_record != 0 ||
+        header.is_postponed != 0 || reader.next<StoredRules<A>>() != rule.stored) {
+      return false;
+    }
+    for_each_limit(rule.value, key.state, [&](const auto& limit, auto& part, std::size_t) {
+      load_state(reader, limit, part);
+    });
+    key.latest_reading = next_latest_reading(reader);
+    return !is_set_back(key.latest_reading, reading);
   }
 
   /// The fast path. If the key has changed, it rewrites `entry` and returns its expiry.
   template <class Operation>
   SLUICE_INLINE std::optional<Duration> run_plain(Call<Operation>& call, const Rule& rule,
-                                                  EntryBytes& entry) const {
-    typename A::State state{};
-    if (entry.size() != 0) {
-      EntryReader reader{entry};
-      static_cast<void>(reader.next<StoredRules<A>>());
-      for_each_limit(rule.value, state, [&](const auto& limit, auto& part, std::size_t) {
-        load_state(reader, limit, part);
-      });
-    }
+                                                  PlainKey& key, EntryBytes& entry) const {
+    typename A::State& state = key.state;
     Account<A> account{rule.value, state, call.reading};
     call.outcome = call.operation.run(account);
     if (!account.is_charged) return std::nullopt;
@@ -255,6 +270,8 @@ class MappedStore {
     for_each_limit(rule.value, state, [&](const auto& limit, auto& part, std::size_t) {
       save_state(entry, limit, part);
     });
+    entry.append(HasOwnTime<Operation> ? key.latest_reading
+                                       : std::max(key.latest_reading, call.reading));
     return time_after(life, call.reading);
   }
 
@@ -262,18 +279,43 @@ class MappedStore {
   template <class Operation>
   SLUICE_NOINLINE std::optional<EntrySummary> run_on_record(MappedShard& shard,
                                                             Call<Operation>& call,
-                                                            const A& own_rule,
-                                                            EntryBytes& entry) const {
+                                                            const A& own_rule, EntryBytes& entry) {
     const auto rule = any_rule(own_rule);
     if constexpr (Operation::kind == OperationKind::reserve) ++shard.last_permit();
     StoredKey stored{entry, rule, options_.keep_idle.get(), shard.last_permit()};
+    const bool is_moved = !HasOwnTime<Operation> && follow_clock(stored, call.reading);
     if constexpr (Operation::kind == OperationKind::read) {
       call.outcome = stored.accounts().read(stored.key(), call.operation, &rule, call.reading);
-      return std::nullopt;
+      if (!is_moved) return std::nullopt;
     } else {
       call.outcome = stored.accounts().update(stored.key(), call.operation, &rule, call.reading);
-      return stored.save(entry, options_.max_permits, call.reading);
+      if (!HasOwnTime<Operation>) stored.note_reading(call.reading);
     }
+    return stored.save(entry, options_.max_permits, call.reading);
+  }
+
+  /// Under the key's lock. The reading may be from before that, so it only raises the suspicion.
+  template <class Key>
+  bool follow_clock(Key& stored, Duration& reading) {
+    if (!is_set_back(stored.latest_reading(), reading)) return false;
+    reading = read_clock_afresh(clock_);
+    return stored.follow_clock(reading);
+  }
+
+  /// Keys that nobody asks for would keep their places until the clock has caught up. Only one that
+  /// expires further ahead than the limiter's rule can take it is worth a look.
+  void move_keys_back(MappedShard& shard, Duration now) {
+    const A& rule = rule_.load()->value;
+    const Duration horizon = saturating_add(now, 2 * rule.window() + options_.keep_idle.get());
+    if (shard.first_expiry() > now && shard.first_expiry() <= horizon) return;
+    shard.rewrite_those_after(horizon, [&](EntryBytes& entry) {
+      const KeyDigest digest = entry.header().digest;
+      StoredKey stored{entry, any_rule(rule), options_.keep_idle.get(), shard.last_permit()};
+      Duration reading = now;
+      if (!follow_clock(stored, reading)) return false;
+      entry.seal(digest, stored.save(entry, options_.max_permits, reading));
+      return entry.size() <= shard.table().shape().entry_size;
+    });
   }
 
   SLUICE_NOINLINE Attempt insert(MappedShard& shard, const EntryBytes& entry, Duration now,
@@ -289,6 +331,7 @@ class MappedStore {
   SLUICE_NOINLINE Duration make_room(Duration now) {
     const auto pick = [](MappedTable& table) { return table.first_to_expire().shard; };
     const auto look = [&](MappedShard& shard) -> std::optional<Duration> {
+      move_keys_back(shard, now);
       const MappedTable::FirstToExpire first = shard.table().first_to_expire();
       if (first.key_count < options_.max_keys) return Duration{};
       if (first.time > now && first.time == shard.first_expiry() && shard.knows_first_expiry()) {

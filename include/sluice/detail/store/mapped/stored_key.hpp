@@ -14,6 +14,7 @@
 #include <sluice/algorithm/any_algorithm.hpp>
 #include <sluice/algorithm/detail/each_limit.hpp>
 #include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/base/timeline.hpp>
 #include <sluice/detail/operation/permit_ledger.hpp>
 #include <sluice/detail/store/mapped/entry_bytes.hpp>
 #include <sluice/detail/store/mapped/limit_codec.hpp>
@@ -50,7 +51,7 @@ struct StoredPermit {
 /// The size that no entry under this rule passes.
 template <class A>
 std::uint64_t room_for_entry(const A& rule, std::size_t max_permits) {
-  std::uint64_t size = sizeof(EntryHeader) + sizeof(StoredTimes);
+  std::uint64_t size = sizeof(EntryHeader) + sizeof(StoredTimes) + sizeof(Duration);
   for_each_rule(rule, [&](const auto& limit, std::size_t) {
     size += sizeof(StoredRule) + room_for_state(limit) + sizeof(std::uint64_t) +
             max_permits * sizeof(StoredPermit);
@@ -61,6 +62,11 @@ std::uint64_t room_for_entry(const A& rule, std::size_t max_permits) {
 /// The time that lies `wait` after `now`, where either may be `never`.
 constexpr Duration time_after(Duration wait, Duration now) noexcept {
   return wait == never ? never : saturating_add(now, wait);
+}
+
+/// What the clock read at an entry's last change, which ends the entry. Release 1.1 left it out.
+inline Duration next_latest_reading(EntryReader& reader) {
+  return reader.is_at_end() ? Duration::min() : reader.next<Duration>();
 }
 
 /// Any entry, unpacked into the `KeyAccounts` that a table in memory uses, so that rules, permits
@@ -79,6 +85,20 @@ class StoredKey {
 
   [[nodiscard]] KeyAccounts<R>& accounts() noexcept { return accounts_; }
   [[nodiscard]] KeyState<R>& key() noexcept { return key_; }
+
+  [[nodiscard]] Duration latest_reading() const noexcept { return latest_reading_; }
+  void note_reading(Duration now) noexcept { latest_reading_ = std::max(latest_reading_, now); }
+
+  /// Moves the key back if the clock was set back, and returns whether it was.
+  bool follow_clock(Duration reading) {
+    if (!is_set_back(latest_reading_, reading)) return false;
+    accounts_.move_back(key_, latest_reading_, reading);
+    for (std::size_t index = count; index < limits_.size(); ++index) {
+      limits_[index].rule.move_back(limits_[index].state, latest_reading_, reading);
+    }
+    latest_reading_ = reading;
+    return true;
+  }
 
   /// Writes the entry's content, and returns what its header is to say.
   EntrySummary save(EntryBytes& entry, std::size_t max_permits, Duration reading) {
@@ -113,6 +133,7 @@ class StoredKey {
     const bool has_record =
         record != nullptr || std::any_of(limits_.begin(), limits_.end(), has_permits);
     if (has_record) save_record(entry, record, max_permits);
+    entry.append(latest_reading_);
     return {time_after(life, reading), kept, has_record, marks_.is_postponed != 0};
   }
 
@@ -165,6 +186,7 @@ class StoredKey {
     });
     marks_.is_postponed = header.is_postponed != 0;
     if (header.has_record != 0) load_record(reader, header.limit_count);
+    latest_reading_ = next_latest_reading(reader);
   }
 
   void load_record(EntryReader& reader, std::size_t stored_count) {
@@ -210,6 +232,7 @@ class StoredKey {
   KeyAccounts<R> accounts_;
   typename R::State state_{};
   KeyMarks marks_;
+  Duration latest_reading_ = Duration::min();
   KeyState<R> key_{state_, marks_};
 };
 

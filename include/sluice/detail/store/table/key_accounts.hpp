@@ -9,6 +9,7 @@
 #include <sluice/detail/base/exceptions.hpp>
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/base/scope_exit.hpp>
+#include <sluice/detail/base/timeline.hpp>
 #include <sluice/detail/operation/account.hpp>
 #include <sluice/detail/operation/operations.hpp>
 #include <sluice/detail/operation/rule_change.hpp>
@@ -109,6 +110,19 @@ class KeyAccounts {
     }
     return run(key, operation,
                open_account(record.rule, key.state, record.extended, reading, ++last_serial_));
+  }
+
+  /// Follows a clock that was set back to `reading`. The key last changed no later than `latest`.
+  void move_back(const KeyState<A>& key, Duration latest, Duration reading) {
+    KeyRecord<A>* record = records_.find(key.marks);
+    const Duration from =
+        std::min(latest, record != nullptr ? record->extended.latest_time
+                                           : newest_time(default_rule_, key.state));
+    if (!is_set_back(from, reading)) return;
+    detail::move_back(record != nullptr ? record->rule : default_rule_, key.state, from, reading);
+    if (record == nullptr) return;
+    record->extended.move_back(from, reading);
+    record->kept_until = moved_back(record->kept_until, from, reading);
   }
 
   /// Gives a record to each key whose own rule equals the limiter's, ahead of a change to that.

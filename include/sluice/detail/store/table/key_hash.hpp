@@ -85,6 +85,9 @@ class KeyHasher {
   }
 
   [[nodiscard]] const Hash& hash() const noexcept { return hash_; }
+  [[nodiscard]] std::array<std::uint64_t, 2> secret() const noexcept {
+    return {first_secret_, second_secret_};
+  }
 
   template <class Key>
   [[nodiscard]] SLUICE_INLINE std::uint64_t operator()(const Key& key) const {

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -11,9 +12,11 @@
 #include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/base/scope_exit.hpp>
+#include <sluice/detail/operation/needs.hpp>
 #include <sluice/detail/store/table/key_accounts.hpp>
 #include <sluice/detail/store/table/key_text.hpp>
 #include <sluice/detail/store/table/min_tree.hpp>
+#include <sluice/detail/store/table/shared_counts.hpp>
 #include <sluice/detail/store/table/slot_table.hpp>
 #include <sluice/units.hpp>
 
@@ -32,10 +35,68 @@ class KeyShard {
   using Table = SlotTable<Key, typename A::State>;
   using Entry = typename Table::Entry;
 
-  KeyShard(const A& rule, Duration keep_idle) : accounts_{rule, keep_idle} {}
+  KeyShard(const A& rule, Duration keep_idle, std::size_t shared_counts)
+      : accounts_{rule, keep_idle}, shared_{shared_counts} {}
 
   [[nodiscard]] Table& table() noexcept { return table_; }
   [[nodiscard]] KeyAccounts<A>& accounts() noexcept { return accounts_; }
+  [[nodiscard]] SharedCounts<A>& shared() noexcept { return shared_; }
+
+  /// What the clock read at the last change of any key.
+  [[nodiscard]] Duration latest_reading() const noexcept { return latest_reading_; }
+  void note_reading(Duration now) noexcept { latest_reading_ = std::max(latest_reading_, now); }
+
+  /// Follows a clock that was set back.
+  void move_back(Duration now) {
+    const Duration latest = std::exchange(latest_reading_, now);
+    table_.for_each([&](Entry& entry) {
+      accounts_.move_back({entry.state, entry.marks}, latest, now);
+    });
+    shared_.move_back(latest, now);
+    forget_sweeps();
+    rebuild_index(now);
+  }
+
+  /// Runs an operation on the shared count of a key. The counts take no more than the slots do, but
+  /// in a tiny table.
+  template <class Operation>
+  std::optional<typename Operation::Outcome> run_on_shared_count(std::uint32_t hash,
+                                                                 const Operation& operation,
+                                                                 const A& rule, Duration now) {
+    const std::size_t budget = std::max<std::size_t>(table_.capacity() * sizeof(Entry), 8192);
+    return shared_.run(hash, operation, rule, now, budget);
+  }
+
+  /// Gives a new key what its shared count holds, as if it were all spent now. False if that is
+  /// nothing. A block brings no rule, so it takes the count under any.
+  bool inherit(KeyState<A>& key, std::uint32_t hash, const A* own_rule, bool is_block,
+               Duration now) {
+    const A* rule = own_rule != nullptr ? own_rule : &accounts_.default_rule();
+    const auto usage = shared_.usage(hash, is_block ? nullptr : rule, now);
+    if (usage.rule == nullptr) return false;
+    if (is_block && !accounts_.is_default(*usage.rule)) own_rule = usage.rule;
+    accounts_.update(key, carrying(usage.cost), own_rule, now);
+    return true;
+  }
+
+  /// Frees the place of a key that expires soon and is not blocked, by moving its usage to its
+  /// shared count. False if there is none.
+  bool evict_one(Duration now) {
+    build_index(now);
+    Entry* found = nullptr;
+    if (!can_charge<A> || index_.empty()) return false;
+    table_.for_group(index_.earliest_index(), [&](Entry& entry) {
+      if (accounts_.view({entry.state, entry.marks}, now).delay.block.count() == 0) found = &entry;
+      return false;
+    });
+    if (found == nullptr) return false;
+    const Account<A> account = accounts_.view({found->state, found->marks}, now);
+    if (!run_on_shared_count(found->hash, carrying(used_under_each(account)), account.rule, now)) {
+      return false;
+    }
+    erase(*found, now);
+    return true;
+  }
 
   /// Runs an operation that may change a key of the table, and keeps the index true.
   template <class Operation>
@@ -73,7 +134,10 @@ class KeyShard {
 
   void reconfigure(const A& rule, Duration now) {
     if (accounts_.is_default(rule)) return;
+    const A old = accounts_.default_rule();
+    note_reading(now);
     accounts_.reconfigure(table_, rule, now);
+    shared_.reconfigure(old, rule, now);
     forget_sweeps();
     rebuild_index(now);
   }
@@ -127,20 +191,22 @@ class KeyShard {
   void clear() noexcept {
     table_ = {};
     accounts_.records() = {};
+    shared_.clear();
     drop_index();
   }
 
   /// Drops the expired keys, and frees all but what the others need.
   void shrink(Duration now) {
     sweep_all(now);
+    shared_.drop_expired(now);
     table_.for_each([](Entry& entry) { shrink_state<A>(entry.state); });
     resize(std::min(Table::capacity_for(table_.size()), table_.capacity()), now);
     accounts_.records().shrink(table_);
   }
 
   [[nodiscard]] std::size_t heap_bytes() {
-    std::size_t bytes =
-        table_.capacity() * sizeof(Entry) + index_.heap_bytes() + accounts_.records().heap_bytes();
+    std::size_t bytes = table_.capacity() * sizeof(Entry) + index_.heap_bytes() +
+                        accounts_.records().heap_bytes() + shared_.heap_bytes();
     table_.for_each([&](Entry& entry) {
       bytes += detail::heap_bytes<A>(entry.state);
       if constexpr (std::same_as<Key, KeyText>) {
@@ -153,6 +219,15 @@ class KeyShard {
   }
 
  private:
+  /// The operation that adds usage from elsewhere. Without `charge`, none is past its limit.
+  static auto carrying(const CostOf<A>& usage) noexcept {
+    if constexpr (can_charge<A>) {
+      return Charge<CostOf<A>>{{}, usage, max_usage};
+    } else {
+      return Admit<CostOf<A>>{usage};
+    }
+  }
+
   [[nodiscard]] std::size_t group_of(const Entry& entry) const noexcept {
     return table_.group_of(entry.hash);
   }
@@ -244,9 +319,11 @@ class KeyShard {
     return first;
   }
 
+  Duration latest_reading_ = Duration::min();
   Table table_;
   KeyAccounts<A> accounts_;
   MinTree index_;
+  SharedCounts<A> shared_;
   Duration none_expire_before_ = Duration::min();  // as the last whole pass found
   Duration pass_first_expiry_ = Duration::min();   // as far as the present pass has come
 };

@@ -20,6 +20,7 @@
 #include <sluice/detail/base/exceptions.hpp>
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/base/scope_exit.hpp>
+#include <sluice/detail/base/timeline.hpp>
 #include <sluice/detail/operation/operations.hpp>
 #include <sluice/detail/store/table/key_hash.hpp>
 #include <sluice/detail/store/table/key_shard.hpp>
@@ -27,6 +28,7 @@
 #include <sluice/detail/store/table/slot_hint.hpp>
 #include <sluice/detail/store/table/sweep_cursor.hpp>
 #include <sluice/detail/store/table/table_occupancy.hpp>
+#include <sluice/keyed_limiter_options.hpp>
 #include <sluice/units.hpp>
 
 namespace sluice::detail {
@@ -40,15 +42,18 @@ class KeyTable {
   using Keys = KeyShard<StoredKey, A>;
 
  public:
-  KeyTable(const A& rule, std::size_t max_keys, Duration keep_idle, C clock, Hash hash)
+  KeyTable(const A& rule, const KeyedLimiterOptions<A>& options, C clock, Hash hash)
       : clock_{std::move(clock)},
         hasher_{std::move(hash)},
-        shard_mask_{shard_count(max_keys) - 1},
-        occupancy_{max_keys, shard_count(max_keys)},
+        shard_mask_{shard_count(options.max_keys) - 1},
+        spreads_{options.when_full == WhenFull::spread},
+        occupancy_{options.max_keys, shard_mask_ + 1},
         cursor_{rule.window()} {
+    const std::size_t shared_counts = (options.max_keys - 1) / (shard_mask_ + 1) + 1;
     shards_.reserve(shard_mask_ + 1);
     for (std::size_t index = 0; index <= shard_mask_; ++index) {
-      shards_.push_back(std::make_unique<LockedShard>(rule, keep_idle, index));
+      shards_.push_back(
+          std::make_unique<LockedShard>(rule, options.keep_idle.get(), shared_counts, index));
     }
   }
 
@@ -57,8 +62,8 @@ class KeyTable {
   [[nodiscard]] std::size_t size() const noexcept { return occupancy_.size(); }
   [[nodiscard]] std::size_t shard_count() const noexcept { return shards_.size(); }
 
-  /// As `Store::run`. If the key would need a place and there is none, it returns
-  /// `on_no_place(operation, rule, wait)`, where `wait` is the time until there can be one.
+  /// As `Store::run`. If the key would need a place and there is none, nor a shared count, it
+  /// returns `on_no_place(operation, rule, wait)`, where `wait` is the time until there can be one.
   template <class Operation, class OnNoPlace>
   SLUICE_INLINE typename Operation::Outcome run(const Operation& operation, const A* own_rule,
                                                 View key, OnNoPlace on_no_place) {
@@ -70,6 +75,8 @@ class KeyTable {
       if (found.entry != nullptr && found.entry->marks.is_plain() && own_rule == nullptr &&
           --shard.calls_until_sweep > 0) [[likely]] {
         Account<A> account{shard.keys.accounts().default_rule(), found.entry->state, found.reading};
+        const ScopeExit note{
+            [&] { note_change<Operation>(shard, account.is_charged, found.reading); }};
         return operation.run(account);
       }
     }
@@ -94,7 +101,8 @@ class KeyTable {
   /// Calls `work(keys, now)` under the lock of one shard. It may drop keys, but not add any.
   template <class Work>
   void with_shard(std::size_t index, Work work) {
-    lock_and_publish(index, [&](Keys& keys) { work(keys, read_clock(clock_)); });
+    lock_and_publish(
+        index, [&](Keys& keys) { work(keys, follow_clock(*shards_[index], read_clock(clock_))); });
   }
 
   template <class Work>
@@ -119,9 +127,9 @@ class KeyTable {
   static constexpr std::size_t groups_per_sweep = 8;
 
   struct alignas(cache_line) LockedShard {
-    LockedShard(const A& rule, Duration keep_idle, std::size_t number)
+    LockedShard(const A& rule, Duration keep_idle, std::size_t shared_counts, std::size_t number)
         : calls_until_sweep{static_cast<int>(number % calls_per_sweep)},
-          keys{rule, keep_idle},
+          keys{rule, keep_idle, shared_counts},
           index{number} {}
 
     SLUICE_NO_UNIQUE_ADDRESS L lock{};
@@ -158,8 +166,31 @@ class KeyTable {
 
   template <class Operation>
   SLUICE_INLINE Lookup look_up(const Address& address, const Operation& operation, View key) {
-    const Duration reading = time_of(operation, clock_);
+    Duration reading = time_of(operation, clock_);
+    if constexpr (!HasOwnTime<Operation>) reading = follow_clock(address.shard, reading);
     return {address.shard.keys.table().find(address.hash, key), reading};
+  }
+
+  /// Moves a locked shard's keys back if the clock was set back, and returns the time. The reading
+  /// may be from before the lock, so it only raises the suspicion.
+  SLUICE_INLINE Duration follow_clock(LockedShard& shard, Duration reading) {
+    if (can_step_back<C> && is_set_back(shard.keys.latest_reading(), reading)) [[unlikely]] {
+      return follow_step(shard);
+    }
+    return reading;
+  }
+
+  SLUICE_COLD Duration follow_step(LockedShard& shard) {
+    const Duration reading = read_clock_afresh(clock_);
+    if (is_set_back(shard.keys.latest_reading(), reading)) shard.keys.move_back(reading);
+    publish(shard);
+    return reading;
+  }
+
+  template <class Operation>
+  SLUICE_INLINE static void note_change(LockedShard& shard, bool is_charged,
+                                        Duration reading) noexcept {
+    if (can_step_back<C> && leaves_reading<Operation>(is_charged)) shard.keys.note_reading(reading);
   }
 
   /// Tells other threads what has changed in a shard whose lock is still held.
@@ -195,13 +226,14 @@ class KeyTable {
                                                          const A* own_rule, View key,
                                                          OnNoPlace on_no_place) {
     LockedShard& shard = address.shard;
-    for (;;) {
+    for (bool has_no_place = false;;) {
       std::optional<typename Operation::Outcome> outcome;
       std::optional<A> rule;
       Duration wait{};
       run_or_free_memory(guard, found.reading, [&] {
         // If the whole optional is assigned, GCC 12 for 32-bit Arm warns that it is uninitialized.
-        if (const auto result = run_locked(address, found, operation, own_rule, key)) {
+        if (const auto result =
+                run_locked(address, found, operation, own_rule, key, has_no_place)) {
           outcome = *result;
         } else {
           rule = own_rule != nullptr ? *own_rule : shard.keys.accounts().default_rule();
@@ -213,8 +245,16 @@ class KeyTable {
         if (!outcome) wait = make_room(found.reading);
       });
       if (outcome) return *outcome;
-      if (wait.count() != 0) return on_no_place(operation, *rule, wait);
-      // Room was made, or memory freed: try again.
+      if (wait.count() != 0) {
+        // A block on a shared count would hit other keys, so a block takes another key's place.
+        constexpr bool is_block = Operation::kind == OperationKind::block;
+        if (!spreads_ || has_no_place || (is_block && !evict_one(found.reading))) {
+          return on_no_place(operation, *rule, wait);
+        }
+        has_no_place = !is_block;
+      }
+      // Room was made, or memory freed, or the key goes to its shared count unless another thread
+      // has found it a place meanwhile.
       guard.lock();
       found = look_up(address, operation, key);
     }
@@ -243,32 +283,62 @@ class KeyTable {
   template <class Operation>
   std::optional<typename Operation::Outcome> run_locked(const Address& address, const Lookup& found,
                                                         const Operation& operation,
-                                                        const A* own_rule, View key) {
+                                                        const A* own_rule, View key,
+                                                        bool has_no_place) {
     Keys& keys = address.shard.keys;
     const Duration now = found.reading;
-    typename A::State fresh_state{};
-    KeyMarks fresh_marks;
-    KeyState<A> fresh{fresh_state, fresh_marks};
+    const A& rule = own_rule != nullptr ? *own_rule : keys.accounts().default_rule();
+    const auto run_on_shared_count = [&] {
+      auto outcome = keys.run_on_shared_count(address.hash, operation, rule, now);
+      if (outcome) blame_full_table(*outcome, has_no_place);
+      return outcome;
+    };
 
     if constexpr (Operation::kind == OperationKind::read) {
       if (auto* entry = found.entry) {
         return keys.accounts().read({entry->state, entry->marks}, operation, own_rule, now);
       }
-      const A& rule = own_rule != nullptr ? *own_rule : keys.accounts().default_rule();
       const bool wants_place = sign_of(operation.amount) > 0 && has_valid_amount(operation, rule);
-      if (wants_place && occupancy_.is_full()) return std::nullopt;
-      return operation.run(Account<A>{rule, fresh_state, now});
+      if (wants_place && !has_no_place && occupancy_.is_full()) return std::nullopt;
+      return run_on_shared_count();
     } else {
+      typename A::State fresh_state{};
+      KeyMarks fresh_marks;
+      KeyState<A> fresh{fresh_state, fresh_marks};
       const ScopeExit finish{[&] {
         keys.accounts().records().detach(fresh_marks);
         publish(address.shard);
       }};
+      note_change<Operation>(address.shard, true, now);
+      if (SharedCounts<A>::has_issued(operation)) {
+        // A key that has got a place since knows nothing of the permit, but owes any excess too.
+        const auto outcome = run_on_shared_count();
+        if (outcome && found.entry == nullptr) return outcome;
+      }
       if (found.entry != nullptr) return keys.update(*found.entry, operation, own_rule, now);
+      if (has_no_place) return run_on_shared_count();
+
+      constexpr bool is_block = Operation::kind == OperationKind::block;
+      const bool inherits = keys.inherit(fresh, address.hash, own_rule, is_block, now);
       const auto outcome = keys.accounts().update(fresh, operation, own_rule, now);
+      if (inherits && !fresh.is_charged && !is_block) {
+        // Only the shared count knows when its usage expires.
+        if constexpr (SetsRule<Operation>) return run_on_shared_count();
+        return outcome;
+      }
       const bool needs_place = fresh.is_charged || fresh_marks.record != 0;
       if (needs_place && !try_insert(address, key, fresh, now)) return std::nullopt;
       return outcome;
     }
+  }
+
+  /// A shared count may hold the usage of others, so its denial is never the key's own fault.
+  template <class Outcome>
+  static void blame_full_table(Outcome& outcome, bool has_no_place) noexcept {
+    for_each_decision(outcome, [&](Decision& decision) {
+      if (has_no_place || decision.reason == Reason::over_limit)
+        decision.reason = Reason::table_full;
+    });
   }
 
   bool try_insert(const Address& address, View key, const KeyState<A>& usage, Duration now) {
@@ -296,6 +366,11 @@ class KeyTable {
         sweep_all(reading);
         has_seen_every_shard = true;
       } else if (expiry > reading) {
+        if constexpr (can_step_back<C>) {
+          const std::size_t first = occupancy_.first_shard_to_expire();
+          lock_and_publish(first, [&](Keys&) { follow_clock(*shards_[first], reading); });
+          if (occupancy_.first_expiry() < expiry) continue;
+        }
         return saturating_subtract(expiry, reading);
       } else {
         lock_and_publish(occupancy_.first_shard_to_expire(),
@@ -305,19 +380,33 @@ class KeyTable {
     }
   }
 
+  SLUICE_COLD bool evict_one(Duration reading) {
+    bool is_done = false;
+    const std::size_t first = occupancy_.first_shard_to_expire();
+    for (std::size_t step = 0; step < shard_count() && !is_done; ++step) {
+      lock_and_publish((first + step) & shard_mask_,
+                       [&](Keys& keys) { is_done = keys.evict_one(reading); });
+    }
+    return is_done;
+  }
+
   SLUICE_NOINLINE void sweep_some(Duration reading) {
     cursor_.step(reading, [&](SweepCursor::Position& at) {
       for (std::size_t budget = groups_per_sweep; budget > 0; --budget) {
         LockedShard& shard = *shards_[at.shard];
         const std::lock_guard guard{shard.lock};
         const ScopeExit report{[&] { publish(shard); }};
+        follow_clock(shard, reading);
         const std::size_t groups = shard.keys.table().group_count();
         if (at.group == 0 && !shard.keys.may_have_expired_keys(reading)) at.group = groups;
         for (; at.group < groups; --budget) {
           if (budget == 0) return false;
           shard.keys.sweep(at.group++, reading);
         }
-        if (occupancy_.is_roomy()) shard.keys.drop_index();
+        if (occupancy_.is_roomy()) {
+          shard.keys.drop_index();
+          shard.keys.shared().drop_expired(reading);
+        }
         at = {at.shard + 1, 0};
         if (at.shard == shard_count() || budget == 0) break;
       }
@@ -328,6 +417,7 @@ class KeyTable {
   SLUICE_NO_UNIQUE_ADDRESS C clock_;
   KeyHasher<Hash> hasher_;
   std::size_t shard_mask_;
+  bool spreads_;
   std::vector<std::unique_ptr<LockedShard>> shards_;
   TableOccupancy occupancy_;
   SweepCursor cursor_;

@@ -9,6 +9,7 @@
 #include <sluice/detail/store/clock_pairing.hpp>
 #include <sluice/detail/store/locked/locked_store.hpp>
 #include <sluice/detail/store/table/key_table.hpp>
+#include <sluice/detail/store/table/long_keys.hpp>
 #include <sluice/detail/store/without_place.hpp>
 #include <sluice/keyed_limiter_options.hpp>
 #include <sluice/units.hpp>
@@ -29,8 +30,7 @@ class TableStore {
   static constexpr Cost usage_ceiling = max_usage;
 
   TableStore(const A& rule, const KeyedLimiterOptions<A>& options, C clock, Hash hash)
-      : table_{paired_with<C>(rule), checked_table(options).max_keys, options.keep_idle.get(),
-               std::move(clock), std::move(hash)},
+      : table_{paired_with<C>(rule), checked_table(options), std::move(clock), std::move(hash)},
         when_full_{options.when_full},
         has_overflow_rule_{options.overflow.has_value()},
         overflow_{options.overflow ? *options.overflow : rule, table_.clock()} {}
@@ -38,6 +38,11 @@ class TableStore {
   template <class Operation>
   SLUICE_INLINE typename Operation::Outcome run(const Operation& operation, const A* own_rule,
                                                 View key) {
+    if constexpr (can_have_long_text<Key>()) {
+      if (has_long_text(key)) [[unlikely]] {
+        return run_on_long_key(operation, own_rule, key);
+      }
+    }
     if (own_rule != nullptr) paired_with<C>(*own_rule);
     if (is_for_overflow(operation)) return overflow_.run(operation, nullptr);
     return table_.run(
@@ -48,7 +53,12 @@ class TableStore {
         });
   }
 
-  void reset(View key) { table_.erase(key); }
+  void reset(View key) {
+    if constexpr (can_have_long_text<Key>()) {
+      if (has_long_text(key)) return table_.erase(shortened(Key(key), secret_));
+    }
+    table_.erase(key);
+  }
 
   /// It visits every key. Other calls wait for one shard at a time.
   void reconfigure(const A& rule) {
@@ -70,7 +80,14 @@ class TableStore {
   [[nodiscard]] KeyTable<Key, A, C, L, Hash>& table() noexcept { return table_; }
 
  private:
+  template <class Operation>
+  SLUICE_NOINLINE typename Operation::Outcome run_on_long_key(Operation operation,
+                                                              const A* own_rule, View key) {
+    return run(operation, own_rule, shortened(Key(key), secret_));
+  }
+
   KeyTable<Key, A, C, L, Hash> table_;
+  DigestSecret secret_ = KeyHasher<SeededHash>{{}}.secret();
   WhenFull when_full_;
   bool has_overflow_rule_;
   L reconfiguring_{};

@@ -79,8 +79,9 @@ inline CalendarWindow read_calendar_window(const Entry& rate, const Entry& calen
 /// `AnyAlgorithm` ignores an option that its algorithm lacks. In a file that is a mistake.
 inline AnyAlgorithm read_named_algorithm(const Entry& limit, const Entry& rate) {
   const std::optional<Entry> algorithm = limit.find("algorithm");
+  const std::string_view implied = limit.find("buckets") ? "ring_window" : "sliding_window";
   const std::string_view name =
-      algorithm ? AnyAlgorithm::names[algorithm->choice(AnyAlgorithm::names)] : "ring_window";
+      algorithm ? AnyAlgorithm::names[algorithm->choice(AnyAlgorithm::names)] : implied;
   const Rate read = read_plain_rate(rate);
   AnyAlgorithm::Options options;
   Entry deciding = rate;

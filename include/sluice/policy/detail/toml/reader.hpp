@@ -90,7 +90,7 @@ inline void read_store_settings(const Entry& table, PolicyLimit& limit) {
     limit.max_keys = clamped<std::size_t>(entry->whole_number("100000"));
   }
   if (const auto entry = table.find("when_full")) {
-    limit.when_full = entry->enumerator<WhenFull>({"deny", "admit", "share"});
+    limit.when_full = entry->enumerator<WhenFull>({"deny", "admit", "share", "spread"});
   }
   if (const auto entry = table.find("keep_idle")) limit.keep_idle = entry->duration();
   if (const auto entry = table.find("when_unavailable")) {

@@ -12,34 +12,20 @@
 #include <sluice/redis/detail/client/hiredis.hpp>
 #include <sluice/redis/detail/client/protocol.hpp>
 #include <sluice/redis/detail/client/url.hpp>
+#include <sluice/redis/detail/key_names.hpp>
 
 namespace sluice::detail::redis {
 
 inline constexpr int slot_count = 16'384;
 
-/// CRC-16/XMODEM of the key, or of the text in its first `{...}` if that is not empty.
+/// By the key, or by the text in its first `{...}` if that is not empty.
 inline std::size_t slot_of(std::string_view key) noexcept {
-  static constexpr std::array<std::uint16_t, 256> remainders = [] {
-    std::array<std::uint16_t, 256> table{};
-    for (unsigned byte = 0; byte < table.size(); ++byte) {
-      unsigned remainder = byte << 8;
-      for (int bit = 0; bit < 8; ++bit) {
-        remainder = (remainder << 1) ^ ((remainder & 0x8000) != 0 ? 0x1021U : 0U);
-      }
-      table[byte] = static_cast<std::uint16_t>(remainder);
-    }
-    return table;
-  }();
   const std::size_t open = key.find('{');
   const std::size_t close = key.find('}', open);
   if (close != std::string_view::npos && close > open + 1) {
     key = key.substr(open + 1, close - open - 1);
   }
-  unsigned crc = 0;
-  for (const char byte : key) {
-    crc = (crc << 8) ^ remainders[((crc >> 8) ^ static_cast<unsigned char>(byte)) & 0xff];
-  }
-  return crc % slot_count;
+  return wire::crc16(key) % slot_count;
 }
 
 /// A node as `speaker` names it: no host means the speaker's own, and "?" that it has no name.

@@ -76,7 +76,13 @@ local function adopt(_, state, now, old)
   if state.count > 0 then open_period(state, now) end
 end
 
-return load, encode, used, wait, charge, refund, adopt
+local function move_back(rule, state, from, to)
+  if state.start <= to then return end
+  state.count = used(rule, state, from)
+  open_period(state, to)
+end
+
+return load, encode, used, wait, charge, refund, adopt, move_back
 )lua";
 
 /// The first call of a period is left to the general script.

@@ -7,8 +7,8 @@ namespace sluice::detail::lua {
 /// An algorithm in Lua: the body of a function of `call_rule`, so that a call pays only for making
 /// the functions of the algorithms that it uses. It returns, in this order:
 /// - `load(state, bytes, at)` and `encode(state)`, which read and write its part of a key's value.
-/// - `used`, `wait`, `charge`, `refund` and `adopt`, which take a rule, a state and a time, as in
-///   C++. `charge` returns the serial number by which a permit finds that charge again.
+/// - `used`, `wait`, `charge`, `refund`, `adopt` and `move_back`, which take a rule, a state and a
+///   time, as in C++. `charge` returns the serial number by which a permit finds that charge again.
 /// - Optionally, whether the value can be too long to read whole, and whether the rule's option is
 ///   its capacity.
 ///
@@ -36,12 +36,30 @@ local SIDE = '#'
 -- A log has an entry for each time of admission until it has this many.
 local MOST_EXACT_ENTRIES = 50000
 
+-- A sliding window's admissions can share an entry once it has this many, and it never has more
+-- than the second number. SlidingWindow in the C++ says how.
+local WINDOW_EXACT_ENTRIES, WINDOW_MOST_ENTRIES = 100, 250
+
+-- A key that was written further ahead of the clock than this is moved back.
+local LONGEST_RACE = 1000000
+
 -- KEYS has one key for each limit. ARGV has the call, then for each limit its rule and its costs.
+-- For a long key, each limit's name with the whole key follows, which is where format 1 first kept it.
 local PEEK, ACQUIRE, UP_TO, RESERVE, CHARGE, SETTLE, BLOCK, RESET, LEASE = 0, 1, 2, 3, 4, 5, 6, 7, 8
 local operation, reading, margin, generation, block_length = unpack('<Bdddd', ARGV[1])
 if reading < 0 and operation ~= RESET then
   local time = call('TIME')
   reading = time[1] * 1000000 + time[2]
+end
+for index = 1, #ARGV - #KEYS - 1 do
+  local whole_name = ARGV[#KEYS + 1 + index]
+  if redis.pcall('EXISTS', whole_name) == 1 then
+    if call('EXISTS', KEYS[index]) == 0 then
+      call('RENAME', whole_name, KEYS[index])
+    elseif operation == RESET then
+      call('DEL', whole_name)
+    end
+  end
 end
 )lua";
 
@@ -79,6 +97,12 @@ end
 local function window_start(rule, now)
   if not rule.flag then return now end
   return now - fmod(now + rule.window - rule.option, rule.window)
+end
+
+-- Where a window's start lies once the clock is set back. One that is aligned stays so.
+local function start_moved_back(rule, start, from, to)
+  if not rule.flag then return start - (from - to) end
+  return start > to and window_start(rule, to) or start
 end
 
 local function has_same_windows(rule, old)

@@ -50,7 +50,12 @@ local function adopt(rule, state, now, old)
     or max(state.start, now - rule.window + 1)
 end
 
-return load, encode, used, wait, charge, refund, adopt
+local function move_back(rule, state, from, to)
+  if state.start > to then state.count = used(rule, state, from) end
+  state.start = start_moved_back(rule, state.start, from, to)
+end
+
+return load, encode, used, wait, charge, refund, adopt, move_back
 )lua";
 
 template <>

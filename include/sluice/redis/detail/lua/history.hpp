@@ -7,6 +7,7 @@ namespace sluice::detail::lua {
 inline constexpr std::string_view history = R"lua(
 -- The log and the ring: an entry counts for lifetime(rule) from its stamp. They differ only in how
 -- they stamp an admission, and restamp it under a new rule: nil leaves it and all later ones.
+-- last_of(rule, stamp) is the latest time that has a stamp.
 --
 -- Entries follow the state's header, oldest first, with running totals that wrap. Those from
 -- state.first up to state.stop are in use. They are read one by one as needed and written from the
@@ -14,7 +15,7 @@ inline constexpr std::string_view history = R"lua(
 --
 -- The server answers nobody while a script runs, so no call rewrites more than MOST_REWRITTEN
 -- entries or copies more than MOST_COPIED. What it does in their place never frees quota early.
-local function history(lifetime, stamp_of, restamp, can_be_long)
+local function history(lifetime, stamp_of, last_of, restamp, can_be_long)
   local ENTRY, SIZE, WRAP = '<ddI4', 20, 2 * MOST
   local MOST_REWRITTEN, MOST_COPIED, SLICES = 1024, 65536, 10000
   local function load(state, bytes, at)
@@ -113,19 +114,47 @@ local function history(lifetime, stamp_of, restamp, can_be_long)
     return expiry <= judged_at(state, now) and 0 or expiry - now
   end
 
+  -- As in the C++. A merged entry has the serial number of its oldest part.
+  local function merge_neighbours(rule, state)
+    local first, stop, kept = state.first, state.stop, {}
+    local total, kept_total, serial = cost_before(state, stop), 0, nil
+    for position = first, stop - 1 do
+      local each, through = entry(state, position), cost_before(state, position + 1)
+      serial = serial or each.serial
+      if position == stop - 1 or total - through <= rule.limit
+        and 100 * (cost_before(state, position + 2) - kept_total) > rule.limit then
+        each.serial, serial, kept[#kept + 1], kept_total = serial, nil, each, through
+      end
+    end
+    for index, each in ipairs(kept) do state.entries[first + index - 1] = each end
+    state.stop, state.changed_from = first + #kept, first
+  end
+
+  local function joins_newest(rule, state, stamp, cost)
+    local size = state.stop - state.first
+    if rule.is_sliding_window then
+      local newest_cost = cost_before(state, state.stop) - cost_before(state, state.stop - 1)
+      return size >= WINDOW_EXACT_ENTRIES and 100 * (newest_cost + cost) <= rule.limit
+    end
+    -- A huge log grows by one entry for each slice of its window.
+    local slice = lifetime(rule) / SLICES
+    return size >= MOST_EXACT_ENTRIES
+      and math.floor(entry(state, state.stop - 1).stamp / slice) == math.floor(stamp / slice)
+  end
+
   local function charge(rule, state, now, cost)
     local stamp = stamp_of(rule, judged_at(state, now))
     tidy(rule, state, now)
     local total = (state.dropped + cost_before(state, state.stop) + cost) % WRAP
     local newest = state.first < state.stop and entry(state, state.stop - 1)
-    local slice = lifetime(rule) / SLICES
     if newest and newest.stamp >= stamp then
       newest.total = total
-    elseif state.stop - state.first >= MOST_EXACT_ENTRIES
-      and math.floor(newest.stamp / slice) == math.floor(stamp / slice) then
-      -- A huge log grows by one entry for each slice of its window, stamped as its last admission.
+    elseif newest and joins_newest(rule, state, stamp, cost) then
       newest.stamp, newest.total = stamp, total
     else
+      if rule.is_sliding_window and state.stop - state.first >= WINDOW_MOST_ENTRIES then
+        merge_neighbours(rule, state)
+      end
       state.serial = (state.serial + 1) % 2 ^ 32
       state.entries[state.stop] = {stamp = stamp, total = total, serial = state.serial}
       state.stop = state.stop + 1
@@ -140,8 +169,13 @@ local function history(lifetime, stamp_of, restamp, can_be_long)
     local function is_no_older(position)
       return (state.serial - entry(state, position).serial) % 2 ^ 32 <= age
     end
-    local own = search(state, is_no_older, max(first_live(rule, state, now), state.stop - 1 - age))
-    if own == state.stop or entry(state, own).serial ~= serial then return false end
+    local live = first_live(rule, state, now)
+    local own = search(state, is_no_older, max(live, state.stop - 1 - age))
+    if own == state.stop or entry(state, own).serial ~= serial then
+      -- Only a sliding window merges entries, and the charge then lies in the one before.
+      if not rule.is_sliding_window or own == live then return false end
+      own = own - 1
+    end
     local own_cost = cost_before(state, own + 1) - cost_before(state, own)
     cost = min(cost, own_cost)
     if state.stop - own > MOST_REWRITTEN then
@@ -176,7 +210,16 @@ local function history(lifetime, stamp_of, restamp, can_be_long)
     end
   end
 
-  return load, encode, used, wait, charge, refund, adopt, can_be_long
+  local function move_back(rule, state, from, to)
+    tidy(rule, state, from)
+    state.first, state.changed_from = max(state.first, state.stop - MOST_REWRITTEN), state.first
+    for position = state.first, state.stop - 1 do
+      local each = entry(state, position)
+      each.stamp = stamp_of(rule, min(last_of(rule, each.stamp), from) - (from - to))
+    end
+  end
+
+  return load, encode, used, wait, charge, refund, adopt, move_back, can_be_long
 end
 )lua";
 
@@ -191,13 +234,13 @@ end
 
 local total, position, entry_serial = dropped, stop, nil
 if first < stop then
-  local read, at = bytes, ENTRIES + (stop - 1) * SIZE
-  if at + SIZE > size then read, at = call('GETRANGE', key, at, at + SIZE - 1), 0 end
-  if at + SIZE > #read or stop - first >= MOST_EXACT_ENTRIES then break end
-  local newest, newest_serial
-  newest, total, newest_serial = unpack('<ddI4', read, at + 1)
+  -- The read begins at the entry before the newest, or in the header if there is none.
+  local read, at = bytes, ENTRIES + (stop - 2) * SIZE
+  if at + 2 * SIZE > size then read, at = call('GETRANGE', key, at, at + 2 * SIZE - 1), 0 end
+  if at + 2 * SIZE > #read or stop - first >= MOST_EXACT_ENTRIES then break end
+  local older_total, newest, newest_serial
+  older_total, newest, total, newest_serial = unpack('<dxxxxddI4', read, at + 9)
   if newest > stamp then break end
-  if newest == stamp then position, entry_serial = stop - 1, newest_serial end
 
   -- Expired entries are dropped one by one, as far as one read reaches.
   local expired = (newest > now and newest or now) - lifetime
@@ -211,6 +254,13 @@ if first < stop then
     first, dropped, at = first + 1, oldest_total, at + SIZE
   end
   if first < stop and at + SIZE > #read then break end
+
+  local can_share = flag == 2 and stop - first >= WINDOW_EXACT_ENTRIES
+  if newest == stamp or can_share and 100 * ((total - older_total) % WRAP + cost) <= limit then
+    position, entry_serial = stop - 1, newest_serial
+  elseif can_share and stop - first >= WINDOW_MOST_ENTRIES then
+    break
+  end
 end
 
 used, life = (total - dropped) % WRAP + cost, stamp + lifetime - now

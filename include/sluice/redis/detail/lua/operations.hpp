@@ -23,17 +23,47 @@ if is_lease then operation = ACQUIRE end
 local OTHER_RULE, OTHER_ALGORITHM = 1, 2
 local clash, clash_age = 0, 0
 
--- If the clock has stepped back, a refund or a change of rule is made at the key's latest time, and
--- later calls are judged no earlier than that. ExtendedState in the C++ says why.
 local states, now, has_windows = {}, reading, false
-for index = 1, #KEYS do
-  local rule = decode_rule(ARGV[index + 1]:sub(1, 26))
-  rule.argument = ARGV[index + 1]
-  local state, fault = load(KEYS[index], rule, first_read)
-  if not state then return redis.error_reply('SLUICE a key holds ' .. fault) end
+
+local function time_until_fresh(state)
+  return state.wait(state.rule, state, now, state.rule.capacity)
+end
+
+-- Returns when the keys were last written; or nil, and why one cannot be read.
+local function load_states(bytes)
+  local latest = 0
+  for index = 1, #KEYS do
+    local rule = decode_rule(ARGV[index + 1]:sub(1, 26))
+    rule.argument = ARGV[index + 1]
+    local state, fault = load(KEYS[index], rule, bytes)
+    if not state then return nil, fault end
+    state.new_rule = state.rule ~= rule and operation <= CHARGE and rule
+    states[index], latest = state, max(latest, state.latest)
+  end
+  return latest
+end
+
+local written_at, fault = load_states(first_read)
+if fault then return redis.error_reply('SLUICE a key holds ' .. fault) end
+
+-- The clock was set back. That is saved at once, so that even a peek's wait comes true.
+if written_at > reading + LONGEST_RACE then
+  for _, state in ipairs(states) do state.move_back(state.rule, state, written_at, reading) end
+  for _, state in ipairs(states) do
+    for _, name in ipairs({'earliest', 'latest', 'blocked_until'}) do
+      state[name] = max(state[name] - (written_at - reading), 0)
+    end
+    save(state, max(time_until_fresh(state), state.blocked_until - reading))
+  end
+  load_states()
+end
+
+-- After a smaller step, a refund or a change of rule is made at the key's latest time, and later
+-- calls are judged no earlier than that. ExtendedState in the C++ says why.
+for index = 1, #states do
+  local state = states[index]
   state.cost, state.reserved, state.permit_generation, state.permit, state.ahead =
     unpack('<ddddd', ARGV[index + 1], 27)
-  state.new_rule = state.rule ~= rule and operation <= CHARGE and rule
   local may_refund = operation == SETTLE or state.reserved > 0
   now = max(now, state.earliest, (state.new_rule or may_refund) and state.latest or 0)
   if state.main and state.main.is_charged and operation <= CHARGE then
@@ -41,11 +71,7 @@ for index = 1, #KEYS do
   elseif state.new_rule and clash == 0 then
     clash, clash_age = OTHER_RULE, reading - state.latest
   end
-  states[index], has_windows = state, has_windows or state.window_at
-end
-
-local function time_until_fresh(state)
-  return state.wait(state.rule, state, now, state.rule.capacity)
+  has_windows = has_windows or state.window_at
 end
 
 -- Even a denial leaves a key under the call's rule, so that its retry_after comes true. But

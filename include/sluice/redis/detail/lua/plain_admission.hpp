@@ -46,7 +46,8 @@ if operation == ACQUIRE and not KEYS[2] then repeat
     local format, stored_rule
     format, stored_rule, key_generation, serial, earliest, latest, blocked_until =
       unpack('<c3c26xddddd', bytes)
-    if format ~= FORMAT or stored_rule ~= rule or earliest > now or blocked_until > now then
+    if format ~= FORMAT or stored_rule ~= rule or earliest > now or blocked_until > now
+      or latest > now + LONGEST_RACE then
       break
     end
   end

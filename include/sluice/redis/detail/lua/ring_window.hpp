@@ -11,11 +11,13 @@ namespace sluice::detail::lua {
 
 template <>
 inline constexpr std::string_view source<RingWindow> = R"lua(
--- The rule's option is the number of buckets, and its flag says that it is strict.
+-- The rule's option is the number of buckets, and its flag says that it is strict. A sliding window
+-- is a ring with a bucket for each microsecond.
 local function lifetime(rule) return rule.flag and rule.window + 1 or rule.window end
 
 -- The first microsecond of the bucket that holds `time`, or of one so many later.
 local function edge(rule, time, later)
+  if rule.is_sliding_window then return time + later end
   local into, buckets = time % rule.window, rule.option
   local bucket = divide(into, buckets, 0, rule.window) + later
   return time - into + divide(bucket, rule.window, buckets - 1, buckets)
@@ -34,18 +36,21 @@ local function restamp(rule, now, old, stamp, newest)
   return max(stamp_of(rule, min(last_of(old, stamp), present)), oldest)
 end
 
-return history(lifetime, stamp_of, restamp, call_rule.option > 20)
+return history(lifetime, stamp_of, last_of, restamp, call_rule.option > 20)
 )lua";
 
 template <>
 inline constexpr PlainForm plain_form<RingWindow>{R"lua(
-if window * option > 2 * MOST then break end
-local into = now % window
-local bucket = into * option
-bucket = (bucket - bucket % window) / window
--- A strict ring stamps the microsecond before the next bucket's first.
-local edge = (bucket + flag) * window + option - 1
-local stamp, lifetime = now - into + (edge - edge % option) / option - flag, window + flag
+local stamp, lifetime = now, window
+if flag ~= 2 then
+  if window * option > 2 * MOST then break end
+  local into = now % window
+  local bucket = into * option
+  bucket = (bucket - bucket % window) / window
+  -- A strict ring stamps the microsecond before the next bucket's first.
+  local edge = (bucket + flag) * window + option - 1
+  stamp, lifetime = now - into + (edge - edge % option) / option - flag, window + flag
+end
 )lua",
                                                   plain_history, "option > 20"};
 

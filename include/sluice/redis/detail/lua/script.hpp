@@ -22,6 +22,8 @@ namespace sluice::detail::lua {
 
 template <class A>
 inline constexpr bool has_script = !source<A>.empty();
+template <>
+inline constexpr bool has_script<SlidingWindow> = has_script<RingWindow>;  // see wire::put_rule
 template <class... A>
 inline constexpr bool has_script<AllOf<A...>> = (has_script<A> && ...);
 template <class... A>
@@ -36,11 +38,12 @@ void append_algorithms(std::string& script, const BasicAnyAlgorithm<A...>* /*lis
     script.append("nil, ");
   }
   script.append("}\n");
-  (script.append("algorithms[" + std::to_string(A::Identity::stored_number))
-       .append("] = function(call_rule)")
-       .append(source<A>)
-       .append("end\n"),
-   ...);
+  const auto add = [&](int number, std::string_view body) {
+    if (body.empty()) return;
+    script.append("algorithms[" + std::to_string(number)).append("] = function(call_rule)");
+    script.append(body).append("end\n");
+  };
+  (add(A::Identity::stored_number, source<A>), ...);
 }
 
 template <class... A>

@@ -21,7 +21,7 @@ local function restamp(rule, now, _, stamp, newest)
   return stamp < oldest and oldest or nil
 end
 
-return history(lifetime, stamp_of, restamp, true)
+return history(lifetime, stamp_of, stamp_of, restamp, true)
 )lua";
 
 template <>

@@ -11,7 +11,7 @@ local function decode_rule(bytes)
   local algorithm, limit, window, option, flag = unpack('<BdddB', bytes)
   return {
     bytes = bytes, algorithm = algorithm, limit = limit, window = window, option = option,
-    flag = flag == 1, capacity = limit,
+    flag = flag == 1, is_sliding_window = flag == 2, capacity = limit,
   }
 end
 
@@ -22,13 +22,14 @@ end
 -- If the key holds another algorithm's state, the result is the side key's, and its `main` tells of
 -- the key itself. A block is always in the key itself, so that it holds for every algorithm.
 local function load(key, rule, bytes, main)
-  local load_rest, encode, used, wait, charge, refund, adopt, can_be_long, option_is_capacity =
-    algorithms[rule.algorithm](rule)
+  local load_rest, encode, used, wait, charge, refund, adopt, move_back, can_be_long,
+    option_is_capacity = algorithms[rule.algorithm](rule)
   if option_is_capacity then rule.capacity = rule.option end
   -- With more than 16 fields it has room for 32, so it never has to grow.
   local state = {
     encode = encode, used = used, wait = wait, charge = charge, refund = refund, adopt = adopt,
-    key = key, main = main, rule = rule, is_long = false, is_changed = false, new_rule = false,
+    move_back = move_back, key = key, main = main, rule = rule,
+    is_long = false, is_changed = false, new_rule = false,
     postponed = 0, generation = generation, serial = 0, earliest = 0, latest = 0, blocked_until = 0,
   }
   -- Of a value that can be long only the start is read, which does not tell an empty one from none.

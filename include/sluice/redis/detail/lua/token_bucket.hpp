@@ -125,7 +125,11 @@ local function adopt(rule, state, now, old)
   state.full_at, state.parts = now + time, parts
 end
 
-return load, encode, used, wait, charge, refund, adopt, false, true
+local function move_back(_, state, from, to)
+  state.full_at = state.full_at - (from - to)
+end
+
+return load, encode, used, wait, charge, refund, adopt, move_back, false, true
 )lua";
 
 template <>

@@ -91,7 +91,12 @@ local function adopt(rule, state, now, old)
   state.current = min(state.current + rest, MOST)
 end
 
-return load, encode, used, wait, charge, refund, adopt
+local function move_back(rule, state, from, to)
+  if state.start > to then turn(rule, state, from) end
+  state.start = start_moved_back(rule, state.start, from, to)
+end
+
+return load, encode, used, wait, charge, refund, adopt, move_back
 )lua";
 
 template <>

@@ -11,12 +11,21 @@
 
 namespace sluice::detail {
 
-/// All that the file keeps of a key.
 using KeyDigest = std::array<std::uint64_t, 2>;
 using DigestSecret = std::array<std::uint64_t, 2>;
 
+using DigestText = std::array<char, 32>;
+
+inline DigestText to_hex(const KeyDigest& digest) noexcept {
+  DigestText text{};
+  for (std::size_t index = 0; index < text.size(); ++index) {
+    text[index] = "0123456789abcdef"[digest[index / 16] >> (60 - index % 16 * 4) & 15];
+  }
+  return text;
+}
+
 /// SipHash-1-3 with 128 bits of output. Keys with one digest would share a limit, and without the
-/// file's secret nobody can find two, nor keys that crowd one shard.
+/// secret nobody can find two, nor keys that crowd one shard.
 class SipHash {
  public:
   [[nodiscard]] SLUICE_INLINE static KeyDigest of(const DigestSecret& secret,

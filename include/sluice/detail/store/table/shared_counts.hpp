@@ -1,0 +1,202 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <sluice/algorithm/detail/each_limit.hpp>
+#include <sluice/algorithm/detail/state_hooks.hpp>
+#include <sluice/costs.hpp>
+#include <sluice/detail/base/exceptions.hpp>
+#include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/operation/operations.hpp>
+#include <sluice/detail/store/table/key_accounts.hpp>
+#include <sluice/units.hpp>
+
+namespace sluice::detail {
+
+/// The counts of `WhenFull::spread`, for the keys of one shard that have no place. A key's hash
+/// picks its count, which holds all that the key has spent, and so can only be too high.
+///
+/// A short window would wipe out a long one's usage, so each rule in use has a *row* of counts.
+/// Each row is half as long as the one before, so all together take at most twice the first.
+template <class A>
+class SharedCounts {
+ public:
+  /// What counts against a key, and under which rule.
+  struct Usage {
+    const A* rule = nullptr;
+    CostOf<A> cost{};
+  };
+
+  explicit SharedCounts(std::size_t width) noexcept : width_{width} {}
+
+  /// Whether an operation ends a permit that a shared count gave.
+  template <class Operation>
+  static bool has_issued([[maybe_unused]] const Operation& operation) noexcept {
+    if constexpr (requires { operation.receipt; }) {
+      const auto is_ours = [](const Ticket& ticket) { return ticket.serial >= serials_per_row; };
+      return std::any_of(operation.receipt.tickets.begin(), operation.receipt.tickets.end(),
+                         is_ours);
+    } else {
+      return false;
+    }
+  }
+
+  /// Under `rule`; or if that is null, under the rule where it counts longest. Without any, the
+  /// result has no rule.
+  [[nodiscard]] Usage usage(std::uint32_t hash, const A* rule, Duration now) {
+    Usage found;
+    Duration longest{};
+    for (const auto& row : rows_) {
+      if (rule != nullptr && !row->accounts.is_default(*rule)) continue;
+      const KeyState<A> count = row->count_of(hash);
+      const Duration life = row->accounts.time_to_live(count, now);
+      if (life <= longest) continue;
+      longest = life;
+      found = {&row->accounts.default_rule(), used_under_each(row->accounts.view(count, now))};
+    }
+    return found;
+  }
+
+  /// Runs an operation on the key's count. It returns nothing if too many other rules are in use.
+  /// Where the counts would take more than `budget` bytes, this one becomes coarser.
+  template <class Operation>
+  std::optional<typename Operation::Outcome> run(std::uint32_t hash, const Operation& operation,
+                                                 const A& rule, Duration now, std::size_t budget) {
+    Row* row = find_row(rule);
+    if constexpr (Operation::kind == OperationKind::read) {
+      typename A::State fresh{};
+      if (row == nullptr) return operation.run(Account<A>{rule, fresh, now});
+      return row->accounts.read(row->count_of(hash), operation, nullptr, now);
+    } else {
+      if (row == nullptr && Operation::kind != OperationKind::release) row = add_row(rule, now);
+      if (row == nullptr) return std::nullopt;
+      KeyState<A> count = row->count_of(hash);
+      const std::size_t bytes_before = detail::heap_bytes<A>(count.state);
+      if (row->accounts.time_to_live(count, now).count() == 0) count.state = typename A::State{};
+      const auto outcome = row->accounts.update(count, operation, nullptr, now);
+      const std::size_t bytes = detail::heap_bytes<A>(count.state);
+      if (bytes > bytes_before && heap_bytes() + bytes - bytes_before > budget) {
+        try_quietly([&] { coarsen(rule, count.state, now); });
+      }
+      row->state_bytes += detail::heap_bytes<A>(count.state) - bytes_before;
+      row->note_life(count, now);
+      return outcome;
+    }
+  }
+
+  /// The limiter's rule changes, and with it that of the keys which bring none.
+  void reconfigure(const A& old, const A& rule, Duration now) {
+    Row* row = find_row(old);
+    if (row == nullptr) return;
+    row->accounts.reconfigure(*row, rule, now);
+    row->review(now);
+  }
+
+  void move_back(Duration latest, Duration reading) {
+    for (const auto& row : rows_) {
+      row->for_each([&](Count& count) {
+        row->accounts.move_back({count.state, count.marks}, latest, reading);
+      });
+      row->review(reading);
+    }
+  }
+
+  /// Frees the rows in which nothing counts any more.
+  void drop_expired(Duration now) noexcept {
+    std::erase_if(rows_, [&](const auto& row) { return row->live_until <= now; });
+  }
+
+  void clear() noexcept { rows_.clear(); }
+
+  [[nodiscard]] std::size_t heap_bytes() const noexcept {
+    std::size_t bytes = 0;
+    for (const auto& row : rows_) {
+      bytes += sizeof(Row) + row->counts.size() * sizeof(Count) + row->state_bytes;
+    }
+    return bytes;
+  }
+
+ private:
+  static constexpr std::size_t max_rows = 32;
+  /// No permit of the table, or of a row that is gone, has a serial number of a later row.
+  static constexpr std::uint64_t serials_per_row = std::uint64_t{1} << 40;
+
+  struct Count {
+    typename A::State state{};
+    KeyMarks marks;
+  };
+
+  struct Row {
+    KeyAccounts<A> accounts;
+    std::vector<Count> counts;
+    Duration live_until = Duration::min();
+    std::size_t state_bytes = 0;
+
+    [[nodiscard]] KeyState<A> count_of(std::uint32_t hash) noexcept {
+      Count& count = counts[static_cast<std::size_t>(std::uint64_t{hash} * counts.size() >> 32)];
+      return {count.state, count.marks};
+    }
+
+    template <class Visit>
+    void for_each(Visit visit) {
+      std::for_each(counts.begin(), counts.end(), visit);
+    }
+
+    void note_life(const KeyState<A>& count, Duration now) noexcept {
+      live_until = std::max(live_until, saturating_add(now, accounts.time_to_live(count, now)));
+    }
+
+    /// After a change to every count.
+    void review(Duration now) noexcept {
+      live_until = Duration::min();
+      state_bytes = 0;
+      for_each([&](Count& count) {
+        note_life({count.state, count.marks}, now);
+        state_bytes += detail::heap_bytes<A>(count.state);
+      });
+    }
+  };
+
+  [[nodiscard]] Row* find_row(const A& rule) const {
+    for (const auto& row : rows_) {
+      if (row->accounts.is_default(rule)) return row.get();
+    }
+    return nullptr;
+  }
+
+  Row* add_row(const A& rule, Duration now) {
+    drop_expired(now);
+    if (rows_.size() == max_rows) return nullptr;
+    std::size_t width = width_;
+    const auto has_width = [&](const auto& row) { return row->counts.size() == width; };
+    while (width > 1 && std::any_of(rows_.begin(), rows_.end(), has_width)) {
+      width /= 2;
+    }
+    last_serial_ = std::max(last_serial_ + serials_per_row, serials_per_row);
+    auto row = std::make_unique<Row>(Row{{rule, {}, last_serial_}, std::vector<Count>(width)});
+    return rows_.emplace_back(std::move(row)).get();
+  }
+
+  /// Leaves two charges, each freed with the last of its half. The older half keeps its time, so a
+  /// count that is charged again and again still expires.
+  static void coarsen(const A& rule, typename A::State& state, Duration now) {
+    if constexpr (std::copyable<typename A::State>) {
+      for_each_limit(rule, state, [&](const auto& limit, auto& part, std::size_t) {
+        part = abridge(limit, part, now, limit.used(part, now) / 2);
+      });
+    }
+  }
+
+  std::size_t width_;
+  std::uint64_t last_serial_ = 0;
+  std::vector<std::unique_ptr<Row>> rows_;
+};
+
+}  // namespace sluice::detail
