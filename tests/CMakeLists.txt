@@ -19,6 +19,7 @@ sluice_add_test(sluice-core-test
     algorithm/property_test.cpp
     algorithm/ring_window_test.cpp
     algorithm/sliding_log_test.cpp
+    algorithm/sliding_window_test.cpp
     algorithm/users_algorithm_test.cpp
     algorithm/worked_cases_test.cpp
     clock/calibration_test.cpp

@@ -95,6 +95,7 @@ class LeasedRule : public ::testing::TestWithParam<Kind> {
     switch (GetParam()) {
       case Kind::bucket: return limit + limit * span / window;
       case Kind::log:
+      case Kind::window:
       case Kind::strict_ring: return limit * (span / window + 1);
       case Kind::ring: return limit * ((span + window / rule().buckets) / window + 1);
       default: return limit * ((span + window - 1ns) / window + 1);

@@ -41,12 +41,28 @@ TEST(OwnTime, IsUsedInPlaceOfTheClockOnEveryLock) {
 }
 
 TEST(OwnTime, AlsoDecidesWhichKeysOfAFullTableHaveExpired) {
-  KeyedLimiter<int, FixedWindow, UnreadClock> limiter{Rate{1, 1s}, {.max_keys = 50}};
+  KeyedLimiter<int, FixedWindow, UnreadClock> limiter{
+      Rate{1, 1s}, {.max_keys = 50, .when_full = WhenFull::deny}};
   for (int key = 0; key < 300; ++key) {
     const std::chrono::sys_seconds time{key / 60 * 1s};
     ASSERT_EQ(limiter.allow_at(key, time), key % 60 < 50) << key;
     ASSERT_FALSE(limiter.allow_n_at(key, 1, time, Rate{1, 1s})) << key;
   }
+}
+
+TEST(OwnTime, MovesNoUsageBackAndIsNotTakenForAClockThatWasAhead) {
+  ManualClock clock;
+  KeyedLimiter<int, SlidingWindow, ManualClock> keyed{Rate{1, 1s}, clock};
+  RateLimiter single{Rate{1, 1s}, clock};
+  const ForKey key{keyed, 1};
+  const auto check = [&](auto& limiter) {
+    ASSERT_TRUE(limiter.allow_at(clock.now() + 1h));
+    EXPECT_FALSE(limiter.allow_at(clock.now() + 1min));
+    EXPECT_FALSE(limiter.allow_at(clock.now() + 2min));
+    EXPECT_EQ(limiter.peek().retry_after, 1h + 1s);
+  };
+  check(single);
+  check(key);
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 static_assert(std::is_same_v<decltype(RateLimiter{Rate{100, 1s}}),
-                             RateLimiter<RingWindow, SteadyClock, Mutex>>);
+                             RateLimiter<SlidingWindow, SteadyClock, Mutex>>);
 static_assert(!std::is_copy_constructible_v<RateLimiter<>>);
 static_assert(!std::is_move_constructible_v<RateLimiter<>>);
 
@@ -114,7 +114,7 @@ TEST(RateLimiter, ABareRateIsAllThatItNeeds) {
   EXPECT_EQ(limiter.rule().rate(), Rate(2, 24h));
 }
 
-TEST(RateLimiter, TheDefaultRingHasTwentyBucketsAndIsNotStrict) {
+TEST(RateLimiter, ARingHasTwentyBucketsAndIsNotStrictByDefault) {
   ManualClock clock;
   RateLimiter<RingWindow, ManualClock> limiter{Rate{1, 1s}, clock};
   clock.set(70ms);

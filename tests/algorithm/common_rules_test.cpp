@@ -156,16 +156,16 @@ TEST_P(CommonRule, AnOlderReadingIsNeverCreditedTwice) {
   const auto limiter = make(10, 1s);
   ASSERT_EQ(admitted_at(0s, *limiter, 20), 10);
   ASSERT_EQ(admitted_at(5s, *limiter, 20), 10);
-  for (const Duration older : {4999ms, 4500ms, 2000ms}) {
+  for (const Duration older : {4999ms, 4500ms, 4000ms}) {
     EXPECT_EQ(admitted_at(older, *limiter, 20), 0);
     EXPECT_EQ(admitted_at(5s, *limiter, 20), 0);
   }
 }
 
-TEST_P(CommonRule, AClockSetBackAndForwardAdmitsNothingExtra) {
+TEST_P(CommonRule, AClockSetBackAgainAndAgainAdmitsNothingExtra) {
   const auto limiter = make(10, 1s);
   int admitted = admitted_at(100s, *limiter, 4);
-  for (const Duration time : {40s, 70s, 100s}) {
+  for (const Duration time : {70s, 40s, 10s}) {
     admitted += admitted_at(time, *limiter, 20);
   }
   EXPECT_EQ(admitted, 10);
@@ -181,15 +181,15 @@ TEST_P(CommonRule, WaitingOutRetryAfterSucceedsOnAClockThatWasSetBack) {
   EXPECT_TRUE(limiter->allow());
 }
 
-TEST_P(CommonRule, AWaitTooLongForADurationSaturates) {
+TEST_P(CommonRule, AStepBackOverTheClocksWholeRangeIsFollowed) {
   const auto limiter = make(10, 1s);
   ASSERT_EQ(admitted_at(Duration::max(), *limiter, 20), 10);
   clock().set(Duration::min());
   const Decision denial = limiter->try_acquire(1);
   EXPECT_EQ(denial.reason, Reason::over_limit);
   EXPECT_EQ(denial.remaining, 0);
-  EXPECT_EQ(denial.retry_after, never);
-  EXPECT_EQ(denial.reset_after, never);
+  EXPECT_LE(denial.retry_after, 1100ms);
+  EXPECT_LE(denial.reset_after, 2s);
 }
 
 TEST_P(CommonRule, OnceNothingCountsItBehavesAsAFreshOne) {

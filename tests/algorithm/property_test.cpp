@@ -117,8 +117,9 @@ int compare_with_model(const Rule& rule, Duration start, std::uint64_t seed, boo
   Lockstep lockstep{rule, clock};
   Traffic traffic{rule, seed};
   int denials = 0;
+  RaceBound races;
   for (int step = 0; step < 150; ++step) {
-    clock.set(clear_of_cut_buckets(rule, clock.now().time_since_epoch()));
+    clock.set(races.bound(clear_of_cut_buckets(rule, clock.now().time_since_epoch())));
     if (traffic.below(60) == 0) lockstep.reset();
     const Cost cost = traffic.cost(lockstep.remaining());
     const Decision decision = lockstep.call(static_cast<Call>(traffic.below(3)), cost);
@@ -181,7 +182,8 @@ Cost most_in_any_span(const std::vector<Admission>& admissions, Duration span) {
 }
 
 Cost worst_case_bound(const Rule& rule) {
-  if (rule.kind == Kind::log || rule.kind == Kind::strict_ring) return rule.limit;
+  if (rule.kind == Kind::log || rule.kind == Kind::window || rule.kind == Kind::strict_ring)
+    return rule.limit;
   return rule.limit + capacity_of(rule);
 }
 
@@ -193,7 +195,7 @@ TEST_P(Property, EveryLockDecidesAsTheModelDoes) {
   compare_every_rule_with_model(GetParam(), false);
 }
 
-TEST_P(Property, EveryLockDecidesAsTheModelDoesWhenTheClockStepsBack) {
+TEST_P(Property, EveryLockDecidesAsTheModelDoesWhenReadingsAreUpToASecondOld) {
   compare_every_rule_with_model(GetParam(), true);
 }
 

@@ -15,9 +15,10 @@ using ::testing::ValuesIn;
 
 class WorkedCase : public LimiterFixture {
  protected:
-  /// The figures are for: fixed, log, ring, strict ring, weighted, token bucket.
+  /// The figures are for: fixed, log, ring, strict ring, weighted, token bucket. The sliding window
+  /// has those of the log.
   static int by_kind(const std::array<int, 6>& figures) {
-    return figures.at(static_cast<std::size_t>(kind()));
+    return figures.at(static_cast<std::size_t>(kind() == Kind::window ? Kind::log : kind()));
   }
 };
 INSTANTIATE_TEST_SUITE_P(Every, WorkedCase, ValuesIn(every_limiter_type()),
@@ -47,7 +48,8 @@ TEST_P(WorkedCase, SteadyTrafficAtExactlyTheLimit) {
 }
 
 using LogCase = LimiterFixture;
-INSTANTIATE_TEST_SUITE_P(Every, LogCase, ValuesIn(limiter_types_where(is_one_of<Kind::log>)),
+INSTANTIATE_TEST_SUITE_P(Every, LogCase,
+                         ValuesIn(limiter_types_where(is_one_of<Kind::log, Kind::window>)),
                          PrintToStringParamName());
 
 TEST_P(LogCase, RetryFollowsTheOldestEntryAndResetTheNewest) {

@@ -18,7 +18,7 @@ namespace {
 constexpr CalendarWindow three_a_month{3, Period::month};
 constexpr FixedWindow two_a_second{Rate{2, 1s}};
 
-static_assert(AnyAlgorithm::names.size() == 6);
+static_assert(AnyAlgorithm::names.size() == 7);
 static_assert(AnyAlgorithm{three_a_month}.name() == "calendar_window");
 static_assert(std::same_as<decltype(RateLimiter{three_a_month})::Clock, SystemClock>);
 static_assert(std::same_as<detail::DefaultClock<AllOf<FixedWindow, CalendarWindow>>, SystemClock>);

@@ -1,10 +1,15 @@
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <chrono>
 #include <concepts>
+#include <deque>
+#include <string>
 #include <string_view>
+#include <tuple>
 
 #include "contract/stores.hpp"
+#include "support/dense_traffic.hpp"
 #include "support/printers.hpp"
 
 // What every limiter promises, whatever its store, for each algorithm.
@@ -161,6 +166,166 @@ TYPED_TEST(Contract, AListOfCostsIsChargedToAllLimitsOrNone) {
     });
   } else {
     GTEST_SKIP() << "Atomic has no AllOf";
+  }
+}
+
+TYPED_TEST(Contract, EachLimitTellsItsUsageDuringABlock) {
+  if constexpr (HasLock<TypeParam>) {
+    const AllOf rule{SlidingLog{Rate{3, 1s}}, TokenBucket{Rate{100, 1s}}};
+    this->run(rule, [](auto&, auto& limit) {
+      limit.charge(Costs<2>{5, 40});
+      limit.block_for(1min);
+      EXPECT_EQ(limit.peek_each()[1].remaining, 0);
+      EXPECT_THAT(limit.used_each(), ::testing::ElementsAre(5, 40));
+    });
+  } else {
+    GTEST_SKIP() << "Atomic has no AllOf";
+  }
+}
+
+constexpr Duration one_year = 365 * 24h;
+
+TYPED_TEST(Contract, AfterTheClockIsSetBackALimitWaitsAsLongAsItWouldHave) {
+  for (const Duration step : {Duration{2s}, one_year}) {
+    this->for_each_algorithm([&](auto&, auto& limit, std::string_view) {
+      this->clock.advance(step);
+      ASSERT_TRUE(limit.allow_n(6));
+      this->clock.advance(300ms);
+      ASSERT_GE(limit.try_acquire_up_to(10), 4);
+      ASSERT_FALSE(limit.allow());
+      const Decision denial = limit.peek(3);
+      this->clock.advance(-step);
+      EXPECT_FALSE(limit.allow());
+      EXPECT_EQ(limit.peek(3), denial);
+      this->clock.advance(denial.retry_after - 1us);
+      EXPECT_FALSE(limit.allow_n(3));
+      this->clock.advance(1us);
+      EXPECT_TRUE(limit.allow_n(3));
+    });
+  }
+}
+
+TYPED_TEST(Contract, ABlockFollowsAClockThatIsSetBackAndEvenAPeekNoticesThat) {
+  this->for_each_algorithm([&](auto&, auto& limit, std::string_view) {
+    this->clock.advance(one_year);
+    limit.block_for(1min);
+    this->clock.advance(-one_year);
+    EXPECT_EQ(limit.peek().retry_after, 1min);
+    this->clock.advance(1min);
+    EXPECT_TRUE(limit.allow());
+  });
+}
+
+TYPED_TEST(Contract, AReadingUpToASecondOldMovesNothing) {
+  this->for_each_algorithm([&](auto&, auto& limit, std::string_view) {
+    ASSERT_TRUE(limit.allow_n(10));
+    const Duration wait = limit.peek().retry_after;
+    this->clock.advance(-1s);
+    EXPECT_EQ(limit.try_acquire().retry_after, wait + 1s);
+  });
+}
+
+TYPED_TEST(Contract, UsageFromAheadMovesToThePresentWindowOfTheClockOrTheCalendar) {
+  const WindowOptions aligned{.alignment = Alignment::clock};
+  for (const AnyAlgorithm& rule : {AnyAlgorithm{CalendarWindow{10, Period::day}},
+                                   AnyAlgorithm{FixedWindow{Rate{10, 24h}, aligned}}}) {
+    this->run(rule, [&](auto&, auto& limit) {
+      this->clock.set(one_year + 3h);
+      ASSERT_TRUE(limit.allow_n(10));
+      this->clock.set(48h + 20h);
+      EXPECT_EQ(limit.try_acquire().retry_after, 4h);
+      this->clock.set(48h + 19h);  // The day does not begin again.
+      EXPECT_EQ(limit.try_acquire().retry_after, 5h);
+      this->clock.set(72h);
+      EXPECT_TRUE(limit.allow_n(10));
+    });
+  }
+}
+
+TYPED_TEST(Contract, APermitOutlastsAClockThatIsSetBack) {
+  if constexpr (HasLock<TypeParam>) {
+    this->for_each_algorithm([&](auto&, auto& limit, std::string_view) {
+      this->clock.advance(one_year);
+      Permit<> permit = limit.try_reserve(8);
+      this->clock.advance(-one_year);
+      EXPECT_TRUE(permit.settle(3));
+      EXPECT_EQ(limit.used(), 3);
+      EXPECT_LE(limit.peek(10).retry_after, 2s);
+    });
+  } else {
+    GTEST_SKIP() << "Atomic has no permits";
+  }
+}
+
+TYPED_TEST(Contract, ABusySlidingWindowDecidesAsInMemory) {
+  if constexpr (HasKeys<TypeParam>) {
+    for (const Rate rate : dense_rates()) {
+      this->run(AnyAlgorithm{rate}, [&](auto&, auto& limit) {
+        RateLimiter reference{rate, this->clock};
+        DenseTraffic traffic{rate, 3};
+        std::deque<std::tuple<Permit<>, Permit<>, Cost>> held;
+        for (int step = 0; step < 2600; ++step) {
+          this->clock.advance(traffic.step());
+          const Cost cost = traffic.cost();
+          if (step % 1300 > 1000) {
+            limit.charge(cost);
+            reference.charge(cost);
+          } else if (traffic.settles_at_once() || step % 5 == 0) {
+            held.emplace_back(limit.try_reserve(cost), reference.try_reserve(cost), cost);
+            ASSERT_EQ(std::get<0>(held.back()).decision(), std::get<1>(held.back()).decision())
+                << to_string(rate) << ", step " << step;
+          } else {
+            ASSERT_EQ(limit.try_acquire(cost), reference.try_acquire(cost))
+                << to_string(rate) << ", step " << step;
+          }
+          if (held.size() < 6) continue;
+          const Cost actual = traffic.actual(std::get<2>(held.front()));
+          std::get<0>(held.front()).settle(actual);
+          std::get<1>(held.front()).settle(actual);
+          held.pop_front();
+        }
+      });
+    }
+  } else {
+    GTEST_SKIP() << "it is the reference";
+  }
+}
+
+TYPED_TEST(Contract, ARingsUsageAndBlockCountUnderASlidingWindowUntilTheyWouldHaveEnded) {
+  if constexpr (HasLock<TypeParam>) {
+    this->run(AnyAlgorithm{RingWindow{Rate{10, 20s}}}, [&](auto& limiter, auto& limit) {
+      this->clock.advance(500ms);
+      ASSERT_TRUE(limit.allow_n(4));
+      this->clock.advance(10s);
+      ASSERT_TRUE(limit.allow_n(6));
+      limit.block_for(7s);
+      this->clock.advance(5s);
+      limiter.reconfigure(AnyAlgorithm{Rate{10, 20s}});
+      EXPECT_EQ(limit.try_acquire().reason, Reason::blocked);
+      this->clock.advance(5s - 1us);
+      EXPECT_EQ(limit.try_acquire_up_to(10), 0);
+      this->clock.advance(500ms + 1us);  // the end of the first call's bucket
+      EXPECT_EQ(limit.try_acquire_up_to(10), 4);
+    });
+  } else {
+    GTEST_SKIP() << "Atomic has no reconfigure";
+  }
+}
+
+TYPED_TEST(Contract, LongKeysThatDifferOnlyAtTheirEndAreApart) {
+  if constexpr (HasKeys<TypeParam>) {
+    this->run(AnyAlgorithm{Rate{1, 1s}}, [](auto& limiter, auto&) {
+      const std::string start(8000, '}');
+      for (const char* end : {"", "a", "b", "ab"}) {
+        EXPECT_TRUE(limiter.allow(start + end));
+        EXPECT_FALSE(limiter.allow(start + end));
+      }
+      limiter.reset(start + "a");
+      EXPECT_TRUE(limiter.allow(start + "a"));
+      EXPECT_FALSE(limiter.allow(start + "b"));
+    });
+  } else {
+    GTEST_SKIP() << "it has no keys";
   }
 }
 

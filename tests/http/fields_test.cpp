@@ -42,7 +42,7 @@ TEST_P(Http, AnAdmissionAndADenialHaveTheseFields) {
 TEST_P(Http, AClientThatWaitsExactlyRetryAfterIsAdmittedAndNotASecondSooner) {
   const Rate rate{3, 10s};
   for (const AnyAlgorithm& rule : std::vector<AnyAlgorithm>{
-           FixedWindow{rate}, SlidingLog{rate}, RingWindow{rate},
+           FixedWindow{rate}, SlidingLog{rate}, SlidingWindow{rate}, RingWindow{rate},
            RingWindow{rate, {.strict = true}}, WeightedWindow{rate}, TokenBucket{rate}}) {
     const auto site = serve(rule);
     EXPECT_EQ(site.get_each("Call", {"1", "2", "3"}), (Statuses{200, 200, 200}));

@@ -25,6 +25,48 @@ TEST_P(Http, TheLimitAndWindowCanComeFromTheRequest) {
   EXPECT_EQ(site.get({{"Plan", "3/10s"}})["X-RateLimit-Remaining"], "2");
 }
 
+std::optional<AnyAlgorithm> rule_in_field(const Toy::Request& request) {
+  return Rate::parse(joined(request.fields, "Rule"));
+}
+
+TEST_P(Http, RulesWithDifferentWindowsNeverShareACount) {
+  for (const Rate usual : {Rate{100, 1s}, Rate{5, 1min}, Rate{1, 1h}}) {
+    const auto site = serve(usual, {.rule = rule_in_field});
+    int logins = 0;
+    for (int second = 0; second < 20; ++second) {
+      const Statuses statuses = site.get_each("Rule", {"5/min", "100/s"});
+      logins += statuses[0] == 200 ? 1 : 0;
+      EXPECT_EQ(statuses[1], 200);
+      clock.advance(2s);
+    }
+    EXPECT_EQ(logins, 5) << to_string(usual);
+  }
+}
+
+TEST_P(Http, ABlockOnTheKeyThatOnDecisionGetsHoldsUnderEveryRule) {
+  std::string seen;
+  auto site = serve(Rate{100, 1s}, {.rule = rule_in_field,
+                                    .on_decision = [&](const Toy::Request&, std::string_view key,
+                                                       const Decision&) { seen = key; }});
+  EXPECT_EQ(site.get({{"Rule", "5/min"}}).status, 200);
+  ASSERT_EQ(seen, "127.0.0.1");
+  site.limiter.block_for(seen, 1h);
+  EXPECT_EQ(site.get_each("Rule", {"5/min", "100/s"}), (Statuses{429, 429}));
+  EXPECT_EQ(site.get({{"Rule", "5/min"}})["Retry-After"], "3600");
+  EXPECT_EQ(site.limiter.used("127.0.0.1 per 1min", Rate{5, 1min}), 1);
+}
+
+TEST_P(Http, AKeyThatLooksLikeTheNameOfAnothersCountDoesNotReachIt) {
+  const auto site =
+      serve(Rate{100, 1s}, {.key = [](const Toy::Request& request,
+                                      std::string_view) { return joined(request.fields, "User"); },
+                            .rule = rule_in_field});
+  EXPECT_EQ(site.get({{"User", "ann"}, {"Rule", "1/min"}}).status, 200);
+  EXPECT_EQ(site.get({{"User", "ann per 1min"}, {"Rule", "100/s"}}).status, 200);
+  clock.advance(2s);
+  EXPECT_EQ(site.get({{"User", "ann"}, {"Rule", "1/min"}}).status, 429);
+}
+
 TEST_P(Http, TheKeyCanComeFromTheRequestAndIsNeverSentBack) {
   const auto site = serve(per_minute(1),
                           {.key =

@@ -1,8 +1,12 @@
 #include <gtest/gtest.h>
 
+#include <future>
+#include <memory>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
+#include <sluice/any_limiter.hpp>
 #include <sluice/http.hpp>
 #include <sluice/redis.hpp>
 
@@ -47,6 +51,25 @@ TEST_P(Http, AFailedStoreIsAnswered503OrLetPassAndSaysNothingOfTheQuota) {
   const Toy::Response passed = open.get();
   EXPECT_EQ(passed.status, 200);
   EXPECT_EQ(limit_fields(passed), FieldLines{});
+}
+
+TEST(ToyFramework, WithoutBlockingARulesWindowHasItsOwnCountAndTheKeysBlockHolds) {
+  const RedisServer redis;
+  AnyLimiter limiter{std::make_shared<SharedLimiter>(RedisClient{redis.url()}, Rate{100, 1s})};
+  using Limit = http::Middleware<Toy, AnyLimiter>;
+  const Limit limit{limiter, {.rule = [](const Toy::Request&) { return Rate{5, 1h}; }}};
+  const auto is_admitted = [&] {
+    const Toy::Request request{.peer = "192.0.2.1"};
+    Limit::PendingAdmission pending{limit, request, detail::FrameworkHeader<Toy>{request}};
+    const auto reply = std::make_shared<std::promise<Permit<>>>();
+    pending.send([reply](Permit<> permit) { reply->set_value(std::move(permit)); });
+    Toy::Response response;
+    return static_cast<bool>(pending.finish(request, response, reply->get_future().get()));
+  };
+  EXPECT_TRUE(is_admitted());
+  limiter.block_for("192.0.2.1", 1h);
+  EXPECT_FALSE(is_admitted());
+  EXPECT_EQ(limiter.used("192.0.2.1 per 1h", Rate{5, 1h}), 1);
 }
 
 TEST(ToyFramework, ARefundThatThrowsWhileAHandlerThrowsDoesNotEndTheProgram) {

@@ -10,6 +10,7 @@ sluice_add_test(sluice-keys-test
   SOURCES
     allocation_test.cpp
     clock_step_test.cpp
+    defaults_test.cpp
     eviction_test.cpp
     full_table_test.cpp
     keep_idle_test.cpp
@@ -17,6 +18,7 @@ sluice_add_test(sluice-keys-test
     mixed_walk_test.cpp
     own_rule_test.cpp
     property_test.cpp
+    spread_test.cpp
     ../support/watched_heap.cpp
   LIBRARIES sluice-keyed-support
   LABELS quick)

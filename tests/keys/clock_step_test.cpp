@@ -53,17 +53,35 @@ TEST_P(ClockStep, NewKeysAreNotMovedToTheOldTimeByANewRuleOrARefund) {
   EXPECT_LE(limiter->try_acquire(1, 8, per(8, 5s)).retry_after, 10s);
 }
 
-TEST_P(ClockStep, AKeyInUseWaitsForTheStepAndItsOwnWaitUnlessItIsReset) {
-  const auto limiter = make(per(10, 10s));
-  clock().set(1h);
-  ASSERT_EQ(admit_each(*limiter, 0, 2, 10), 2U);
-  const Duration wait = limiter->peek(0).retry_after;
-  ASSERT_FALSE(limiter->allow(1, per(5, 10s)));
+TEST_P(ClockStep, KeysFromAheadGiveUpTheirPlacesWhenTheyWouldHave) {
+  const auto limiter = make(per(10, 10s), {.max_keys = 4});
+  clock().set(365 * 24h);
+  ASSERT_EQ(admit_each(*limiter, 0, 4, 10), 4U);
+  const Decision denial = limiter->try_acquire(9);
   clock().set(0s);
-  EXPECT_EQ(limiter->peek(0).retry_after, 1h + wait);
-  limiter->reset(1);
-  EXPECT_EQ(limiter->try_acquire(1), limiter->try_acquire(2));
-  EXPECT_TRUE(retry_comes_true(*limiter, 0, 1));
+  EXPECT_EQ(limiter->try_acquire(9), denial);
+  EXPECT_TRUE(retry_comes_true(*limiter, 9, 1));
+}
+
+TEST_P(ClockStep, ASharedCountFromAheadWaitsNoLongerThanItWouldHave) {
+  const auto limiter = make(per(10, 10s), {.max_keys = 1, .when_full = WhenFull::spread});
+  clock().set(365 * 24h);
+  ASSERT_TRUE(limiter->block_for(0, never));
+  ASSERT_TRUE(limiter->allow_n(1, 10));
+  const Decision denial = limiter->try_acquire(1);
+  clock().set(0s);
+  EXPECT_EQ(limiter->try_acquire(1), denial);
+  EXPECT_EQ(limiter->peek(0).retry_after, never);
+  EXPECT_TRUE(retry_comes_true(*limiter, 1, 1));
+}
+
+TEST_P(ClockStep, ABlockFromBeforeTheClockWentAheadStaysWhereItIs) {
+  const auto limiter = make(per(10, 10s), {.keep_idle = 400 * 24h});
+  ASSERT_TRUE(limiter->block_for(0, 1h));
+  clock().set(365 * 24h);
+  admit_each(*limiter, 1, 1000);
+  clock().set(1min);
+  EXPECT_EQ(limiter->peek(0).retry_after, 59min);
 }
 
 TEST_P(ClockStep, AFasterRuleAfterAStepBackRefillsNoMoreThanTheTimeThatPasses) {

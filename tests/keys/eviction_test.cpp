@@ -161,7 +161,7 @@ class ShardSweep : public ::testing::Test {
     shard.insert(1, Id{1}, {state, marks}, 0s);
   }
 
-  detail::KeyShard<Id, FixedWindow> shard{FixedWindow{Rate{1, 1s}}, 0s};
+  detail::KeyShard<Id, FixedWindow> shard{FixedWindow{Rate{1, 1s}}, 0s, 1};
 };
 
 TEST_F(ShardSweep, IsSkippedUntilTheNanosecondAtWhichAKeyExpires) {

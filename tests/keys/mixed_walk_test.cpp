@@ -92,7 +92,8 @@ class MixedWalk {
 
   Rule random_rule() {
     const bool may_differ = type_.through_any_algorithm && below(4) == 0;
-    return {.kind = may_differ ? every_kind()[below<std::size_t>(6)] : type_.kind,
+    return {.kind = may_differ ? every_kind()[below<std::size_t>(std::ssize(every_kind()))]
+                               : type_.kind,
             .limit = 1 + below(12),
             .window = 1us + Duration{below(3) * below(4000)},
             .buckets = 1 + below<int>(7),

@@ -104,7 +104,8 @@ class KeyedProperty : public KeyedFixture {
 
   /// The kind differs too, where the limiter's type lets it.
   static Rule random_rule(Traffic& traffic) {
-    const auto any_kind = every_kind()[static_cast<std::size_t>(traffic.below(6))];
+    const auto any_kind =
+        every_kind()[static_cast<std::size_t>(traffic.below(std::ssize(every_kind())))];
     return {.kind = GetParam().through_any_algorithm && traffic.below(4) == 0 ? any_kind : kind(),
             .limit = 1 + traffic.below(12),
             .window = 1us + Duration{traffic.below(3) * traffic.below(2000)},

@@ -38,6 +38,7 @@ std::vector<Subject> subjects() {
       {"TokenBucket", TokenBucket{per_window(3)}},
       {"LogWithNoSpareSlot", SlidingLog{per_window(3)}},
       {"LogOfAPowerOfTwo", SlidingLog{per_window(4)}},
+      {"SlidingWindow", SlidingWindow{per_window(3)}},
       {"RingWithNoSpareSlot", RingWindow{per_window(5), {.buckets = 2}}},
       {"RingOfAPowerOfTwo", RingWindow{per_window(6), {.buckets = 3}}},
       {"StrictRing", RingWindow{per_window(5), {.buckets = 2, .strict = true}}},

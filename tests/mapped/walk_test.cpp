@@ -96,11 +96,12 @@ class TwinWalk {
     } else {
       const Rate rate = random_rate();
       const Alignment alignment = dice_.one_in(3) ? Alignment::clock : Alignment::first_admission;
-      switch (dice_.below(5)) {
+      switch (dice_.below(6)) {
         case 0: return FixedWindow{rate, {.alignment = alignment}};
         case 1: return WeightedWindow{rate, {.alignment = alignment}};
         case 2: return RingWindow{rate, {.buckets = 1 + dice_.below(7), .strict = dice_.one_in(2)}};
         case 3: return TokenBucket{rate, {.burst = 1 + dice_.below(12)}};
+        case 4: return SlidingWindow{rate};
         default: return SlidingLog{rate};
       }
     }

@@ -144,7 +144,7 @@ TEST(PolicyRefusal, WhatTheStoreCannotHold) {
   static_assert(detail::largest_log_in_file == detail::largest_mapped_log);
   static_assert(detail::most_keys_in_file == detail::TableShape::largest_max_keys);
   const std::string log = named_limit + "algorithm = 'sliding_log'\n";
-  expect_refused("store = 'file:a'\n", {{log + "rate = '1001/s'", 5, "ring_window_strict"},
+  expect_refused("store = 'file:a'\n", {{log + "rate = '1001/s'", 5, "sliding_window"},
                                         {"max_keys = 100_000_001\n" + one_limit, 2, "at most"}});
   expect_refused("store = 'redis://a'\n", {{log + "rate = '1/1500ns'", 5, "microseconds"}});
   EXPECT_EQ(refusal_of("store = 'file:a'\nmax_keys = 100_000_000\n" + log + "rate = '1000/s'"), "");

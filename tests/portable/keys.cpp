@@ -83,8 +83,8 @@ void takes_options_from_variables() {
 
 void check_keys() {
   takes_options_from_variables();
-  for (const char* name : {"fixed_window", "sliding_log", "ring_window", "ring_window_strict",
-                           "weighted_window", "token_bucket"}) {
+  for (const char* name : {"fixed_window", "sliding_log", "sliding_window", "ring_window",
+                           "ring_window_strict", "weighted_window", "token_bucket"}) {
     keeps_a_limit_for_each_key(name);
   }
   holds_wide_keys_within_its_bound();

@@ -46,6 +46,7 @@ void race_on(const char* name) {
   if constexpr (Atomic::is_supported || !std::is_same_v<L, Atomic>) {
     admits_exactly_the_limit_in_a_race<FixedWindow, L>();
     admits_exactly_the_limit_in_a_race<SlidingLog, L>();
+    admits_exactly_the_limit_in_a_race<SlidingWindow, L>();
     admits_exactly_the_limit_in_a_race<RingWindow, L>();
     admits_exactly_the_limit_in_a_race<WeightedWindow, L>();
     admits_exactly_the_limit_in_a_race<TokenBucket, L>();

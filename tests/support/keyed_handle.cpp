@@ -85,6 +85,7 @@ std::unique_ptr<KeyedHandle> make_keyed(const LimiterType& type, const Rule& rul
   switch (rule.kind) {
     case Kind::fixed: return make<FixedWindow, Mutex>(rule, options, clock);
     case Kind::log: return make<SlidingLog, Mutex>(rule, options, clock);
+    case Kind::window: return make<SlidingWindow, Mutex>(rule, options, clock);
     case Kind::ring:
     case Kind::strict_ring: return make<RingWindow, Mutex>(rule, options, clock);
     case Kind::weighted: return make<WeightedWindow, Mutex>(rule, options, clock);

@@ -142,6 +142,7 @@ Handle make_limiter(const LimiterType& type, const Rule& rule, const ManualClock
       return on_lock(type.lock, FixedWindow{rate, {.alignment = alignment, .offset = rule.offset}},
                      clock);
     case Kind::log: return on_lock(type.lock, SlidingLog{rate}, clock);
+    case Kind::window: return on_lock(type.lock, SlidingWindow{rate}, clock);
     case Kind::ring: return on_lock(type.lock, RingWindow{rate, {.buckets = rule.buckets}}, clock);
     case Kind::strict_ring:
       return on_lock(type.lock, RingWindow{rate, {.buckets = rule.buckets, .strict = true}}, clock);

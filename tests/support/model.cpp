@@ -143,6 +143,7 @@ Int128 Model::counted(Int128 reading) const {
   const Int128 time = judged_time(reading);
   switch (rule_.kind) {
     case Kind::fixed: return admitted_in_window(window_start(time));
+    case Kind::window:  // as long as at most 100 admissions count
     case Kind::log: return admitted_since(time - window() + 1);
     case Kind::ring: return counted_by_ring(time, rule_.buckets - 1);
     case Kind::strict_ring: return counted_by_ring(time, rule_.buckets);

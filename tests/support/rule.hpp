@@ -11,10 +11,11 @@ namespace sluice::testing {
 /// Holds any product of a clock reading and a limit.
 __extension__ using Int128 = __int128;
 
-enum class Kind { fixed, log, ring, strict_ring, weighted, bucket };
+enum class Kind { fixed, log, ring, strict_ring, weighted, bucket, window };
 
 inline std::vector<Kind> every_kind() {
-  return {Kind::fixed, Kind::log, Kind::ring, Kind::strict_ring, Kind::weighted, Kind::bucket};
+  return {Kind::fixed,    Kind::log,    Kind::ring,  Kind::strict_ring,
+          Kind::weighted, Kind::bucket, Kind::window};
 }
 
 /// The name that AnyAlgorithm knows it by.
@@ -25,6 +26,7 @@ inline std::string_view name_of(Kind kind) {
     case Kind::ring: return "ring_window";
     case Kind::strict_ring: return "ring_window_strict";
     case Kind::weighted: return "weighted_window";
+    case Kind::window: return "sliding_window";
     case Kind::bucket: break;
   }
   return "token_bucket";

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <random>
 
@@ -8,6 +10,21 @@
 #include "support/rule.hpp"
 
 namespace sluice::testing {
+
+/// Keeps readings within a second of the latest. An older one would mean that the clock was set
+/// back, which the model does not follow.
+class RaceBound {
+ public:
+  Duration bound(Duration reading) {
+    latest_ = std::max(latest_, reading);
+    return Int128{latest_.count()} - reading.count() > second.count() ? latest_ - second : reading;
+  }
+
+ private:
+  static constexpr Duration second = std::chrono::seconds{1};
+
+  Duration latest_ = Duration::min();
+};
 
 /// Seeded clock steps and costs that favour the edges of a rule. Only the engine's raw output is
 /// used, so a seed gives the same traffic with every standard library.

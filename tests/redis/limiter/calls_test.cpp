@@ -22,7 +22,7 @@ using ::testing::ElementsAre;
 static_assert(PerKeyLimiter<SharedLimiter, std::string>);
 static_assert(PerKeyLimiter<SharedPair, std::string_view>);
 static_assert(std::same_as<decltype(RedisLimiter{std::declval<RedisClient>(), Rate{1, 1s}}),
-                           RedisLimiter<RingWindow>>);
+                           RedisLimiter<SlidingWindow>>);
 
 std::vector<bool> verdicts_of(const std::vector<Decision>& decisions) {
   std::vector<bool> verdicts;

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <sstream>
 #include <string>
@@ -54,6 +55,41 @@ TEST_F(RedisKeys, LiveAMillisecondForTheLastMicrosecondOfAWindow) {
   SharedLimiter limiter = make(FixedWindow{Rate{3, 1s}, {.alignment = Alignment::clock}});
   now += 1s - 1us;
   EXPECT_EQ(life_after(1ms, [&] { EXPECT_TRUE(limiter.allow("key")); }), 1ms);
+}
+
+TEST_F(RedisKeys, FromAheadOfTheClockGetTheExpiryThatTheyWouldHaveHad) {
+  SharedLimiter limiter = make(Rate{3, 10s});
+  now += 1h;
+  ASSERT_TRUE(limiter.allow_n("key", 3));
+  command({"PEXPIRE", "sluice:{key}", "36000000"});
+  now -= 1h;
+  EXPECT_EQ(limiter.peek("key").retry_after, 10s);
+  EXPECT_LE(std::chrono::milliseconds{time_to_live("sluice:{key}")}, margin + 10s);
+}
+
+TEST_F(RedisKeys, AreMovedBackToTheServersOwnClock) {
+  now = server_time() + 365 * 24h;
+  ASSERT_TRUE(make(Rate{5, 1h}).allow_n("key", 5));
+  SharedLimiter on_servers_clock{LineClient{&line}, Rate{5, 1h}};
+  EXPECT_EQ(on_servers_clock.try_acquire("key").retry_after, 1h);
+}
+
+TEST_F(RedisKeys, ThatAreLongTakeLittleRoomAndTakeOverWhatTheWholeNameHolds) {
+  SharedPair limiter = make_pair({Rate{3, 1h}, TokenBucket{Rate{9, 1h}}});
+  for (int number = 0; number < 20; ++number) {
+    command({"FLUSHALL"});
+    const std::string key = std::string(8000, 'x').append(std::to_string(number));
+    const std::string whole_name = "sluice:{" + key + "}";
+    ASSERT_TRUE(limiter.allow_n("short", 2));
+    command({"RENAME", "sluice:{short}", whole_name});
+    command({"RENAME", "sluice:{short}:1", whole_name + ":1"});
+    EXPECT_EQ(limiter.used_each(key), (std::array<Cost, 2>{2, 2}));
+
+    const std::string name = command({"KEYS", "*}"});
+    EXPECT_TRUE(name.starts_with("sluice:{xxxx"));
+    EXPECT_LT(std::stoi(command({"MEMORY", "USAGE", name})), 600);
+    EXPECT_EQ(detail::redis::slot_of(name), detail::redis::slot_of(whole_name));
+  }
 }
 
 TEST_F(RedisKeys, LiveAsLongAsTheirBlock) {

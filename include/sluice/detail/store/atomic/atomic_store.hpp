@@ -100,6 +100,7 @@ class AtomicStore {
       if (shared_.commit(draft)) break;
     }
     blocked_until_.store(Duration::min(), std::memory_order_relaxed);
+    time_.reset();
   }
 
   template <class Rule>

@@ -52,6 +52,12 @@ class alignas(cache_line) UnbrokenTime {
     }
   }
 
+  /// A change that is under way on the old time looks like one from before a step, and is followed.
+  void reset() noexcept {
+    latest_.store(Duration::min());
+    offset_.store(0);
+  }
+
  private:
   static TimeReading with_offset(Duration reading, std::uint64_t offset) noexcept {
     return {reading, Duration{static_cast<Cost>(as_unsigned(reading) + offset)}};
@@ -72,6 +78,7 @@ class UnbrokenTime<false> {
   }
 
   static void note_change(Duration /*unbroken*/) noexcept {}
+  static void reset() noexcept {}
 };
 
 }  // namespace sluice::detail

@@ -6,6 +6,7 @@
 
 #include <sluice/algorithm/algorithm.hpp>
 #include <sluice/algorithm/detail/each_limit.hpp>
+#include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/exceptions.hpp>
 #include <sluice/detail/base/saturate.hpp>
 #include <sluice/detail/base/scope_exit.hpp>
@@ -64,8 +65,9 @@ class KeyAccounts {
   }
 
   template <class Operation>
-  typename Operation::Outcome read(const KeyState<A>& key, const Operation& operation,
-                                   const A* own_rule, Duration reading) {
+  SLUICE_NOINLINE typename Operation::Outcome read(const KeyState<A>& key,
+                                                   const Operation& operation, const A* own_rule,
+                                                   Duration reading) {
     Account<A> account = view(key, reading);
     if constexpr (AdjustableAlgorithm<A>) {
       const A& rule = own_rule != nullptr ? *own_rule : default_rule_;
@@ -80,8 +82,8 @@ class KeyAccounts {
   }
 
   template <class Operation>
-  typename Operation::Outcome update(KeyState<A>& key, const Operation& operation,
-                                     const A* own_rule, Duration reading) {
+  SLUICE_NOINLINE typename Operation::Outcome update(KeyState<A>& key, const Operation& operation,
+                                                     const A* own_rule, Duration reading) {
     const A& rule = own_rule != nullptr ? *own_rule : default_rule_;
     if constexpr (PlainOperation<Operation>) {
       if (key.marks.record == 0 && is_default(rule)) {
@@ -136,7 +138,7 @@ class KeyAccounts {
 
   /// Makes `rule` the limiter's, and moves to it every key of the table that has none of its own.
   template <class Table>
-  void reconfigure(Table& table, const A& rule, Duration reading) {
+  SLUICE_NOINLINE void reconfigure(Table& table, const A& rule, Duration reading) {
     record_own_rules(table, reading);
     const A old = std::exchange(default_rule_, rule);
     table.for_each([&](auto& entry) {

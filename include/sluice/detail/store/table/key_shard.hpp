@@ -69,8 +69,8 @@ class KeyShard {
 
   /// Gives a new key what its shared count holds, as if it were all spent now. False if that is
   /// nothing. A block brings no rule, so it takes the count under any.
-  bool inherit(KeyState<A>& key, std::uint32_t hash, const A* own_rule, bool is_block,
-               Duration now) {
+  SLUICE_NOINLINE bool inherit(KeyState<A>& key, std::uint32_t hash, const A* own_rule,
+                               bool is_block, Duration now) {
     const A* rule = own_rule != nullptr ? own_rule : &accounts_.default_rule();
     const auto usage = shared_.usage(hash, is_block ? nullptr : rule, now);
     if (usage.rule == nullptr) return false;

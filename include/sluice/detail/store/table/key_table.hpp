@@ -194,7 +194,7 @@ class KeyTable {
   }
 
   /// Tells other threads what has changed in a shard whose lock is still held.
-  void publish(LockedShard& shard) noexcept {
+  SLUICE_NOINLINE void publish(LockedShard& shard) noexcept {
     const auto& table = shard.keys.table();
     shard.hint.follow(table);
     occupancy_.remove_keys(std::exchange(shard.published_size, table.size()) - table.size());

@@ -12,8 +12,10 @@
 #include <sluice/algorithm/detail/each_limit.hpp>
 #include <sluice/algorithm/detail/state_hooks.hpp>
 #include <sluice/costs.hpp>
+#include <sluice/detail/base/compiler.hpp>
 #include <sluice/detail/base/exceptions.hpp>
 #include <sluice/detail/base/saturate.hpp>
+#include <sluice/detail/base/scope_exit.hpp>
 #include <sluice/detail/operation/operations.hpp>
 #include <sluice/detail/store/table/key_accounts.hpp>
 #include <sluice/units.hpp>
@@ -50,7 +52,7 @@ class SharedCounts {
 
   /// Under `rule`; or if that is null, under the rule where it counts longest. Without any, the
   /// result has no rule.
-  [[nodiscard]] Usage usage(std::uint32_t hash, const A* rule, Duration now) {
+  [[nodiscard]] SLUICE_NOINLINE Usage usage(std::uint32_t hash, const A* rule, Duration now) {
     Usage found;
     Duration longest{};
     for (const auto& row : rows_) {
@@ -67,27 +69,22 @@ class SharedCounts {
   /// Runs an operation on the key's count. It returns nothing if too many other rules are in use.
   /// Where the counts would take more than `budget` bytes, this one becomes coarser.
   template <class Operation>
-  std::optional<typename Operation::Outcome> run(std::uint32_t hash, const Operation& operation,
-                                                 const A& rule, Duration now, std::size_t budget) {
+  SLUICE_NOINLINE std::optional<typename Operation::Outcome> run(std::uint32_t hash,
+                                                                 const Operation& operation,
+                                                                 const A& rule, Duration now,
+                                                                 std::size_t budget) {
     Row* row = find_row(rule);
     if constexpr (Operation::kind == OperationKind::read) {
-      typename A::State fresh{};
-      if (row == nullptr) return operation.run(Account<A>{rule, fresh, now});
+      Count fresh;
+      if (row == nullptr) return operation.run(Account<A>{rule, fresh.state, now});
       return row->accounts.read(row->count_of(hash), operation, nullptr, now);
     } else {
       if (row == nullptr && Operation::kind != OperationKind::release) row = add_row(rule, now);
       if (row == nullptr) return std::nullopt;
       KeyState<A> count = row->count_of(hash);
-      const std::size_t bytes_before = detail::heap_bytes<A>(count.state);
-      if (row->accounts.time_to_live(count, now).count() == 0) count.state = typename A::State{};
-      const auto outcome = row->accounts.update(count, operation, nullptr, now);
-      const std::size_t bytes = detail::heap_bytes<A>(count.state);
-      if (bytes > bytes_before && heap_bytes() + bytes - bytes_before > budget) {
-        try_quietly([&] { coarsen(rule, count.state, now); });
-      }
-      row->state_bytes += detail::heap_bytes<A>(count.state) - bytes_before;
-      row->note_life(count, now);
-      return outcome;
+      row->begin_change(count, now);
+      const ScopeExit finish{[&] { end_change(*row, count, now, budget); }};
+      return row->accounts.update(count, operation, nullptr, now);
     }
   }
 
@@ -99,7 +96,7 @@ class SharedCounts {
     row->review(now);
   }
 
-  void move_back(Duration latest, Duration reading) {
+  SLUICE_COLD void move_back(Duration latest, Duration reading) {
     for (const auto& row : rows_) {
       row->for_each([&](Count& count) {
         row->accounts.move_back({count.state, count.marks}, latest, reading);
@@ -109,7 +106,7 @@ class SharedCounts {
   }
 
   /// Frees the rows in which nothing counts any more.
-  void drop_expired(Duration now) noexcept {
+  SLUICE_NOINLINE void drop_expired(Duration now) noexcept {
     std::erase_if(rows_, [&](const auto& row) { return row->live_until <= now; });
   }
 
@@ -149,7 +146,14 @@ class SharedCounts {
       std::for_each(counts.begin(), counts.end(), visit);
     }
 
-    void note_life(const KeyState<A>& count, Duration now) noexcept {
+    /// A count that has expired gives back its memory first.
+    SLUICE_NOINLINE void begin_change(const KeyState<A>& count, Duration now) noexcept {
+      state_bytes -= detail::heap_bytes<A>(count.state);
+      if (accounts.time_to_live(count, now).count() == 0) count.state = typename A::State{};
+    }
+
+    SLUICE_NOINLINE void add_to_totals(const KeyState<A>& count, Duration now) noexcept {
+      state_bytes += detail::heap_bytes<A>(count.state);
       live_until = std::max(live_until, saturating_add(now, accounts.time_to_live(count, now)));
     }
 
@@ -157,10 +161,7 @@ class SharedCounts {
     void review(Duration now) noexcept {
       live_until = Duration::min();
       state_bytes = 0;
-      for_each([&](Count& count) {
-        note_life({count.state, count.marks}, now);
-        state_bytes += detail::heap_bytes<A>(count.state);
-      });
+      for_each([&](Count& count) { add_to_totals({count.state, count.marks}, now); });
     }
   };
 
@@ -171,7 +172,7 @@ class SharedCounts {
     return nullptr;
   }
 
-  Row* add_row(const A& rule, Duration now) {
+  SLUICE_COLD Row* add_row(const A& rule, Duration now) {
     drop_expired(now);
     if (rows_.size() == max_rows) return nullptr;
     std::size_t width = width_;
@@ -182,6 +183,15 @@ class SharedCounts {
     last_serial_ = std::max(last_serial_ + serials_per_row, serials_per_row);
     auto row = std::make_unique<Row>(Row{{rule, {}, last_serial_}, std::vector<Count>(width)});
     return rows_.emplace_back(std::move(row)).get();
+  }
+
+  SLUICE_NOINLINE void end_change(Row& row, const KeyState<A>& count, Duration now,
+                                  std::size_t budget) const noexcept {
+    const std::size_t bytes = detail::heap_bytes<A>(count.state);
+    if (bytes != 0 && heap_bytes() + bytes > budget) {
+      try_quietly([&] { coarsen(row.accounts.default_rule(), count.state, now); });
+    }
+    row.add_to_totals(count, now);
   }
 
   /// Leaves two charges, each freed with the last of its half. The older half keeps its time, so a

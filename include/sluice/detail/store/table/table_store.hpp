@@ -44,13 +44,13 @@ class TableStore {
       }
     }
     if (own_rule != nullptr) paired_with<C>(*own_rule);
-    if (is_for_overflow(operation)) return overflow_.run(operation, nullptr);
-    return table_.run(
-        operation, own_rule, key, [this](const Operation& unplaced, const A& rule, Duration wait) {
-          return run_without_place(
-              unplaced, rule, wait, when_full_,
-              [this](const Operation& shared) { return overflow_.run(shared, nullptr); });
-        });
+    if (is_for_overflow(operation)) return run_on_overflow(operation);
+    return table_.run(operation, own_rule, key,
+                      [this](const Operation& unplaced, const A& rule, Duration wait) {
+                        return run_without_place(
+                            unplaced, rule, wait, when_full_,
+                            [this](const Operation& shared) { return run_on_overflow(shared); });
+                      });
   }
 
   void reset(View key) {
@@ -80,6 +80,11 @@ class TableStore {
   [[nodiscard]] KeyTable<Key, A, C, L, Hash>& table() noexcept { return table_; }
 
  private:
+  template <class Operation>
+  SLUICE_NOINLINE typename Operation::Outcome run_on_overflow(Operation operation) {
+    return overflow_.run(operation, nullptr);
+  }
+
   template <class Operation>
   SLUICE_NOINLINE typename Operation::Outcome run_on_long_key(Operation operation,
                                                               const A* own_rule, View key) {

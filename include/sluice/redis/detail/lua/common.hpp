@@ -44,7 +44,7 @@ local WINDOW_EXACT_ENTRIES, WINDOW_MOST_ENTRIES = 100, 250
 local LONGEST_RACE = 1000000
 
 -- KEYS has one key for each limit. ARGV has the call, then for each limit its rule and its costs.
--- For a long key, each limit's name with the whole key follows, which is where format 1 first kept it.
+-- For a long key, each limit's name with the whole key follows: releases before 2.0 counted there.
 local PEEK, ACQUIRE, UP_TO, RESERVE, CHARGE, SETTLE, BLOCK, RESET, LEASE = 0, 1, 2, 3, 4, 5, 6, 7, 8
 local operation, reading, margin, generation, block_length = unpack('<Bdddd', ARGV[1])
 if reading < 0 and operation ~= RESET then
