@@ -22,7 +22,7 @@ int respond(AddressLimiter& limiter, std::string_view address) {
     std::cout << address << ": 200, " << decision.remaining << " left\n";
     return 200;
   }
-  // A full table is the server's trouble, not this client's fault.
+  // In a full table, the calls that were counted may be those of others.
   const int status = decision.reason == sluice::Reason::table_full ? 503 : 429;
   std::cout << address << ": " << status << ", retry in "
             << std::chrono::ceil<std::chrono::seconds>(decision.retry_after).count() << " s\n";
@@ -46,9 +46,14 @@ int main() {
   }
   expect("192.0.2.1", 429);
   expect("192.0.2.2", 200);  // It has a limit of its own.
-  expect("192.0.2.3", 503);  // Both keys are live, and neither is forgiven to make room.
+  // The table is full, and nobody is forgiven to make room. A further address goes to a count that
+  // it may share with others, and gets no more than its limit there.
+  for (int request = 0; request < 3; ++request) {
+    expect("192.0.2.3", 200);
+  }
+  expect("192.0.2.3", 503);
 
-  clock.advance(20s);  // The second address has its token back, so its entry can go.
+  clock.advance(20s);  // The second address has its token back, so its place goes to the third.
   expect("192.0.2.3", 200);
 
   limiter.for_each([](const std::string& address, sluice::Cost used) {

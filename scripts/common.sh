@@ -16,6 +16,8 @@ peer_packages=(libabsl-dev)
 folly_version=2026.01.19.00
 # The commit of release 1.0.
 first_release=5319ca7fbe8b249f138817913d4ce37edbcea0d4
+# The commit of release 1.1.
+second_release=7d64903eb63e0b3009c25355b411c8a85ac32dcd
 
 say() { printf 'sluice: %s\n' "$*" >&2; }
 

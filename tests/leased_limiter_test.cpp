@@ -232,8 +232,17 @@ TEST_P(LeasedRule, AnOldDenialIsForgottenWhenTheClockStepsBack) {
   clock().set(2 * window);
   ASSERT_TRUE(limiter.allow());
   clock().set(0s);
-  // To a bucket an older reading is a debt. The others judge it as they did the newest.
-  EXPECT_EQ(limiter.allow(), GetParam() != Kind::bucket);
+  EXPECT_EQ(drain(limiter), 4);
+}
+
+TEST_P(LeasedRule, ASpentLimitFollowsAClockThatIsSetBack) {
+  Leased limiter = make(5, {});
+  clock().set(1000 * window);
+  ASSERT_EQ(drain(limiter), 5);
+  clock().set(0s);
+  EXPECT_FALSE(limiter.allow());
+  clock().set(2 * window);
+  EXPECT_EQ(drain(limiter), 5);
 }
 
 TEST_P(LeasedRule, InvalidCostsAreDeniedAndChargeNothing) {

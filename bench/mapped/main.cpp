@@ -162,9 +162,10 @@ class Comparison {
 void run(std::size_t many_keys, int repetitions) {
   require(many_keys > 0 && repetitions > 0, "the keys and the repetitions must be above 0");
   const Comparison comparison{many_keys, repetitions};
-  comparison.of_processes(MappedLimiterOptions<RingWindow>{}.max_keys);
+  comparison.of_processes(MappedLimiterOptions<SlidingWindow>{}.max_keys);
   comparison.of_processes(std::max(many_keys, 2 * few_keys));
   for (const std::size_t count : {few_keys, many_keys}) {
+    comparison.with_memory<SlidingWindow>("sliding window", count);
     comparison.with_memory<RingWindow>("ring", count);
     comparison.with_memory<TokenBucket>("token bucket", count);
   }

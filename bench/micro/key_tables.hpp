@@ -38,8 +38,7 @@ class Ours {
   KeyedLimiter<Key, TokenBucket> limiter_;
 };
 
-/// `KeyedLimiter` with no further template argument. Its limit is never reached, and its keys move
-/// on to a new bucket every 3 s.
+/// `KeyedLimiter` with no further template argument. Its limit is never reached.
 template <class Key>
 class OursByDefault {
  public:

@@ -90,7 +90,8 @@ class OneAccess {
 
 struct Contender {
   Subject subject;
-  bool admits = true;
+  /// A flood is admitted in part.
+  bool admits_all = true;
 };
 
 /// The median time a call of each, from repetitions in which they take turns.
@@ -101,7 +102,7 @@ std::vector<double> race(const std::vector<Contender>& contenders, unsigned thre
       const Contender& contender = contenders[index];
       const Tally all =
           combined(on_threads(threads, [&] { return count_calls(contender.subject, run_length); }));
-      if (all.admitted != (contender.admits ? all.calls : 0)) {
+      if (contender.admits_all && all.admitted != all.calls) {
         throw std::logic_error{"a verdict was wrong"};
       }
       samples[index][repetition] =
@@ -116,19 +117,22 @@ std::vector<double> race(const std::vector<Contender>& contenders, unsigned thre
   return medians;
 }
 
-/// The memory of the default limiter at 100/min, where every key has calls in all 20 buckets.
+/// The memory of the default limiter at 100/min, as each key's calls add up.
 template <class K>
 void print_bytes_of_busy_keys(std::size_t keys) {
   const std::size_t heap_before = heap_in_use();
   KeyedLimiter<typename K::Stored> limiter{Rate{100, 1min}, {.max_keys = keys}};
-  for (SteadyClock::time_point time{}; time.time_since_epoch() < 1min; time += 3s) {
+  for (int calls = 1; calls <= 100; ++calls) {
     for (std::size_t client = 0; client < keys; ++client) {
-      if (!limiter.allow_n_at(K{client}.view(), 5, time))
+      if (!limiter.allow_at(K{client}.view(), SteadyClock::time_point{calls * 500ms})) {
         throw std::logic_error{"a key was denied"};
+      }
     }
+    if (calls != 2 && calls != 20 && calls != 100) continue;
+    std::printf("  %-12s %6.1f bytes a key with %d calls\n", "default",
+                static_cast<double>(heap_in_use() - heap_before) / static_cast<double>(keys),
+                calls);
   }
-  std::printf("  %-12s %6.1f bytes a key with calls in all 20 buckets\n", "default",
-              static_cast<double>(heap_in_use() - heap_before) / static_cast<double>(keys));
 }
 
 template <class K>

@@ -119,13 +119,13 @@ struct OwnClock : SteadyClock {};
 /// The limiter that a user gets who names no type, and the same with every call on a `std::mutex`.
 void add_defaults(Cases& cases) {
   const auto add = [&]<class Target>(const std::string& name, Target* /*type*/) {
-    cases.push_back(
-        {"admit", name, [] { return admitting<Target>(generous<RingWindow>, allow); }, true, true});
+    cases.push_back({"admit", name,
+                     [] { return admitting<Target>(generous<SlidingWindow>, allow); }, true, true});
     cases.push_back({"deny", name, [] { return denying<Target>(scarce, allow); }, true, true});
   };
   add("default", static_cast<RateLimiter<>*>(nullptr));
-  add("allow/std::mutex/ring_window",
-      static_cast<RateLimiter<RingWindow, OwnClock, std::mutex>*>(nullptr));
+  add("allow/std::mutex/sliding_window",
+      static_cast<RateLimiter<SlidingWindow, OwnClock, std::mutex>*>(nullptr));
 }
 
 template <class A>
@@ -142,6 +142,7 @@ void add_limiters(Cases& cases) {
     using Target = RateLimiter<SlidingLog, SteadyClock, NoLock>;
     return std::make_shared<Target>(SlidingLog{rate, {.preallocate = true}});
   });
+  add_algorithm(cases, plain<SlidingWindow>("sliding_window"));
   add_algorithm(cases, plain<FixedWindow>("fixed_window"));
   add_algorithm(cases, plain<SlidingLog>("sliding_log"));
   add_algorithm(cases, plain<RingWindow>("ring_window"));

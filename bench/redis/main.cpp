@@ -163,7 +163,7 @@ void time_hot_key(const RedisServer& server, const RedisClient& client, const ch
 void compare_slack(const RedisServer& server, const RedisClient& client) {
   std::printf("\n%-28s %6s %12s %14s\n", "one hot key", "slack", "calls/s", "calls/script");
   for (const Cost slack : {0, 1000}) {
-    time_hot_key(server, client, "ring, under its limit", Rate{1'000'000'000, 1s}, slack);
+    time_hot_key(server, client, "default, under its limit", Rate{1'000'000'000, 1s}, slack);
     time_hot_key(server, client, "bucket, over its limit", TokenBucket{Rate{100'000, 1s}}, slack);
   }
 }

@@ -94,7 +94,7 @@ int main(int argc, char** argv) {
   using namespace sluice::bench;
   const std::size_t size = argc > 1 ? std::stoul(argv[1]) : 10'000;
   std::printf("%-56s %10s %10s %7s\n", "job", "ms", "ms at 10x", "ratio");
-  for (const std::string name : {"ring_window", "sliding_log", "token_bucket"}) {
+  for (const std::string name : {"sliding_window", "ring_window", "sliding_log", "token_bucket"}) {
     const sluice::AnyAlgorithm rule{name, roomy};
     report(name + ": permits dropped, oldest first", end_permits(rule, Order::oldest_first, -1),
            size);

@@ -70,11 +70,11 @@ TEST_F(CalendarInMemory, UsageCarriesOverToAnotherZoneAndFromAnotherAlgorithm) {
   EXPECT_EQ(plans.try_acquire("a", 1, own).retry_after, 7h);
 }
 
-TEST_F(CalendarInMemory, AClockThatStepsBackOpensNoNewQuota) {
+TEST_F(CalendarInMemory, AClockThatIsSetBackTakesTheUsageIntoItsOwnMonth) {
   clock.set(utc(2027y / 3 / 1));
   plans.charge("a", Costs<2>{3, 0});
   clock.set(utc(2027y / 2 / 28));
-  EXPECT_EQ(plans.try_acquire("a").retry_after, 32 * 24h);
+  EXPECT_EQ(plans.try_acquire("a").retry_after, 24h);
 }
 
 TEST_F(CalendarInMemory, AThrottleWaitsUntilTheFirst) {

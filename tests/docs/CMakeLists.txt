@@ -24,7 +24,7 @@ function(compile_pages test)
 endfunction()
 
 file(GLOB pages CONFIGURE_DEPENDS RELATIVE "${sluice_SOURCE_DIR}"
-  "${sluice_SOURCE_DIR}/README.md" "${sluice_SOURCE_DIR}/docs/*.md")
+  "${sluice_SOURCE_DIR}/README.md" "${sluice_SOURCE_DIR}/CHANGELOG.md" "${sluice_SOURCE_DIR}/docs/*.md")
 set(integration_pages docs/http.md docs/policy.md docs/policy-file.md docs/redis-client.md
   docs/redis.md docs/waiting.md)
 set(core_pages ${pages})

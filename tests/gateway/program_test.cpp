@@ -111,7 +111,8 @@ TEST(GatewayProgram, EachAlgorithmAdmitsTheLimitAndTellsItsOwnWait) {
   const std::map<std::string, std::pair<int, int>> waits{
       {"fixed_window", {1440, 0}},    {"sliding_log", {1440, 0}},
       {"ring_window", {1440, 72}},    {"ring_window_strict", {1512, 72}},
-      {"weighted_window", {1920, 0}}, {"token_bucket", {480, 0}}};
+      {"weighted_window", {1920, 0}}, {"token_bucket", {480, 0}},
+      {"sliding_window", {1440, 0}}};
   for (const auto& [name, wait] : waits) {
     SCOPED_TRACE(name);
     const Gateway gateway{{"--limit", "3/day", "--algorithm", name}};

@@ -142,6 +142,7 @@ TEST_P(Grpc, TheStatusSettlesTheCall) {
 TEST_P(Grpc, AFullTableIsUnavailable) {
   PolicyLimit limit = one_a_minute({"header.key"});
   limit.max_keys = 1;
+  limit.when_full = WhenFull::deny;
   Policy policy{{.limits = {limit}}, stopped_clock()};
   const GrpcServer server{GetParam(), policy};
   EXPECT_EQ(server.call({{"key", "one"}}).code, OK);

@@ -208,11 +208,12 @@ TEST_P(Http, FieldsCanBeChosenOrTurnedOff) {
 }
 
 TEST_P(Http, AFullTableIsAnswered503WithNoWordOfTheQuota) {
-  const MemorySite site{GetParam(),
-                        {.trusted_proxies = {"127.0.0.1"}, .problem_json = true},
-                        per_minute(1),
-                        KeyedLimiterOptions<AnyAlgorithm>{.max_keys = 1},
-                        clock};
+  const MemorySite site{
+      GetParam(),
+      {.trusted_proxies = {"127.0.0.1"}, .problem_json = true},
+      per_minute(1),
+      KeyedLimiterOptions<AnyAlgorithm>{.max_keys = 1, .when_full = WhenFull::deny},
+      clock};
   EXPECT_EQ(site.get_each("X-Forwarded-For", {"192.0.2.1", "192.0.2.1"}), (Statuses{200, 429}));
   clock.advance(20s);
   const Toy::Response denial = site.get();

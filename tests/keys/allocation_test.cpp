@@ -59,8 +59,8 @@ TEST(AllocationFailure, InAnyCallChargesNothingAndLosesNeitherUsageNorAPlace) {
   const SlidingLog usual{Rate{6, 1s}};
   const SlidingLog longer{Rate{9, 2s}};
   ManualClock clock;
-  HungryLimiter failing{usual, {.max_keys = max_keys}, clock};
-  HungryLimiter spared{usual, {.max_keys = max_keys}, clock};
+  HungryLimiter failing{usual, {.max_keys = max_keys, .when_full = WhenFull::deny}, clock};
+  HungryLimiter spared{usual, {.max_keys = max_keys, .when_full = WhenFull::deny}, clock};
   const auto expect_same_usage = [&] { EXPECT_EQ(usage_by_name(failing), usage_by_name(spared)); };
 
   std::size_t failures = 0;
@@ -84,12 +84,28 @@ TEST(AllocationFailure, InAnyCallChargesNothingAndLosesNeitherUsageNorAPlace) {
   EXPECT_GT(failures, 300U);
 }
 
+TEST(AllocationFailure, OnASharedCountOrOnGettingAPlaceChargesNothing) {
+  ManualClock clock;
+  KeyedLimiter<std::string, SlidingWindow, ManualClock> limiter{
+      Rate{20, 1min}, {.max_keys = 1}, clock};
+  ASSERT_TRUE(limiter.block_for("first", 10s));
+  const std::string key = long_name(1);
+  std::size_t failures = 0;
+  for (Cost used = 0; used < 20; ++used) {
+    failures += fail_each_allocation([&] { EXPECT_TRUE(limiter.allow(key)); },
+                                     [&] { EXPECT_EQ(limiter.used(key), used); });
+    clock.advance(1s);
+  }
+  EXPECT_FALSE(limiter.allow(key));
+  EXPECT_GT(failures, 5U);
+}
+
 TEST(AllocationFailure, AtAnyOnePointLeavesEveryPlaceUsable) {
   constexpr int max_keys = 20;
   bool has_failed = true;
   for (std::size_t failing = 1; has_failed; ++failing) {
     ManualClock clock;
-    HungryLimiter limiter{Rate{3, 1s}, {.max_keys = max_keys}, clock};
+    HungryLimiter limiter{Rate{3, 1s}, {.max_keys = max_keys, .when_full = WhenFull::deny}, clock};
 
     fail_allocation(allocation_count() + failing);
     has_failed = false;

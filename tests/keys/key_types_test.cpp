@@ -136,7 +136,7 @@ TEST(KeyTypes, AStringIsCopiedOnceAndThenLookedUpWithoutAllocating) {
 }
 
 TEST(KeyTypes, AStringThatAFullTableTurnsAwayIsNotCopied) {
-  OncePerKey<std::string> limiter{once, {.max_keys = 1}};
+  OncePerKey<std::string> limiter{once, {.max_keys = 1, .when_full = WhenFull::deny}};
   ASSERT_TRUE(limiter.allow("first"));
   ASSERT_FALSE(limiter.allow("second"));  // the table may prepare itself for being full
   const std::size_t before = allocation_count();

@@ -113,12 +113,12 @@ TEST_P(CallsOwnRule, RetryingUnderTwoRulesByTurnsDoesNotKeepUsageAliveForEver) {
   }
 }
 
-TEST_P(CallsOwnRule, AChangeOfRuleOnAClockThatWasSetBackCreditsNoTimeTwice) {
+TEST_P(CallsOwnRule, AChangeOfRuleAtAnOlderReadingCreditsNoTimeTwice) {
   const auto limiter = make(per(10, 1s));
   clock().set(1min);
   ASSERT_TRUE(limiter->allow_n(1, 10));
   int admitted = 0;
-  for (Duration time = 0s; time <= 1min; time += 10s) {
+  for (Duration time = 59s; time <= 1min; time += 200ms) {
     clock().set(time);
     while (limiter->allow(1, per(100, 1s)))
       ++admitted;

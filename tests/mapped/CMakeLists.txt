@@ -15,7 +15,7 @@ sluice_add_test(sluice-mapped-test
   LIBRARIES sluice-test-process
   LABELS threads)
 target_compile_definitions(sluice-mapped-test PRIVATE
-  SLUICE_MAPPED_FORMAT_1="${CMAKE_CURRENT_SOURCE_DIR}/format-1.txt")
+  SLUICE_PINNED_FILES="${CMAKE_CURRENT_SOURCE_DIR}")
 # Optimizing takes longer than these tests run, and leaves fewer instructions to be killed at.
 target_compile_options(sluice-mapped-test PRIVATE -O0)
 # These tests fork thousands of times, and a fork takes as long as the process is large.

@@ -17,8 +17,8 @@
 #include <sluice/mapped.hpp>
 #include <sluice/sluice.hpp>
 
-// Users' files outlive releases. format-1.txt is a file of version 1, as its size and then the
-// offset and value of each word that is not 0. It must never change.
+// Users' files outlive releases. A pinned file is its size, and then the offset and value of each
+// word that is not 0. Release 1.1 wrote written-by-1.1.txt, so that must never change.
 namespace sluice::testing {
 namespace {
 
@@ -43,9 +43,9 @@ class MappedLayout : public ::testing::Test {
     return {FixedWindow{rate}, TokenBucket{large_rate}};
   }
 
-  static std::string pinned() {
+  static std::string pinned(const std::string& name) {
     std::ostringstream text;
-    text << std::ifstream{SLUICE_MAPPED_FORMAT_1}.rdbuf();
+    text << std::ifstream{SLUICE_PINNED_FILES "/" + name}.rdbuf();
     return text.str();
   }
 
@@ -125,6 +125,10 @@ TEST_F(MappedLayout, TheseCallsStillWriteThePinnedFile) {
     }
     EXPECT_TRUE(any.allow_n("wide ring", 1000 * cost, RingWindow{large_rate}));
   }
+  for (const Cost cost : {3, 4, 2'000'000}) {
+    clock.advance(1ms);
+    EXPECT_TRUE(any.allow_n("sliding window", cost, Rate{3'000'000, 1min}));
+  }
   EXPECT_TRUE(two.allow_n("two", Costs<2>{1, 500}));
   EXPECT_TRUE(any.block_for("blocked", 1h));
   const Permit<> permit = any.try_reserve("permit", 5);
@@ -133,11 +137,11 @@ TEST_F(MappedLayout, TheseCallsStillWriteThePinnedFile) {
   EXPECT_TRUE(full.allow_n("no place", 9));
 
   const std::string written = read_words();
-  EXPECT_EQ(written, pinned());
+  EXPECT_EQ(written, pinned("written-today.txt"));
 }
 
-TEST_F(MappedLayout, ThePinnedFileOpensWhole) {
-  write_words(pinned());
+TEST_F(MappedLayout, AFileOfRelease11OpensWhole) {
+  write_words(pinned("written-by-1.1.txt"));
   clock.advance(22s);
   Any any{path, rule_named("token_bucket"), {.max_keys = 1, .when_full = WhenFull::share}, clock};
   any.verify();

@@ -219,5 +219,21 @@ TEST_F(MappedThreads, InsertDropAndSettleInAFullTableWithoutHarmToALiveKey) {
   limiter.verify();
 }
 
+using MappedClock = MappedFixture;
+
+TEST_F(MappedClock, KeysFromAheadGiveUpTheirPlacesWhenTheyWouldHave) {
+  ManualClock time;
+  FileLimiter limiter{path, Rate{5, 10s}, {.max_keys = 4}, time};
+  time.set(one_year);
+  for (int key = 0; key < 4; ++key) {
+    ASSERT_TRUE(limiter.allow(numbered("key", key)));
+  }
+  time.set(0s);
+  EXPECT_EQ(limiter.try_acquire("new").retry_after, 10s);
+  time.set(10s);
+  EXPECT_TRUE(limiter.allow("new"));
+  limiter.verify();
+}
+
 }  // namespace
 }  // namespace sluice::testing

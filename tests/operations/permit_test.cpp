@@ -119,13 +119,13 @@ TEST_P(Permits, HugeCostsAfterOneNeitherOverflowNorEnlargeItsRefund) {
   EXPECT_EQ(limiter->used(), before - 4);
 }
 
-TEST_P(Permits, ARefundOnAClockSetBackOpensNoWindowInThePast) {
+TEST_P(Permits, ARefundAtAnOlderReadingOpensNoWindowInThePast) {
   const auto limiter = make(10, 1s);
   ASSERT_TRUE(limiter->allow());
   clock().set(1min);
-  ASSERT_TRUE(limiter->allow());  // A key with nothing left counting would start afresh at 30 s.
+  ASSERT_TRUE(limiter->allow());  // A key with nothing left counting would start afresh at 59 s.
   Permit<> permit = limiter->try_reserve(9);
-  clock().set(30s);
+  clock().set(59s);
   permit.refund();
   EXPECT_TRUE(limiter->allow_n(9));
   clock().set(1min);

@@ -86,7 +86,8 @@ TEST_P(InEachStore, AFloodOfDeniedRequestsTakesNoSlotFromOthers) {
                      .match = {{"id", {"*"}}},
                      .per = {"id"},
                      .rate = Rate{1, 1h},
-                     .max_keys = 1}}});
+                     .max_keys = 1,
+                     .when_full = WhenFull::deny}}});
   const Admission held = policy_->check({{"user", "busy"}, {"id", "old"}});
   const char* id = GetParam() == "redis" ? "old" : "new";  // there no table is full
   std::atomic<bool> is_over = false;
@@ -117,7 +118,11 @@ TEST(PolicyInMemory, ARequestThatLosesTheLastPlaceAfterItsLookIsChargedNothing) 
   const PolicyMatch late{{"user", {"late"}}};
   Policy policy{
       {.limits = {{.name = "daily", .match = late, .rate = CalendarWindow{5, Period::day}},
-                  {.name = "small", .per = {"id"}, .rate = Rate{5, 1h}, .max_keys = 1}}},
+                  {.name = "small",
+                   .per = {"id"},
+                   .rate = Rate{5, 1h},
+                   .max_keys = 1,
+                   .when_full = WhenFull::deny}}},
       {.now = now}};
   on_second_reading = [&] {
     on_new_thread([&] { EXPECT_EQ(verdict_of(policy.check({{"id", "quick"}})), "admitted"); });

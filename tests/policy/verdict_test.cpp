@@ -153,10 +153,28 @@ TEST_P(InEachStore, ACalendarQuotaIsBackAtMidnight) {
   EXPECT_EQ(admitted_of(3), 2);
 }
 
+TEST_P(InEachStore, ByDefaultAFullTableInMemoryKeepsEachKeysLimitAndShowsInTheCounters) {
+  if (GetParam() != "memory") GTEST_SKIP() << "only memory has shared counts";
+  start({.limits = {{.name = "user",
+                     .per = {"user"},
+                     .rate = Rate{3, 1h},
+                     .block_for = 1h,
+                     .max_keys = 1}}});
+  EXPECT_EQ(admitted_of(1, {{"user", "first"}}), 1);
+  EXPECT_EQ(admitted_of(5, {{"user", "second"}}), 3);
+  EXPECT_EQ(policy_->counters().limits[0].table_full, 5U);
+  EXPECT_EQ(policy_->peek("user", {{"user", "second"}}).reason, Reason::table_full)
+      << "the count may be another's, so it starts no block";
+}
+
 TEST_P(InEachStore, AFullTableDeniesNewKeysAndChargesNothingElse) {
   if (GetParam() == "redis") GTEST_SKIP() << "Redis has no table of ours";
   start({.limits = {{.name = "global", .rate = Rate{9, 1h}},
-                    {.name = "user", .per = {"user"}, .rate = Rate{1, 1s}, .max_keys = 2}}});
+                    {.name = "user",
+                     .per = {"user"},
+                     .rate = Rate{1, 1s},
+                     .max_keys = 2,
+                     .when_full = WhenFull::deny}}});
   EXPECT_EQ(admitted_of(1, {{"user", "a"}}) + admitted_of(1, {{"user", "b"}}), 2);
   EXPECT_EQ(ask({{"user", "c"}}), "user");
   clock_.advance(30s);

@@ -77,7 +77,13 @@ TEST(PolicyKeys, ThoseAtTheTopAreTheDefaultsOfRatesOnly) {
   EXPECT_EQ(limits[3].when_unavailable, WhenUnavailable::admit);
 
   EXPECT_FALSE(limits[4].max_keys);
-  EXPECT_EQ(limits[4].when_full, WhenFull::deny);
+  EXPECT_EQ(limits[4].when_full, WhenFull::spread);
+}
+
+TEST(PolicyKeys, ALimitIsASlidingWindowUnlessItHasBuckets) {
+  const std::string limit = "[[limit]]\nname = 'a'\nrate = '5/s'\n";
+  EXPECT_EQ(parse_policy(limit, "p.toml").limits[0].rate->name(), "sliding_window");
+  EXPECT_EQ(parse_policy(limit + "buckets = 5", "p.toml").limits[0].rate->name(), "ring_window");
 }
 
 TEST(PolicyKeys, EveryAlgorithmHasItsName) {

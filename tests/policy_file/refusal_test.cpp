@@ -78,7 +78,7 @@ TEST(PolicyRefusal, BadValues) {
   expect_refused(one_limit, {{"algorithm = 'token-bucket'", 4, R"(write "token_bucket")"},
                              {"algorithm = 'gcra'", 4, R"("fixed_window", "sliding_log")"},
                              {"count = 'failure'", 4, R"(write "failures")"},
-                             {"when_full = 'drop'", 4, R"("deny", "admit" or "share")"},
+                             {"when_full = 'drop'", 4, R"("share" or "spread")"},
                              {"block_for = '15'", 4, "15min"},
                              {"block_for = 'min'", 4, "15min"},
                              {"block_for = '-1s'", 4, "15min"},

@@ -46,7 +46,7 @@ void holds_wide_keys_within_its_bound() {
   tally.subject = "many keys";
   ManualClock clock;
   KeyedLimiter<std::uint64_t, TokenBucket, ManualClock, SpinLock> limiter{
-      Rate{1, 1s}, {.max_keys = 5000}, clock};
+      Rate{1, 1s}, {.max_keys = 5000, .when_full = WhenFull::deny}, clock};
   const auto admitted_from = [&](std::uint64_t first) {
     int admitted = 0;
     for (std::uint64_t key = first; key < first + 6000; ++key) {

@@ -337,7 +337,7 @@ class AsyncWaitingForRoom : public AsyncWaiting {
     return std::exchange(log, {});
   }
 
-  CountingLimiter keyed{per_second(1), {.max_keys = 1}, clock};
+  CountingLimiter keyed{per_second(1), {.max_keys = 1, .when_full = WhenFull::deny}, clock};
   Throttle<CountingLimiter> lines{keyed};
   std::string log;
 };

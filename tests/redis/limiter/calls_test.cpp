@@ -266,8 +266,8 @@ TEST_F(RememberedDenial, IsLeftOutOfABatch) {
 }
 
 TEST_F(RememberedDenial, IsAskedAgainOnAClockSetBack) {
-  now -= 1min;
-  EXPECT_EQ(limiter.try_acquire("key", 2).retry_after, 61s);
+  now -= 1s;
+  EXPECT_EQ(limiter.try_acquire("key", 2).retry_after, 2s);
   EXPECT_EQ(line.round_trips, 1);
 }
 

@@ -112,12 +112,15 @@ TEST_F(RedisKeys, GetANewExpiryWhenALongValueIsPatched) {
   EXPECT_GT(std::chrono::milliseconds{time_to_live("sluice:{key}")}, 24h);
 }
 
-TEST_F(RedisKeys, LiveLongerByAsMuchAsTheClockWasSetBack) {
+TEST_F(RedisKeys, LiveLongerByAsMuchAsAReadingIsOld) {
   SharedLimiter limiter = make(FixedWindow{Rate{3, 1s}});
-  EXPECT_TRUE(limiter.try_reserve("key", 2).settle(1));
-  now -= 24h;
-  EXPECT_TRUE(limiter.allow("key"));
-  EXPECT_GT(std::chrono::milliseconds{time_to_live("sluice:{key}")}, 24h);
+  EXPECT_EQ(life_after(2s,
+                       [&] {
+                         EXPECT_TRUE(limiter.try_reserve("key", 2).settle(1));
+                         now -= 1s;
+                         EXPECT_TRUE(limiter.allow("key"));
+                       }),
+            2s);
 }
 
 TEST_F(RedisKeys, AreGoneAfterAFullRefundOrAReset) {

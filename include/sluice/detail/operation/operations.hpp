@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <tuple>
 
 #include <sluice/algorithm/detail/each_limit.hpp>
 #include <sluice/algorithm/detail/state_hooks.hpp>
@@ -118,12 +117,6 @@ struct UsedEach {
 
   static Outcome outcome(const Summary<count>& summary) { return summary.used_each; }
 };
-
-/// The same as an amount.
-template <class A>
-CostOf<A> used_under_each(const Account<A>& account) {
-  return std::make_from_tuple<CostOf<A>>(UsedEach<limit_count<A>>::run(account));
-}
 
 /// What counts and what is left, as a call of this amount would find them. The amount matters
 /// because a store's fallback answers for a cost of 1 where it would not for a cost of 0.

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include <sluice/algorithm/detail/state_hooks.hpp>
@@ -91,9 +92,8 @@ class KeyShard {
     });
     if (found == nullptr) return false;
     const Account<A> account = accounts_.view({found->state, found->marks}, now);
-    if (!run_on_shared_count(found->hash, carrying(used_under_each(account)), account.rule, now)) {
-      return false;
-    }
+    const auto usage = std::make_from_tuple<CostOf<A>>(UsedEach<limit_count<A>>::run(account));
+    if (!run_on_shared_count(found->hash, carrying(usage), account.rule, now)) return false;
     erase(*found, now);
     return true;
   }

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -50,20 +52,25 @@ class SharedCounts {
     }
   }
 
-  /// Under `rule`; or if that is null, under the rule where it counts longest. Without any, the
-  /// result has no rule.
+  /// Under `rule`. If that is null: the most under any rule, and the rule where it counts longest.
+  /// If nothing counts, the result has no rule.
   [[nodiscard]] SLUICE_NOINLINE Usage usage(std::uint32_t hash, const A* rule, Duration now) {
-    Usage found;
+    const A* slowest = nullptr;
     Duration longest{};
+    std::array<Cost, limit_count<A>> most{};
     for (const auto& row : rows_) {
       if (rule != nullptr && !row->accounts.is_default(*rule)) continue;
       const KeyState<A> count = row->count_of(hash);
-      const Duration life = row->accounts.time_to_live(count, now);
-      if (life <= longest) continue;
-      longest = life;
-      found = {&row->accounts.default_rule(), used_under_each(row->accounts.view(count, now))};
+      const auto used = UsedEach<limit_count<A>>::run(row->accounts.view(count, now));
+      for (std::size_t index = 0; index < most.size(); ++index) {
+        most[index] = std::max(most[index], used[index]);
+      }
+      if (const Duration life = row->accounts.time_to_live(count, now); life > longest) {
+        longest = life;
+        slowest = &row->accounts.default_rule();
+      }
     }
-    return found;
+    return {slowest, std::make_from_tuple<CostOf<A>>(most)};
   }
 
   /// Runs an operation on the key's count. It returns nothing if too many other rules are in use.

@@ -2,7 +2,7 @@
 //
 //   caller URL FIRST_STEP STEPS
 //
-// It makes those steps of a fixed walk over every algorithm, and prints each answer. The walk's
+// It makes those steps of a fixed walk over 1.0's algorithms, and prints each answer. The walk's
 // output must not depend on which release makes which steps.
 
 #include <sluice/redis.hpp>
@@ -43,7 +43,8 @@ int main(int argc, char** argv) {
   const sluice::RedisClient client{argv[1], {.connect_timeout = 20s, .command_timeout = 20s}};
   const int first = std::stoi(argv[2]);
   for (int step = first; step < first + std::stoi(argv[3]); ++step) {
-    for (const std::string_view name : sluice::AnyAlgorithm::names) {
+    for (const std::string_view name : {"fixed_window", "sliding_log", "ring_window",
+                                        "ring_window_strict", "weighted_window", "token_bucket"}) {
       Limiter limiter{client,
                       {name, sluice::Rate{150, 1s}},
                       {.prefix = "deploy",
