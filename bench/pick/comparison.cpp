@@ -62,8 +62,9 @@ class Evaluator {
         .atomic = std::nullopt,
         .table = table_costs(*traffic_, live_spans_, replayed.verdicts, name, rule),
         .waits = replayed.waits};
-    if (needs_table(*traffic_) && std::ranges::count(RingWindow::Identity::names, name) > 0) {
-      result.mutex.state_bytes = ring_bytes_in_a_table(groups_, replayed.verdicts, name, rule);
+    if (needs_table(*traffic_)) {
+      result.mutex.state_bytes = key_bytes_in_a_table(groups_, replayed.verdicts, name, rule)
+                                     .value_or(replayed.state_bytes);
     }
     // One set of figures is shown for both locks, so it must be true of both. Atomic's state has
     // one size from the start, so a sample shows it.
@@ -118,6 +119,18 @@ int add_speeds(std::span<AlgorithmResult> results, std::int64_t buckets, std::in
   return measured.runs;
 }
 
+void size_rings(Comparison& comparison, const Traffic& traffic, Evaluator& evaluator,
+                Duration speed_budget) {
+  comparison.enough_buckets = find_enough_buckets(traffic, evaluator.busy_keys(), comparison.rule);
+  Rule tuned = comparison.rule;
+  tuned.buckets = comparison.enough_buckets.strict_ring.value_or(tuned.buckets);
+  if (tuned.buckets == comparison.rule.buckets) return;
+  AlgorithmResult ring = evaluator.evaluate("ring_window_strict", tuned);
+  add_speeds({&ring, 1}, tuned.buckets, comparison.events,
+             speed_budget / std::ssize(algorithm_names));
+  comparison.tuned_ring = std::move(ring);
+}
+
 }  // namespace
 
 Comparison compare(const Traffic& traffic, Groups groups, const Rule& rule, Duration speed_budget,
@@ -135,22 +148,12 @@ Comparison compare(const Traffic& traffic, Groups groups, const Rule& rule, Dura
     if (options.on_step) options.on_step(steps_done++);
   };
   Evaluator evaluator{traffic, groups, rule};
-  for (const std::string_view name : AnyAlgorithm::names) {
+  for (const std::string_view name : algorithm_names) {
     begin_step();
     comparison.algorithms.push_back(evaluator.evaluate(name, rule));
   }
   begin_step();
-  comparison.enough_buckets = find_enough_buckets(traffic, evaluator.busy_keys(), rule);
-
-  Rule tuned = rule;
-  tuned.buckets = comparison.enough_buckets.strict_ring.value_or(rule.buckets);
-  if (options.tune_ring && tuned.buckets != rule.buckets) {
-    begin_step();
-    AlgorithmResult ring = evaluator.evaluate("ring_window_strict", tuned);
-    add_speeds({&ring, 1}, tuned.buckets, comparison.events,
-               speed_budget / std::ssize(AnyAlgorithm::names));
-    comparison.tuned_ring = std::move(ring);
-  }
+  if (options.sizes_rings) size_rings(comparison, traffic, evaluator, speed_budget);
   comparison.speed_runs =
       add_speeds(comparison.algorithms, rule.buckets, comparison.events, speed_budget);
   return comparison;

@@ -41,17 +41,18 @@ struct Comparison {
   bool needs_table = false;           ///< the limit is for each of several clients
   std::int64_t oversized_events = 0;  ///< dearer than the limit, so that nothing admits them
   int speed_runs = 0;
-  std::vector<AlgorithmResult> algorithms{};  ///< in the order of AnyAlgorithm::names
-  EnoughBuckets enough_buckets{};
+  std::vector<AlgorithmResult> algorithms{};  ///< in the order of algorithm_names
+  EnoughBuckets enough_buckets{};             ///< with CompareOptions::sizes_rings
   /// The strict ring with enough_buckets.strict_ring, where that is not what the rule has.
   std::optional<AlgorithmResult> tuned_ring{};
 };
 
-/// Each algorithm, the search for enough buckets, and the tuned ring.
-inline constexpr std::size_t comparison_steps = AnyAlgorithm::names.size() + 2;
+/// Each algorithm, and the search for enough buckets.
+inline constexpr std::size_t comparison_steps = algorithm_names.size() + 1;
 
 struct CompareOptions {
-  bool tune_ring = true;
+  /// Whether to search for enough buckets, which takes up to 20 more replays.
+  bool sizes_rings = false;
   std::function<void(std::size_t steps_done)> on_step{};
 };
 

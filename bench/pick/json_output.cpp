@@ -145,7 +145,7 @@ std::string as_json(const Report& report) {
       {"recommendation",
        {{"algorithm", recommendation.algorithm},
         {"lock", type_name(recommendation.lock)},
-        {"buckets", recommendation.buckets},
+        {"buckets", comparison.rule.buckets},
         {"prefer", goal_names.at(static_cast<std::size_t>(recommendation.goal))},
         {"reason", recommendation.reason},
         {"code", recommendation.code}}},

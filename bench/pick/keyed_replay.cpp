@@ -1,6 +1,7 @@
 #include "pick/keyed_replay.hpp"
 
 #include <algorithm>
+#include <concepts>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -41,7 +42,8 @@ std::size_t table_bytes(const Traffic& traffic, std::span<const LiveSpan> live_s
   AllOrNone<KeyedLimiter<std::string, Algorithm, ManualClock>> table{
       std::type_identity<Algorithm>{}, algorithms,
       KeyedLimiterOptions<Algorithm>{.max_keys = 2 * traffic.keys.size() + 1}, clock};
-  const auto run = [&](const Event& event, std::size_t position) {
+  const auto run = [&](std::size_t position) {
+    const Event& event = traffic.events[position];
     clock.set(event.time);
     if (table.try_acquire(traffic.keys[event.key], event.cost).allowed != verdicts[position]) {
       throw std::logic_error{std::string{algorithms.front().name()} +
@@ -49,21 +51,26 @@ std::size_t table_bytes(const Traffic& traffic, std::span<const LiveSpan> live_s
     }
   };
 
+  // These go in by time and not by key, since a table takes a step back for a corrected clock.
+  std::vector<bool> precedes_stretch(stretch.first);
   for (const LiveSpan& span : live_spans) {
     const Duration start = traffic.events[stretch.first].time;
     if (span.start > start || span.end <= start || !stretch.has_key(span.calls.front().key))
       continue;
     for (const Call& call : span.calls) {
       if (call.position >= stretch.first) break;
-      if (verdicts[call.position]) run({call.time, call.cost, call.key}, call.position);
+      precedes_stretch[call.position] = verdicts[call.position];
     }
+  }
+  for (std::size_t position = 0; position < stretch.first; ++position) {
+    if (precedes_stretch[position]) run(position);
   }
 
   std::size_t bytes = 0;
   std::size_t most_held = 0;
   std::size_t next_reading = 0;
   for (std::size_t position = stretch.first; position < stretch.last; ++position) {
-    if (stretch.has_key(traffic.events[position].key)) run(traffic.events[position], position);
+    if (stretch.has_key(traffic.events[position].key)) run(position);
     // A reading visits the whole table, so the larger that is, the further apart they lie.
     most_held = std::max(most_held, table.size());
     if (position >= next_reading || position + 1 == stretch.last) {
@@ -72,6 +79,20 @@ std::size_t table_bytes(const Traffic& traffic, std::span<const LiveSpan> live_s
     }
   }
   return bytes * stretch.key_stride;
+}
+
+template <class Algorithm>
+std::size_t most_key_bytes(Groups groups, const Verdicts& verdicts, const Algorithm& algorithm) {
+  std::size_t heap_bytes = 0;
+  for (const Calls calls : groups) {
+    typename Algorithm::State state;
+    for (const Call& call : calls) {
+      if (!verdicts[call.position] || call.cost == 0) continue;
+      algorithm.charge(state, call.time, call.cost);
+      heap_bytes = std::max(heap_bytes, Algorithm::heap_bytes(state));
+    }
+  }
+  return sizeof(typename Algorithm::State) + heap_bytes;
 }
 
 }  // namespace
@@ -90,21 +111,15 @@ TableCosts table_costs(const Traffic& traffic, std::span<const LiveSpan> live_sp
           })};
 }
 
-std::size_t ring_bytes_in_a_table(Groups groups, const Verdicts& verdicts, std::string_view ring,
-                                  const Rule& rule) {
-  std::size_t bytes = 0;
-  for (const Rate rate : rule.rates()) {
-    const RingWindow algorithm = RingWindow::Identity::make(ring, rate, {.buckets = rule.buckets});
-    std::size_t heap_bytes = 0;
-    for (const Calls calls : groups) {
-      RingWindow::State state;
-      for (const Call& call : calls) {
-        if (!verdicts[call.position] || call.cost == 0) continue;
-        algorithm.charge(state, call.time, call.cost);
-        heap_bytes = std::max(heap_bytes, RingWindow::heap_bytes(state));
+std::optional<std::size_t> key_bytes_in_a_table(Groups groups, const Verdicts& verdicts,
+                                                std::string_view algorithm, const Rule& rule) {
+  std::optional<std::size_t> bytes;
+  for (const AnyAlgorithm& limit : make_algorithms(algorithm, rule)) {
+    limit.visit([&]<class Algorithm>([[maybe_unused]] const Algorithm& concrete) {
+      if constexpr (std::same_as<Algorithm, SlidingWindow> || std::same_as<Algorithm, RingWindow>) {
+        bytes = bytes.value_or(0) + most_key_bytes(groups, verdicts, concrete);
       }
-    }
-    bytes += sizeof(RingWindow::State) + heap_bytes;
+    });
   }
   return bytes;
 }

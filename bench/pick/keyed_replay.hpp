@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -31,9 +32,11 @@ struct TableSample {
                                      const Verdicts& verdicts, std::string_view algorithm,
                                      const Rule& rule, TableSample sample = {});
 
-/// The most state that a ring held for one key of a table, which is less than a RateLimiter's: that
-/// allocates at once all that it can ever need.
-[[nodiscard]] std::size_t ring_bytes_in_a_table(Groups groups, const Verdicts& verdicts,
-                                                std::string_view ring, const Rule& rule);
+/// The most state that one key of a table held, for an algorithm whose RateLimiter takes more: that
+/// allocates at once all that it can ever need. Empty for the others.
+[[nodiscard]] std::optional<std::size_t> key_bytes_in_a_table(Groups groups,
+                                                              const Verdicts& verdicts,
+                                                              std::string_view algorithm,
+                                                              const Rule& rule);
 
 }  // namespace sluice::pick

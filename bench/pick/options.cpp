@@ -149,9 +149,8 @@ Options parse_options(const std::vector<std::string>& arguments) {
       ->needs(log_option);
   app.add_option("--prefer", goal, fmt::format("{}", fmt::join(goal_names, ", ")))
       ->option_text("GOAL");
-  app.add_option(
-         "--buckets", options.rule.buckets,
-         fmt::format("Of the rings (default: {}, or as many as the pick needs)", default_buckets))
+  app.add_option("--buckets", options.rule.buckets,
+                 fmt::format("Of the rings (default: {})", default_buckets))
       ->option_text("N")
       ->check(CLI::Range(std::int64_t{1}, RingWindow::max_buckets));
   app.add_option("--pattern", options.pattern,
@@ -177,7 +176,6 @@ Options parse_options(const std::vector<std::string>& arguments) {
   check_burst(options);
   check_draft(options);
   options.goal = goal_from(goal);
-  options.buckets_are_given = app.count("--buckets") > 0;
   return options;
 }
 

@@ -13,7 +13,6 @@ namespace sluice::pick {
 struct Options {
   Rule rule;
   bool suggests_limit = false;  ///< of the rule's rate, only the window is then the user's
-  bool buckets_are_given = false;
   Goal goal = Goal::balanced;
   std::vector<std::string> logs{};  ///< with none, the built-in traffic is used
   ReadOptions read{};

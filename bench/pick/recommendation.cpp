@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
 #include <tuple>
-#include <vector>
 
 #include "pick/text.hpp"
 
@@ -16,8 +16,14 @@ constexpr double least_noise = 0.1;
 // Atomic must also be worth its memory.
 constexpr std::size_t tolerated_growth = 4;
 constexpr std::size_t negligible_bytes = 1024;
+// A table must shrink by this much before its size is a reason to leave the default.
+constexpr std::size_t notable_table_bytes = std::size_t{10} << 20;
 
-using Candidates = std::vector<const AlgorithmResult*>;
+/// Why an algorithm is to be preferred to the default.
+struct Advantage {
+  const AlgorithmResult* holder;
+  std::string words;
+};
 
 struct LockChoice {
   LockKind lock;
@@ -28,12 +34,9 @@ std::string bytes(std::size_t count) {
   return counted(static_cast<std::int64_t>(count), "byte");
 }
 
-bool is_accurate(const AlgorithmResult& result, const Comparison& comparison) {
-  return result.figures.over_limit == 0 && denies_few_needlessly(result.figures, comparison.events);
-}
-
 bool holds_on_any_traffic(const AlgorithmResult& result) {
-  return result.name == "sliding_log" || result.name == "ring_window_strict";
+  return result.name == "sliding_window" || result.name == "sliding_log" ||
+         result.name == "ring_window_strict";
 }
 
 std::int64_t wrong_verdicts(const AlgorithmResult& result) {
@@ -80,86 +83,124 @@ LockCosts costs_of(const AlgorithmResult& result, const Comparison& comparison, 
   return on_atomic ? result.atomic.value_or(result.mutex) : result.mutex;
 }
 
-template <class Rank>
-const AlgorithmResult& first_by(const Candidates& candidates, Rank rank) {
-  return **std::min_element(candidates.begin(), candidates.end(),
-                            [&](const AlgorithmResult* left, const AlgorithmResult* right) {
-                              return rank(*left) < rank(*right);
-                            });
+const AlgorithmResult& default_of(const Comparison& comparison) {
+  return comparison.algorithms.front();
 }
 
-/// Only the bucket has a burst, so to give one is to choose it, unless a goal is given too.
-bool is_bucket_chosen(const Comparison& comparison, Goal goal) {
-  return comparison.rule.burst && goal == Goal::balanced;
+/// Of equals, the earlier: the default wins a tie.
+template <class Rank>
+const AlgorithmResult& first_by(const Comparison& comparison, Rank rank) {
+  return *std::min_element(comparison.algorithms.begin(), comparison.algorithms.end(),
+                           [&](const AlgorithmResult& left, const AlgorithmResult& right) {
+                             return rank(left) < rank(right);
+                           });
+}
+
+/// By over a tenth.
+template <class Figure>
+bool is_clearly_less(Figure figure, Figure usual) {
+  return figure < usual - usual / 10;
+}
+
+Advantage advantage(const AlgorithmResult& holder, std::string_view what, const std::string& figure,
+                    const std::string& usual) {
+  return {&holder,
+          fmt::format("{}: {}, against {} with {}.", what, figure, usual, default_algorithm)};
+}
+
+Advantage burst_advantage(const Comparison& comparison) {
+  const AlgorithmResult& bucket = first_by(
+      comparison, [](const AlgorithmResult& result) { return result.name != "token_bucket"; });
+  return advantage(bucket, "It alone has a --burst",
+                   counted(bucket.figures.admitted, "call") + " admitted",
+                   grouped(default_of(comparison).figures.admitted));
+}
+
+/// It goes by all denials, since a needless one mostly leaves its room to a later call.
+std::optional<Advantage> exactness_advantage(const Comparison& comparison) {
+  const AlgorithmResult& log = first_by(
+      comparison, [](const AlgorithmResult& result) { return result.name != "sliding_log"; });
+  const std::int64_t denied = comparison.events - log.figures.admitted;
+  const std::int64_t usual = comparison.events - default_of(comparison).figures.admitted;
+  if (!is_clearly_less(denied, usual) || (usual - denied) * 1000 <= comparison.events) {
+    return std::nullopt;
+  }
+  return advantage(log, "It is exact at any limit, and so denies fewer calls", grouped(denied),
+                   grouped(usual));
+}
+
+std::optional<Advantage> table_advantage(const Comparison& comparison) {
+  const auto is_fit = [&](const AlgorithmResult& result) {
+    return holds_on_any_traffic(result) && denies_few_needlessly(result.figures, comparison.events);
+  };
+  const AlgorithmResult& least = first_by(comparison, [&](const AlgorithmResult& result) {
+    return std::tuple{!is_fit(result), result.table.bytes};
+  });
+  const std::size_t usual = default_of(comparison).table.bytes;
+  if (!is_fit(least) ||
+      usual < least.table.bytes + std::max(least.table.bytes, notable_table_bytes)) {
+    return std::nullopt;
+  }
+  return advantage(least, "Its table of keys is smaller", bytes(least.table.bytes), bytes(usual));
+}
+
+std::optional<Advantage> memory_advantage(const Comparison& comparison) {
+  const auto state = [&](const AlgorithmResult& result) {
+    return costs_of(result, comparison, Goal::least_memory).state_bytes;
+  };
+  const AlgorithmResult& least = first_by(comparison, [&](const AlgorithmResult& result) {
+    return std::tuple{state(result), wrong_verdicts(result)};
+  });
+  const std::size_t usual = state(default_of(comparison));
+  if (!is_clearly_less(state(least), usual)) return std::nullopt;
+  return advantage(least, "It has the least state", bytes(state(least)), bytes(usual));
+}
+
+std::optional<Advantage> speed_advantage(const Comparison& comparison) {
+  const auto costs = [&](const AlgorithmResult& result) {
+    return costs_of(result, comparison, Goal::fastest);
+  };
+  const LockCosts best = costs(
+      first_by(comparison, [&](const AlgorithmResult& each) { return costs(each).ns_per_call; }));
+  const LockCosts usual = costs(default_of(comparison));
+  if (are_level(best, usual)) return std::nullopt;
+  const AlgorithmResult& fast = first_by(comparison, [&](const AlgorithmResult& result) {
+    const LockCosts own = costs(result);
+    return std::tuple{!are_level(best, own) || own.ns_per_call >= usual.ns_per_call,
+                      wrong_verdicts(result), own.ns_per_call};
+  });
+  return advantage(fast, "It is faster", fmt::format("{:.1f} ns a call", costs(fast).ns_per_call),
+                   fmt::format("{:.1f} ns", usual.ns_per_call));
+}
+
+std::optional<Advantage> wait_advantage(const Comparison& comparison) {
+  const AlgorithmResult& least = first_by(comparison, [](const AlgorithmResult& result) {
+    return std::tuple{result.waits.longest, result.waits.mean, result.mutex.state_bytes};
+  });
+  const Duration usual = default_of(comparison).waits.longest;
+  if (!is_clearly_less(least.waits.longest, usual)) return std::nullopt;
+  return advantage(least, "Its longest wait is the shortest", wait_text(least.waits.longest),
+                   wait_text(usual));
 }
 
 /// Speed counts only for the fastest, so for any other goal the same traffic gives the same pick.
-const AlgorithmResult& choose_algorithm(const Comparison& comparison, Goal goal) {
-  Candidates all;
-  for (const AlgorithmResult& result : comparison.algorithms)
-    all.push_back(&result);
-  if (is_bucket_chosen(comparison, goal)) {
-    return first_by(all, [](const AlgorithmResult& each) { return each.name != "token_bucket"; });
-  }
-  if (goal == Goal::fastest) {  // without the tuned ring, which was not timed beside the others
-    const auto time = [&](const AlgorithmResult& result) {
-      return costs_of(result, comparison, goal).ns_per_call;
-    };
-    const LockCosts best = costs_of(first_by(all, time), comparison, goal);
-    return first_by(all, [&](const AlgorithmResult& result) {
-      return std::tuple{!are_level(best, costs_of(result, comparison, goal)),
-                        wrong_verdicts(result), time(result)};
-    });
-  }
-  if (comparison.tuned_ring) all.push_back(&*comparison.tuned_ring);
-  if (goal == Goal::least_memory) {
-    return first_by(all, [&](const AlgorithmResult& result) {
-      return std::tuple{costs_of(result, comparison, goal).state_bytes, wrong_verdicts(result)};
-    });
-  }
-  if (goal == Goal::smoothest) {
-    return first_by(all, [](const AlgorithmResult& result) {
-      return std::tuple{result.waits.longest, result.waits.mean, result.mutex.state_bytes};
-    });
-  }
-  return first_by(all, [&](const AlgorithmResult& result) {
-    return std::tuple{goal == Goal::never_exceed && !holds_on_any_traffic(result),
-                      !is_accurate(result, comparison), result.mutex.state_bytes,
-                      result.figures.needless_denials};
-  });
+std::optional<Advantage> real_advantage(const Comparison& comparison, Goal goal) {
+  if (goal == Goal::least_memory) return memory_advantage(comparison);
+  if (goal == Goal::fastest) return speed_advantage(comparison);
+  if (goal == Goal::smoothest) return wait_advantage(comparison);
+  // Only the bucket has a burst, so to give one is to choose it, unless a goal is given too.
+  if (goal == Goal::balanced && comparison.rule.burst) return burst_advantage(comparison);
+  if (std::optional<Advantage> exactness = exactness_advantage(comparison)) return exactness;
+  return table_advantage(comparison);
 }
 
-std::string merit_of(const AlgorithmResult& chosen, const Comparison& comparison, Goal goal) {
-  if (is_bucket_chosen(comparison, goal)) return "No other algorithm has a --burst.";
-  const LockCosts costs = costs_of(chosen, comparison, goal);
-  if (goal == Goal::least_memory) {
-    return fmt::format("None has less state ({}).", bytes(costs.state_bytes));
-  }
-  if (goal == Goal::fastest) {
-    return fmt::format("It is the fastest, or level with that ({:.1f} ns a call).",
-                       costs.ns_per_call);
-  }
-  if (goal == Goal::smoothest) {
-    if (chosen.waits.longest == Duration{}) return "It made no call wait.";
-    return fmt::format("A denied call waits at most {}, and {} on average; none does better.",
-                       wait_text(chosen.waits.longest), wait_text(chosen.waits.mean));
-  }
-  if (goal == Goal::never_exceed) {
-    return fmt::format(
-        "Only the log and the strict ring hold the limit on any traffic. Of those with few "
-        "needless denials, this has the least state ({}).",
-        bytes(chosen.mutex.state_bytes));
-  }
-  const auto is_rival = [&](const AlgorithmResult& result) {
-    return result.name != chosen.name && is_accurate(result, comparison);
-  };
-  if (std::none_of(comparison.algorithms.begin(), comparison.algorithms.end(), is_rival) &&
-      !(comparison.tuned_ring && is_rival(*comparison.tuned_ring))) {
-    return "Every other algorithm passed the limit or denied too many needlessly.";
-  }
+std::string merit_of_default(Goal goal) {
+  const char* const rival = goal == Goal::least_memory ? "has clearly less state"
+                            : goal == Goal::fastest    ? "is clearly faster"
+                            : goal == Goal::smoothest  ? "has clearly shorter waits"
+                                                       : "has a real advantage";
   return fmt::format(
-      "Of those that held the limit with few needless denials, none has less state ({}).",
-      bytes(chosen.mutex.state_bytes));
+      "It is the default and holds the limit on any traffic; no other algorithm {} here.", rival);
 }
 
 std::string limits_text(const Rule& rule) {
@@ -187,17 +228,6 @@ std::string record_of(const AlgorithmResult& chosen, const Comparison& compariso
                      grouped(figures.needless_denials), counted(comparison.events, "call"));
 }
 
-std::string buckets_advice(const EnoughBuckets& enough) {
-  const auto need = [](std::optional<std::int64_t> buckets) {
-    return buckets ? counted(*buckets, "bucket") + (*buckets == 1 ? " is" : " are") + " enough"
-                   : "not even 1,000 buckets are enough";
-  };
-  return fmt::format(
-      "On this traffic {} for the ring to stay within {}% of the limit, and {} for the strict "
-      "ring to have few needless denials.",
-      need(enough.ring), tolerated_excess_percent, need(enough.strict_ring));
-}
-
 }  // namespace
 
 std::string worst_windows_text(const Figures& figures, std::string_view separator) {
@@ -215,14 +245,13 @@ bool algorithms_differ(const Comparison& comparison) {
 }
 
 Recommendation recommend(const Comparison& comparison, Goal goal) {
-  const AlgorithmResult& chosen = choose_algorithm(comparison, goal);
+  const std::optional<Advantage> better = real_advantage(comparison, goal);
+  const AlgorithmResult& chosen = better ? *better->holder : default_of(comparison);
   const LockChoice lock = choose_lock(chosen, comparison, goal);
-  Rule rule = comparison.rule;
-  if (comparison.tuned_ring && &chosen == &*comparison.tuned_ring) {
-    rule.buckets = comparison.enough_buckets.strict_ring.value_or(rule.buckets);
-  }
+  const Rule& rule = comparison.rule;
 
-  std::string reason = record_of(chosen, comparison) + " " + merit_of(chosen, comparison, goal);
+  std::string reason =
+      record_of(chosen, comparison) + " " + (better ? better->words : merit_of_default(goal));
   if (chosen.figures.over_limit == 0 && !holds_on_any_traffic(chosen)) {
     reason += " Other traffic can take it past the limit; --prefer never-exceed rules that out.";
   }
@@ -235,8 +264,6 @@ Recommendation recommend(const Comparison& comparison, Goal goal) {
                       ? keyed_declaration(chosen.name, rule, chosen.table.peak_live_keys)
                       : declaration(chosen.name, lock.lock, rule),
           .goal = goal,
-          .buckets = rule.buckets,
-          .buckets_advice = buckets_advice(comparison.enough_buckets),
           .result = chosen};
 }
 

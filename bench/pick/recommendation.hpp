@@ -22,13 +22,11 @@ struct Recommendation {
   std::string reason;
   std::string code;
   Goal goal = Goal::balanced;
-  std::int64_t buckets = default_buckets;  ///< not the rule's where the tuned ring is the pick
-  std::string buckets_advice{};            ///< how many buckets are enough, in words
-  AlgorithmResult result{};                ///< the pick's figures, and whom it denies
+  AlgorithmResult result{};  ///< the pick's figures, and whom it denies
 };
 
-/// The algorithm and lock whose figures serve the goal best. The balanced pick has the least state
-/// of those that never passed the limit and had few needless denials.
+/// The default algorithm, which is the comparison's first, unless another has a real advantage for
+/// the goal on this traffic. The reason then names that advantage, with the figures of both.
 [[nodiscard]] Recommendation recommend(const Comparison& comparison, Goal goal = Goal::balanced);
 
 /// False where every algorithm has the same four figures of accuracy.
@@ -44,7 +42,7 @@ struct Recommendation {
 [[nodiscard]] std::string keyed_declaration(std::string_view algorithm, const Rule& rule,
                                             std::int64_t peak_live_keys);
 
-/// Such a statement, with each algorithm on a line of its own.
+/// Such a statement, with each algorithm on a line of its own unless it all fits on one.
 [[nodiscard]] std::string on_several_lines(std::string code);
 
 [[nodiscard]] std::string_view type_name(LockKind lock);

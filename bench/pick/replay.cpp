@@ -75,14 +75,16 @@ std::optional<Replay> replay_on_atomic(const Traffic& traffic, Groups groups,
       [&]<detail::ChosenByName Algorithm>(const Algorithm& concrete) -> std::optional<Replay> {
     if (concrete.capacity() > Atomic::max_limit<Algorithm>) return std::nullopt;
     Replay result{.verdicts = Verdicts(traffic.events.size(), true)};
-    ManualClock clock;
     // A lock-free log allocates by its limit, up to 32 MiB, so the keys take turns on one limiter.
-    RateLimiter<Algorithm, ManualClock, Atomic> limiter{concrete, clock};
+    // Each call brings its time, since a clock that went back for every key would be taken for one
+    // that was corrected.
+    RateLimiter<Algorithm, ManualClock, Atomic> limiter{concrete};
     for (const Calls calls : groups) {
       limiter.reset();
       for (const Call& call : calls) {
-        clock.set(call.time);
-        if (!limiter.allow_n(call.cost)) result.verdicts[call.position] = false;
+        if (!limiter.allow_n_at(call.cost, ManualClock::time_point{call.time})) {
+          result.verdicts[call.position] = false;
+        }
       }
       result.state_bytes = std::max(result.state_bytes, limiter.state_bytes());
     }

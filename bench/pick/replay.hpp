@@ -11,8 +11,8 @@
 #include "pick/rule.hpp"
 #include "pick/waits.hpp"
 
-// Each of these runs one key after another through a RateLimiter in its fresh state, on a
-// ManualClock set to the calls' times. The calls of keys that they are not given count as admitted.
+// Each of these runs one key after another through a RateLimiter in its fresh state, at the calls'
+// own times. The calls of keys that they are not given count as admitted.
 namespace sluice::pick {
 
 struct Replay {

@@ -30,12 +30,8 @@ std::vector<std::string> warnings_of(const Report& report) {
 
 std::string name_of_pick(const Report& report) {
   const Recommendation& pick = report.pick;
-  std::string text{pick.algorithm};
-  if (pick.buckets != report.comparison.rule.buckets) {
-    text += " with " + counted(pick.buckets, "bucket");
-  }
-  if (report.comparison.needs_table) return text + " in a KeyedLimiter";
-  return fmt::format("{} on {}", text, type_name(pick.lock));
+  if (report.comparison.needs_table) return fmt::format("{} in a KeyedLimiter", pick.algorithm);
+  return fmt::format("{} on {}", pick.algorithm, type_name(pick.lock));
 }
 
 }  // namespace sluice::pick

@@ -29,7 +29,7 @@ struct Report {
 /// Those about the traffic, and one about calls that nothing can admit.
 [[nodiscard]] std::vector<std::string> warnings_of(const Report& report);
 
-/// Such as "ring_window_strict with 50 buckets in a KeyedLimiter".
+/// Such as "sliding_window in a KeyedLimiter".
 [[nodiscard]] std::string name_of_pick(const Report& report);
 
 }  // namespace sluice::pick

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,6 +10,16 @@
 #include <sluice/algorithm/any_algorithm.hpp>
 
 namespace sluice::pick {
+
+inline constexpr std::string_view default_algorithm = SlidingWindow::Identity::names.front();
+
+/// AnyAlgorithm::names, with the default first.
+inline constexpr auto algorithm_names = [] {
+  auto names = AnyAlgorithm::names;
+  const auto found = std::find(names.begin(), names.end(), default_algorithm);
+  std::rotate(names.begin(), found, found + 1);
+  return names;
+}();
 
 inline constexpr std::int64_t default_buckets = RingWindowOptions{}.buckets;
 
@@ -30,7 +41,7 @@ struct Rule {
 
 enum class LockKind { mutex, atomic };
 
-/// One for each of the rule's rates. The name is one of AnyAlgorithm::names.
+/// One for each of the rule's rates. The name is one of algorithm_names.
 [[nodiscard]] inline std::vector<AnyAlgorithm> make_algorithms(std::string_view name,
                                                                const Rule& rule) {
   std::vector<AnyAlgorithm> algorithms;

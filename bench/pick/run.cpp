@@ -61,9 +61,9 @@ Report report_on(const Traffic& traffic, Groups groups, const Options& options,
     routes = suggest_for_routes(traffic, groups, rule.rate.window());
     rule.rate = rate_to_compare(*suggestions);
   }
-  Comparison comparison = compare(traffic, groups, rule, speed_budget,
-                                  {.tune_ring = !options.buckets_are_given,
-                                   .on_step = [&](std::size_t done) { progress.show(done); }});
+  Comparison comparison = compare(
+      traffic, groups, rule, speed_budget,
+      {.sizes_rings = options.json, .on_step = [&](std::size_t done) { progress.show(done); }});
   Recommendation pick = recommend(comparison, options.goal);
   return {traffic, groups, std::move(comparison), std::move(pick), suggestions, std::move(routes)};
 }

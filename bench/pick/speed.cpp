@@ -30,10 +30,11 @@ Run run_on(const Algorithm& algorithm) {
   };
 }
 
-/// A rate that no loop can reach. The log's window is short enough for its entries to expire
-/// during a run, as they do in use.
+/// A rate that no loop can reach. Where admissions are entries, the window is short enough for them
+/// to expire during a run, as they do in use.
 Rate admitting_rate(std::string_view algorithm) {
-  return algorithm == "sliding_log" ? Rate{1 << 15, 50us} : Rate{1'000'000'000, 1s};
+  const bool keeps_entries = algorithm == "sliding_window" || algorithm == "sliding_log";
+  return keeps_entries ? Rate{1 << 15, 50us} : Rate{1'000'000'000, 1s};
 }
 
 /// A rate that the warm-up spends, and of which nothing comes back while we measure.

@@ -64,6 +64,15 @@ Rate rate_to_compare(const Suggestions& suggestions) {
           suggestions.window};
 }
 
+Cost with_headroom(Cost limit) {
+  // The oldest entry holds at most a hundredth of the limit, and not all of that has expired.
+  const auto sure_room = [](Cost whole) { return whole - std::max<Cost>(whole / 100 - 1, 0); };
+  Cost enough = limit;
+  while (sure_room(enough) < limit)
+    enough += limit - sure_room(enough);
+  return as_valid_limit(enough);
+}
+
 std::vector<SuggestedLimit> distinct_limits(const Suggestions& suggestions) {
   std::vector<SuggestedLimit> limits;
   for (const SuggestedLimit& each : suggestions.limits) {
@@ -95,17 +104,22 @@ std::string explanation(const Suggestions& suggestions) {
         "algorithms are compared at {}.",
         compared);
   }
+  const Cost highest = suggestions.limits.back().limit;
+  const char* const headroom =
+      with_headroom(highest) > highest
+          ? " For a client with over 100 calls in a window, sliding_window needs up to 1% more."
+          : "";
   if (!suggestions.limit_for_most_calls) {
     return fmt::format(
-        "Each is the smallest limit that so many clients never passed in any window. The "
+        "Each is the smallest limit that so many clients never passed in any window.{} The "
         "algorithms are compared at {}.",
-        compared);
+        headroom, compared);
   }
   return fmt::format(
       "With {}, 99% of the clients are all of them, so that limit is the busiest window in the "
-      "traffic. The algorithms are compared at {}, which 99% of the calls stay within.",
+      "traffic.{} The algorithms are compared at {}, which 99% of the calls stay within.",
       suggestions.clients == 1 ? "one key" : "only " + counted(suggestions.clients, "key"),
-      compared);
+      headroom, compared);
 }
 
 }  // namespace sluice::pick

@@ -37,6 +37,10 @@ struct Suggestions {
 /// The suggestion at which to compare the algorithms: the lowest, where they differ most.
 [[nodiscard]] Rate rate_to_compare(const Suggestions& suggestions);
 
+/// The least limit under which a sliding window is sure to admit all that a log admits in full
+/// under this one. It is the same below 200, and at most about 1% more.
+[[nodiscard]] Cost with_headroom(Cost limit);
+
 /// Of suggestions with the same limit, only the one that promises most.
 [[nodiscard]] std::vector<SuggestedLimit> distinct_limits(const Suggestions& suggestions);
 

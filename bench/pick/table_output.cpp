@@ -78,18 +78,9 @@ std::string table(const Comparison& comparison, const Recommendation& recommenda
   rows.front().insert(rows.front().end(), upper.begin(), upper.end());
   rows.back().insert(rows.back().end(), lower.begin(), lower.end());
 
-  const auto add_row = [&](std::string_view label, const AlgorithmResult& result,
-                           std::int64_t buckets) {
-    const bool picked =
-        result.name == recommendation.algorithm && buckets == recommendation.buckets;
-    rows.push_back(cells_of(fmt::format("{} {}", picked ? '*' : ' ', label), result, keyed));
-  };
   for (const AlgorithmResult& result : comparison.algorithms) {
-    add_row(result.name, result, comparison.rule.buckets);
-    if (comparison.tuned_ring && comparison.tuned_ring->name == result.name) {
-      const std::int64_t buckets = comparison.enough_buckets.strict_ring.value_or(0);
-      add_row("  with " + counted(buckets, "bucket"), *comparison.tuned_ring, buckets);
-    }
+    const char mark = result.name == recommendation.algorithm ? '*' : ' ';
+    rows.push_back(cells_of(fmt::format("{} {}", mark, result.name), result, keyed));
   }
   return aligned(rows);
 }
@@ -97,8 +88,7 @@ std::string table(const Comparison& comparison, const Recommendation& recommenda
 std::string legend(const Comparison& comparison) {
   std::string text =
       "Worst window: the most that one key got in any span of one window. Needless: the limit had "
-      "room; few is up to 1% of the calls and a tenth of the denials. Wait: until a denied call "
-      "would fit. ns: one allow() on SteadyClock, on one thread of "
+      "room. Wait: until a denied call would fit. ns: one allow() on SteadyClock, on one thread of "
       "this machine";
   text += comparison.needs_table ? ", without the lookup of the key." : ".";
   if (!comparison.rule.further_rates.empty()) {
@@ -109,7 +99,8 @@ std::string legend(const Comparison& comparison) {
                          [](const AlgorithmResult& result) { return !result.atomic; })) {
     text += " n/a: the limit is too large for Atomic.";
   }
-  return paragraph("Columns", text);
+  return paragraph("Columns",
+                   text + " The rings have " + counted(comparison.rule.buckets, "bucket") + ".");
 }
 
 std::string denied_clients(const Report& report) {
@@ -162,9 +153,7 @@ std::string as_table(const Report& report) {
     if (report.routes) text += suggested_routes(*report.routes, *report.suggestions);
   }
   return text + denied_clients(report) + "\n" + advice(report) + "\n" +
-         table(comparison, report.pick) + "\n" + legend(comparison) +
-         paragraph("Buckets", fmt::format("The rings have {}. {}", comparison.rule.buckets,
-                                          report.pick.buckets_advice));
+         table(comparison, report.pick) + "\n" + legend(comparison);
 }
 
 std::string as_table(const PolicyReport& report) {

@@ -67,6 +67,24 @@ TEST(PickSuggestions, CostsOfNothingOrPastAnyLimitStillGiveAValidRate) {
   EXPECT_EQ(for_all(std::numeric_limits<Cost>::max()).clients_touched, 1);
 }
 
+TEST(PickSuggestions, WithHeadroomTheDefaultDeniesNothingOfTrafficRightAtItsPeak) {
+  TrafficBuilder builder;
+  for (int call = 0; call < 4000; ++call)
+    builder.add(call * 1ms, "", 1);
+  const Traffic traffic = std::move(builder).finish("", "");
+  const Suggestions suggestions = suggestions_for(traffic);
+  ASSERT_EQ(suggestions.limits.back().limit, 1000);
+  EXPECT_THAT(explanation(suggestions), HasSubstr("sliding_window needs up to 1% more"));
+  const auto admitted = [&](Cost limit) {
+    return Replayed{traffic, "sliding_window", {Rate{limit, 1s}}}.figures.admitted;
+  };
+  EXPECT_LT(admitted(1000), 4000);
+  EXPECT_EQ(admitted(with_headroom(1000)), 4000);
+  EXPECT_EQ(with_headroom(1000), 1009);
+  EXPECT_EQ(with_headroom(199), 199);
+  EXPECT_EQ(with_headroom(Rate::max_limit), Rate::max_limit);
+}
+
 TEST(PickWaits, OverlappingWaitsCountOnceAndACallTooDearHasNone) {
   TrafficBuilder builder;
   for (const Duration time : {0s, 2s, 6s, 10s, 19s})

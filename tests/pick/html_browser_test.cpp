@@ -46,7 +46,7 @@ class PageInChromium : public Page {
 TEST_F(PageInChromium, ItFitsAPhoneAndNoLabelIsCutOffOrCovered) {
   ASSERT_EQ(write_page({"--limit", "100/s"}), 0) << errors();
   const nlohmann::json report = inspect();
-  EXPECT_EQ(report["plots"], 13);
+  EXPECT_EQ(report["plots"], 14);
   EXPECT_EQ(report["faults"].get<Texts>(), Texts{});
 }
 
@@ -57,7 +57,7 @@ TEST_F(PageInChromium, DegenerateTrafficBreaksNoPlot) {
               0)
         << errors();
     const nlohmann::json report = inspect();
-    EXPECT_GE(report["plots"], 11);
+    EXPECT_GE(report["plots"], 12);
     EXPECT_EQ(report["faults"].get<Texts>(), Texts{}) << rows << limit;
   }
 }

@@ -111,8 +111,8 @@ TEST_F(Page, TheLimitAndWhoIsHurtComeFirstAndThenTheAlgorithm) {
   for (const char* const part :
        {"<h1>100/s for each key denies 1,854 of 6,900 calls", "Who is denied", "Traffic over time",
         "Denials against the limit", "<code>sluice::RateLimiter", "The worst burst",
-        "token_bucket: peak", "Accuracy against memory", "Mutex against Atomic",
-        "<td>5,634</td>"}) {
+        "sliding_window: peak 100", "token_bucket: peak", "Accuracy against memory",
+        "Mutex against Atomic", "<td>5,634</td>"}) {
     position = text.find(part, position);
     ASSERT_NE(position, std::string::npos) << part;
   }

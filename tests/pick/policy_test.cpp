@@ -124,12 +124,33 @@ TEST_F(PickPolicy, ItSaysWhatTheLogCannotShow) {
 }
 
 TEST_F(PickPolicy, AFullTableAndACostThatNeverFitsAreNamed) {
-  const nlohmann::json policy =
-      replayed("time,key,n\n1769903900,a,1\n1769903900,b,1\n1769903900,a,many\n",
-               "[[limit]]\nname = 'each'\nper = 'key'\nrate = '5/min'\ncost = 'n'\nmax_keys = 1\n");
-  EXPECT_EQ(policy.at("denied"), 2);
-  EXPECT_THAT(notes_of(policy, "each"), HasSubstr("table was full for 1 request"));
-  EXPECT_THAT(notes_of(policy, "each"), HasSubstr("can never admit 1 request"));
+  const std::string log = "time,key,n\n1769903900,a,1\n1769903900,b,1\n1769903900,a,many\n";
+  const std::string limit =
+      "[[limit]]\nname = 'each'\nper = 'key'\nrate = '5/min'\ncost = 'n'\nmax_keys = 1\n";
+  const nlohmann::json spread = replayed(log, limit);
+  EXPECT_EQ(spread.at("denied"), 1);
+  EXPECT_THAT(notes_of(spread, "each"), HasSubstr("table was full for 1 request"));
+  EXPECT_THAT(notes_of(spread, "each"), HasSubstr("can vary between runs"));
+  EXPECT_THAT(notes_of(spread, "each"), HasSubstr("can never admit 1 request"));
+  const nlohmann::json closed = replayed(log, limit + "when_full = 'deny'\n");
+  EXPECT_EQ(closed.at("denied"), 2);
+  EXPECT_THAT(notes_of(closed, "each"), testing::Not(HasSubstr("can vary")));
+}
+
+TEST_F(PickPolicy, ALimitWithoutAnAlgorithmHoldsAcrossAnEdgeUnlessItHasBuckets) {
+  const std::string log = "time,key\n1769903880,a\n1769903939,a\n" + times(2, "1769903940,a\n");
+  const std::string limit = "[[limit]]\nname = 'all'\nrate = '2/min'\n";
+  EXPECT_EQ(replayed(log, limit).at("denied"), 1);
+  EXPECT_EQ(replayed(log, limit + "buckets = 1\n").at("denied"), 0);
+}
+
+TEST_F(PickPolicy, ADraftForABusyClientDeniesNothingOfItsOwnLog) {
+  std::string log = "time,key\n";
+  for (int call = 0; call < 3000; ++call)
+    log += std::to_string(1769903900000 + call) + ",a\n";
+  const std::string draft = pick({log_with(log), "--window", "1s", "--suggest-policy"}).output;
+  EXPECT_THAT(draft, HasSubstr("rate = \"1009/s\""));
+  EXPECT_EQ(replayed(log, draft).at("denied"), 0);
 }
 
 TEST_F(PickPolicy, TheFilesStoreIsNeverOpenedAndNeedsNoEnvironment) {

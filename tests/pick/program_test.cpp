@@ -30,8 +30,8 @@ TEST_F(PickProgram, WithNoArgumentsItPrintsATableThatFitsAHundredColumns) {
   const Outcome outcome = pick({});
   EXPECT_EQ(outcome.status, 0);
   for (const char* const part :
-       {"steady, poisson, bursty, edge", "ring_window_strict", "needless", "SteadyClock, on one",
-        "sluice::RateLimiter<", "sluice::Rate::parse(\"100/s\")"}) {
+       {"steady, poisson, bursty, edge", "* sliding_window", "ring_window_strict", "needless",
+        "SteadyClock", "sluice::RateLimiter", "sluice::Rate::parse(\"100/s\")"}) {
     EXPECT_THAT(outcome.output, HasSubstr(part));
   }
   std::istringstream lines{outcome.output};
@@ -46,7 +46,7 @@ TEST_F(PickProgram, JsonHoldsTheFiguresOfTheFieldsThatTheFlagsName) {
   EXPECT_EQ(report.at("events"), 4);
   EXPECT_EQ(report.at("keys"), 2);
   EXPECT_EQ(report.at("oversized_events"), 1);
-  EXPECT_EQ(report.at("algorithms").size(), 6U);
+  EXPECT_EQ(report.at("algorithms").size(), 7U);
   const nlohmann::json& fixed = report.at("algorithms").at("fixed_window");
   EXPECT_EQ(fixed.at("admitted"), 3);
   EXPECT_EQ(fixed.at("worst_window"), 5);
@@ -67,6 +67,16 @@ TEST_F(PickProgram, WithOneBucketARingIsAsLaxAsAFixedWindow) {
   const nlohmann::json report = pick_json({"--pattern", "edge", "--buckets", "1"});
   EXPECT_EQ(report.at("keys"), 1);
   EXPECT_EQ(report.at("algorithms").at("ring_window").at("worst_window"), 199);
+}
+
+TEST_F(PickProgram, JsonSaysHowManyBucketsARingNeedsAndStillRecommendsTheDefault) {
+  const nlohmann::json report =
+      pick_json({"--pattern", "poisson", "--limit", "10/s", "--buckets", "1"});
+  EXPECT_GT(report.at("enough_buckets").at("ring_window_strict"), 1);
+  EXPECT_LT(report.at("tuned_ring").at("needless_denials"),
+            report.at("algorithms").at("ring_window_strict").at("needless_denials"));
+  EXPECT_EQ(report.at("recommendation").at("algorithm"), "sliding_window");
+  EXPECT_EQ(report.at("recommendation").at("buckets"), 1);
 }
 
 TEST_F(PickProgram, ALimitTooLargeForAtomicIsShownAsNotAvailable) {
@@ -102,8 +112,9 @@ TEST_F(PickProgram, TheTableLeadsWithTheLimitAndWhoIsHurt) {
       pick({log_with("time,key\n1769903900,a\n1769903901,a\n1769903902,b\n"), "--limit", "1/min"})
           .output;
   std::size_t position = 0;
-  for (const char* const part : {"1/min for each key denies 1 of 3 calls (33.3%), from 1 of the 2",
-                                 "\"a\"", "Pick", "sluice::KeyedLimiter", "weighted_window"}) {
+  for (const char* const part :
+       {"1/min for each key denies 1 of 3 calls (33.3%), from 1 of the 2", "\"a\"", "Pick",
+        "sluice::KeyedLimiter", "* sliding_window", "fixed_window"}) {
     position = table.find(part, position);
     ASSERT_NE(position, std::string::npos) << part;
   }

@@ -16,6 +16,7 @@
 #include "pick/comparison.hpp"
 #include "pick/demand.hpp"
 #include "pick/input/read_traffic.hpp"
+#include "pick/recommendation.hpp"
 #include "pick/replayed.hpp"
 
 namespace sluice::pick {
@@ -172,6 +173,20 @@ TEST(PickKeys, ARingsBytesAreThoseOfAKeyInATable) {
   EXPECT_GT(bytes(300), sizeof(RingWindow::State));  // too much for a bucket of one byte
 }
 
+TEST(PickKeys, TheDefaultsBytesInATableFollowAKeysCallsAndNotTheLimit) {
+  const auto bytes = [](int calls_of_each) {
+    TrafficBuilder builder;
+    for (int call = 0; call < 2 * calls_of_each; ++call)
+      builder.add(call * 1ms, call % 2 == 0 ? "a" : "b", 1);
+    const Traffic traffic = std::move(builder).finish("", "");
+    const Comparison result = compare(traffic, CallsByKey{traffic}.groups(), {Rate{9000, 20s}}, 0s);
+    return result.algorithms.front().mutex.state_bytes;
+  };
+  EXPECT_EQ(bytes(2), sizeof(SlidingWindow::State));
+  EXPECT_GT(bytes(20), sizeof(SlidingWindow::State));
+  EXPECT_LE(bytes(20), 400U);
+}
+
 TEST(PickReplay, LeavingOutTheQuietKeysChangesNoFigure) {
   const Traffic traffic = random_traffic(2, 2000, 200);
   const CallsByKey calls{traffic};
@@ -208,7 +223,26 @@ TEST(PickReplay, SeveralLimitsDecideAsTheLibrarysAllOfDoes) {
   }
 }
 
-/// The expected figures come from an independent model in unbounded integers.
+/// Sums each window afresh, and so shares nothing with the picker's own judge.
+void expect_denials_only_near_the_limit(const Traffic& traffic, Rate rate) {
+  const CallsByKey by_key{traffic};
+  const Verdicts verdicts = verdicts_of(traffic, by_key.groups(), "sliding_window", {rate});
+  for (const Calls calls : by_key.groups()) {
+    for (std::size_t index = 0; index < calls.size(); ++index) {
+      const Call& call = calls[index];
+      if (verdicts[call.position]) continue;
+      Cost left = rate.limit() - call.cost;
+      for (std::size_t earlier = index;
+           earlier-- > 0 && call.time - calls[earlier].time < rate.window();) {
+        if (verdicts[calls[earlier].position]) left -= calls[earlier].cost;
+      }
+      ASSERT_LT(left * 100, rate.limit()) << "call " << call.position;
+    }
+  }
+}
+
+/// The expected figures, of all that follow the default, come from an independent model in
+/// unbounded integers.
 void expect_exact(const std::string& file, const FieldNames& fields, Rate rate,
                   const std::array<Figures, 6>& expected, const TimeOptions& times = {}) {
   const std::string path = std::string{SLUICE_TRACES_DIR} + "/" + file;
@@ -217,8 +251,17 @@ void expect_exact(const std::string& file, const FieldNames& fields, Rate rate,
   // It throws if a verdict differs in a table or on Atomic.
   const Comparison comparison = compare(traffic, CallsByKey{traffic}.groups(), {rate}, 0s);
   for (std::size_t index = 0; index < expected.size(); ++index) {
-    const AlgorithmResult& result = comparison.algorithms.at(index);
+    const AlgorithmResult& result = comparison.algorithms.at(index + 1);
     EXPECT_EQ(result.figures, expected.at(index)) << result.name;
+  }
+
+  const Recommendation pick = recommend(comparison);
+  ASSERT_EQ(pick.algorithm, "sliding_window");
+  EXPECT_EQ(pick.result.figures.over_limit, 0);
+  expect_denials_only_near_the_limit(traffic, rate);
+  if (rate.limit() <= 100) {
+    const Figures& of_the_log = expected.at(1);
+    EXPECT_EQ(pick.result.figures, of_the_log);
   }
 }
 

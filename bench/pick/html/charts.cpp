@@ -48,23 +48,6 @@ Plot with_line_at(double x, std::string name, Plot plot) {
   return plot;
 }
 
-Rule rule_of_pick(const Report& report) {
-  Rule rule = report.comparison.rule;
-  rule.buckets = report.pick.buckets;
-  return rule;
-}
-
-/// The pick stands in for its namesake, whose buckets may differ.
-const AlgorithmResult& as_plotted(const Report& report, const AlgorithmResult& compared) {
-  return compared.name == report.pick.algorithm ? report.pick.result : compared;
-}
-
-std::string note_on_buckets(const Report& report) {
-  if (report.pick.buckets == report.comparison.rule.buckets) return {};
-  return fmt::format(" The strict ring has the pick's {}, and the other ring has {}.",
-                     counted(report.pick.buckets, "bucket"), report.comparison.rule.buckets);
-}
-
 std::string note_on_limits(const Rule& rule) {
   if (rule.further_rates.empty()) return {};
   return fmt::format(" The plots are about the first limit, {}; the others apply too.",
@@ -103,9 +86,9 @@ std::string_view symbol_of(Duration unit) {
 
 Chart traffic_chart(const Report& report) {
   const std::string_view algorithm = report.pick.algorithm;
-  return traffic_chart(report.traffic,
-                       verdicts_of(report.traffic, report.groups, algorithm, rule_of_pick(report)),
-                       algorithm);
+  return traffic_chart(
+      report.traffic, verdicts_of(report.traffic, report.groups, algorithm, report.comparison.rule),
+      algorithm);
 }
 
 Chart traffic_chart(const Traffic& traffic, const Verdicts& verdicts, std::string_view limiter) {
@@ -146,13 +129,13 @@ Chart burst_chart(const Report& report) {
       fmt::format("{} offered {:.1f} times the limit in the {} up to {}, and no window had more{}. "
                   "Each plot shows the true count: how much of it that algorithm had admitted in "
                   "the last {}. Above the dashed line, the limit is broken. The dotted line is the "
-                  "algorithm's highest true count anywhere in the traffic.{}{}",
+                  "algorithm's highest true count anywhere in the traffic.{}",
                   whose, burst.offered / static_cast<double>(rule.rate.limit()), window,
                   moment(burst.end),
                   report.comparison.oversized_events > 0
                       ? ", apart from calls that cost more than the limit"
                       : "",
-                  window, note_on_buckets(report), note_on_limits(rule)),
+                  window, note_on_limits(rule)),
       {}};
 
   const Duration unit = unit_within(rule.rate.window());
@@ -163,10 +146,8 @@ Chart burst_chart(const Report& report) {
   const auto limit = static_cast<double>(rule.rate.limit());
   double most = limit;
   for (const AlgorithmResult& result : report.comparison.algorithms) {
-    const std::vector<double> counts =
-        true_counts(report.traffic, burst, result.name,
-                    result.name == report.pick.algorithm ? rule_of_pick(report) : rule);
-    const auto worst = static_cast<double>(as_plotted(report, result).figures.worst_window);
+    const std::vector<double> counts = true_counts(report.traffic, burst, result.name, rule);
+    const auto worst = static_cast<double>(result.figures.worst_window);
     most = std::max(most, worst);
     chart.plots.push_back(
         {fmt::format("{}: peak {}", result.name, amount(highest(counts))),
@@ -188,8 +169,7 @@ Chart burst_chart(const Report& report) {
 Chart memory_chart(const Report& report) {
   const auto plot = [&](const char* title, std::int64_t Figures::*errors) {
     std::vector<Trace> traces;
-    for (const AlgorithmResult& compared : report.comparison.algorithms) {
-      const AlgorithmResult& result = as_plotted(report, compared);
+    for (const AlgorithmResult& result : report.comparison.algorithms) {
       const Point point{static_cast<double>(result.mutex.state_bytes),
                         100 * static_cast<double>(result.figures.*errors) /
                             static_cast<double>(report.comparison.events)};
@@ -205,8 +185,7 @@ Chart memory_chart(const Report& report) {
   return {"Accuracy against memory",
           "An algorithm can err in two ways: it admits a call that takes the true count over the "
           "limit, or denies one for which there was room. Lower is more accurate, and further left "
-          "is smaller." +
-              note_on_buckets(report),
+          "is smaller.",
           {plot("Admitted over the limit", &Figures::over_limit),
            plot("Denied needlessly", &Figures::needless_denials)}};
 }
@@ -219,7 +198,7 @@ Chart threads_chart(const Report& report, Duration budget) {
   }
   const std::vector<SpeedCase> cases{{report.pick.algorithm, LockKind::mutex},
                                      {report.pick.algorithm, LockKind::atomic}};
-  const auto measured = measure_throughputs(cases, counts, report.pick.buckets, budget);
+  const auto measured = measure_throughputs(cases, counts, report.comparison.rule.buckets, budget);
 
   const auto plot = [&](const char* title, double Throughput::*verdict) {
     std::vector<Trace> traces;
@@ -245,8 +224,8 @@ Chart threads_chart(const Report& report, Duration budget) {
 
 Chart limits_chart(const Report& report) {
   const Rate rate = report.comparison.rule.rate;
-  const std::vector<Denials> tried =
-      denials_by_limit(report.traffic, report.groups, report.pick.algorithm, rule_of_pick(report));
+  const std::vector<Denials> tried = denials_by_limit(
+      report.traffic, report.groups, report.pick.algorithm, report.comparison.rule);
   const auto plot = [&](const char* title, const char* label, double Denials::*percent) {
     Trace trace{std::string{report.pick.algorithm}, pens[0], Stroke::solid, {}};
     std::vector<double> ticks;

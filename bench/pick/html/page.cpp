@@ -75,8 +75,7 @@ std::string suggested_limits(const Report& report) {
 std::string advice(const Report& report) {
   const Recommendation& pick = report.pick;
   return section("Use " + name_of_pick(report), pick.reason,
-                 fmt::format("<pre>{}</pre>\n{}\n", element("code", on_several_lines(pick.code)),
-                             element("p", pick.buckets_advice)));
+                 fmt::format("<pre>{}</pre>\n", element("code", on_several_lines(pick.code))));
 }
 
 std::string most_denied(const Comparison& comparison, const Recommendation& pick) {
@@ -100,14 +99,14 @@ std::string most_denied(const Comparison& comparison, const Recommendation& pick
                  table(rows));
 }
 
-Row figures_row(std::string name, const AlgorithmResult& result) {
+Row figures_row(const AlgorithmResult& result) {
   const auto bytes = [](const LockCosts& costs) {
     return grouped(static_cast<std::int64_t>(costs.state_bytes));
   };
   const auto speed = [](const LockCosts& costs) {
     return fmt::format("{:.1f}", costs.ns_per_call);
   };
-  return {std::move(name),
+  return {std::string{result.name},
           grouped(result.figures.admitted),
           worst_windows_text(result.figures, " / "),
           grouped(result.figures.over_limit),
@@ -119,24 +118,18 @@ Row figures_row(std::string name, const AlgorithmResult& result) {
           result.atomic ? speed(*result.atomic) : "n/a"};
 }
 
-std::string all_figures(const Comparison& comparison, const Recommendation& pick) {
+std::string all_figures(const Comparison& comparison) {
   std::vector<Row> rows{{"algorithm", "calls admitted", "worst window", "over limit",
                          "needless denials", "longest wait", "bytes Mutex", "bytes Atomic",
                          "ns/call Mutex", "ns/call Atomic"}};
   for (const AlgorithmResult& result : comparison.algorithms) {
-    rows.push_back(figures_row(std::string{result.name}, result));
-  }
-  const bool tuned = pick.buckets != comparison.rule.buckets;
-  if (tuned) {
-    rows.push_back(figures_row(
-        fmt::format("{}, {}", pick.algorithm, counted(pick.buckets, "bucket")), pick.result));
+    rows.push_back(figures_row(result));
   }
   return section("All the figures",
                  fmt::format("The worst window is the highest true count of any key. Bytes are the "
                              "most state that one key held, and times are for one thread. The "
-                             "rings have {}{}.",
-                             counted(comparison.rule.buckets, "bucket"),
-                             tuned ? ", but for the last row: the pick, which the plots show" : ""),
+                             "rings have {}.",
+                             counted(comparison.rule.buckets, "bucket")),
                  table(rows));
 }
 
@@ -172,7 +165,7 @@ std::string as_page(const Report& report, Duration speed_budget) {
                       advice(report) + section(burst_chart(report)) +
                       section(memory_chart(report)) +
                       (has_choice_of_lock ? section(threads_chart(report, speed_budget)) : "") +
-                      all_figures(comparison, pick));
+                      all_figures(comparison));
 }
 
 std::string as_page(const PolicyReport& report) {

@@ -17,12 +17,13 @@ struct Pen {
 };
 
 /// Okabe and Ito's colours, which stay apart under colour blindness.
-inline constexpr std::array<Pen, 6> pens{{{"#0072b2", "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0"},
+inline constexpr std::array<Pen, 7> pens{{{"#0072b2", "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0"},
                                           {"#d55e00", "m-4.5-4.5h9v9h-9z"},
                                           {"#009e73", "m0-7l6 11h-12z"},
                                           {"#cc79a7", "m0-7l7 7-7 7-7-7z"},
                                           {"#e69f00", "m-5-5l10 10m0-10l-10 10"},
-                                          {"#000000", "m-7 0h14m-7-7v14"}}};
+                                          {"#000000", "m-7 0h14m-7-7v14"},
+                                          {"#56b4e9", "m0 7l6-11h-12z"}}};
 
 enum class Stroke { none, solid, dashed, dotted, filled };
 

@@ -76,6 +76,9 @@ std::string preamble(const Traffic& traffic, const DraftSettings& settings) {
                              counted(std::ssize(traffic.events), "request"), traffic.source)) +
          comment("Edit it, and see whom it denies with: sluice-pick LOG --policy FILE") +
          comment("With shadow = true, a limit counts whom it would deny, and denies nobody.") +
+         comment(
+             "A limit that names no algorithm is a sliding_window: no window holds more than its "
+             "rate.") +
          "\n" +
          comment(R"(To share the counts between processes, write "file:limits" or a Redis URL.)") +
          "store = \"memory\"\n\n" +
@@ -118,9 +121,14 @@ std::string limit_table(std::string_view name, std::string_view what, const std:
                                  counted(suggestions.clients, "client")));
   for (const SuggestedLimit& each : distinct_limits(suggestions))
     text += comment(promise_of(each, suggestions) + ".");
+  const Cost suggested = suggestions.limits[1].limit;
+  const Cost limit = with_headroom(suggested);
+  if (limit > suggested) {
+    text += comment("The rate is a little higher, since a sliding_window may deny up to 1% early.");
+  }
   text += fmt::format("[[limit]]\nname = {}\n{}", toml_string(name), match);
   if (!settings.per.empty()) text += toml_list("per", settings.per);
-  text += fmt::format("rate = \"{}\"\n", suggestions.text_of(suggestions.limits[1].limit));
+  text += fmt::format("rate = \"{}\"\n", suggestions.text_of(limit));
   if (settings.cost) text += fmt::format("cost = {}\n", toml_string(*settings.cost));
   return text;
 }

@@ -131,8 +131,11 @@ void conclude(LimitReport& report, const PolicyLimit& limit, const Traffic& traf
     return;
   }
   if (report.table_full > 0) {
-    report.notes.push_back(fmt::format("Its table was full for {}; raise max_keys.",
-                                       counted(report.table_full, "request")));
+    report.notes.push_back(fmt::format(
+        "Its table was full for {}; raise max_keys.{}", counted(report.table_full, "request"),
+        limit.when_full == WhenFull::spread
+            ? " Keys without a place share counts at random, so its denials can vary between runs."
+            : ""));
   }
   if (report.invalid_costs > 0) {
     report.notes.push_back(
