@@ -7,9 +7,9 @@
 #include <optional>
 #include <stdexcept>
 
-#include "pick/built_in_traffic.hpp"
 #include "pick/input/flags.hpp"
-#include "pick/text.hpp"
+#include "pick/text/strings.hpp"
+#include "pick/traffic/built_in_traffic.hpp"
 
 namespace sluice::pick {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "pick/advice/recommendation.hpp"
+#include "pick/compare/rule.hpp"
 #include "pick/input/read_traffic.hpp"
-#include "pick/recommendation.hpp"
-#include "pick/rule.hpp"
 
 namespace sluice::pick {
 

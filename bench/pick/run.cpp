@@ -6,17 +6,17 @@
 #include <stdexcept>
 #include <utility>
 
-#include "pick/built_in_traffic.hpp"
-#include "pick/html/markup.hpp"
-#include "pick/html/page.hpp"
+#include "pick/input/coarse_times.hpp"
 #include "pick/input/progress.hpp"
-#include "pick/input/resolution.hpp"
 #include "pick/options.hpp"
-#include "pick/output.hpp"
-#include "pick/output_file.hpp"
 #include "pick/policy/draft.hpp"
-#include "pick/policy/engine.hpp"
 #include "pick/policy/policy_replay.hpp"
+#include "pick/policy/run_policy.hpp"
+#include "pick/report/html/markup.hpp"
+#include "pick/report/html/page.hpp"
+#include "pick/report/output.hpp"
+#include "pick/report/output_file.hpp"
+#include "pick/traffic/built_in_traffic.hpp"
 
 namespace sluice::pick {
 namespace {
@@ -76,7 +76,8 @@ std::string answer_for_rule(const Options& options, Duration speed_budget, std::
   const Report report = report_on(traffic, calls.groups(), options, speed_budget, terminal);
   if (page) page->write(html::as_page(report, speed_budget));
   if (options.draft) {
-    std::string text = draft_policy(report, draft_settings(options.read, traffic));
+    std::string text = draft_policy(traffic, report.suggestions.value(), report.routes,
+                                    draft_settings(options.read, traffic));
     if (!draft) return text;
     draft->write(text);
   }

@@ -4,8 +4,8 @@
 #include <fstream>
 #include <random>
 
-#include "program.hpp"
-#include "read_log.hpp"
+#include "pick/input/read_log.hpp"
+#include "pick/program.hpp"
 
 namespace sluice::pick {
 namespace {

@@ -1,25 +1,25 @@
 # A library of its own, so that the fuzzer instruments and links the readers alone.
 add_library(sluice_pick_input STATIC
-  ../text.cpp
-  ../traffic.cpp
+  ../text/strings.cpp
+  ../traffic/traffic.cpp
   addresses.cpp
+  attribute_sources.cpp
+  coarse_times.cpp
   delimited_reader.cpp
-  described_reader.cpp
   fields.cpp
   format_choice.cpp
-  format_text.cpp
+  format_notations.cpp
   json_lines_reader.cpp
   json_walker.cpp
   key_maker.cpp
   line_format.cpp
+  line_format_reader.cpp
   line_reader.cpp
   log_file.cpp
   progress.cpp
   read_traffic.cpp
-  resolution.cpp
   row_filter.cpp
   server_lines.cpp
-  sources.cpp
   stray_times.cpp
   time_flags.cpp
   time_parser.cpp)

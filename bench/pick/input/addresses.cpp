@@ -1,8 +1,8 @@
 #include "pick/input/addresses.hpp"
 
-#include <sluice/http/detail/address.hpp>
+#include <sluice/http.hpp>
 
-#include "pick/text.hpp"
+#include "pick/text/strings.hpp"
 
 namespace sluice::pick {
 

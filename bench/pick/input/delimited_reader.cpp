@@ -8,7 +8,7 @@
 #include "pick/input/errors.hpp"
 #include "pick/input/row_reader.hpp"
 #include "pick/input/time_parser.hpp"
-#include "pick/text.hpp"
+#include "pick/text/strings.hpp"
 
 namespace sluice::pick {
 namespace {

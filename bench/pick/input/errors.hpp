@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "pick/text.hpp"
+#include "pick/text/strings.hpp"
 
 namespace sluice::pick {
 

@@ -4,7 +4,7 @@
 
 #include "pick/input/addresses.hpp"
 #include "pick/input/errors.hpp"
-#include "pick/text.hpp"
+#include "pick/text/strings.hpp"
 
 namespace sluice::pick {
 namespace {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "pick/input/layout.hpp"
-#include "pick/input/sources.hpp"
+#include "pick/input/attribute_sources.hpp"
+#include "pick/input/log_layout.hpp"
 #include "pick/input/time_parser.hpp"
 
 namespace sluice::pick {

@@ -9,7 +9,7 @@
 
 #include "pick/input/addresses.hpp"
 #include "pick/input/errors.hpp"
-#include "pick/text.hpp"
+#include "pick/text/strings.hpp"
 
 namespace sluice::pick {
 namespace {
@@ -232,8 +232,8 @@ std::unique_ptr<RowReader> reader_for(LineReader& lines, const std::string& form
     }
   }
   if (fit.described != nullptr) {
-    return described_reader({lines, fit.wrapper}, unwrapped(preview, fit.wrapper),
-                            *fit.described->format, fit.described->title);
+    return line_format_reader({lines, fit.wrapper}, unwrapped(preview, fit.wrapper),
+                              *fit.described->format, fit.described->title);
   }
   if (fit.score > 0) {
     return json_lines_reader({lines, fit.wrapper}, unwrapped(preview, fit.wrapper),

@@ -4,7 +4,7 @@
 #include "pick/input/errors.hpp"
 #include "pick/input/json_walker.hpp"
 #include "pick/input/row_reader.hpp"
-#include "pick/text.hpp"
+#include "pick/text/strings.hpp"
 
 namespace sluice::pick {
 namespace {

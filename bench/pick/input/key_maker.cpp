@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include <sluice/http/address_ranges.hpp>
+#include <sluice/http.hpp>
 
 #include "pick/input/addresses.hpp"
 #include "pick/input/errors.hpp"
-#include "pick/text.hpp"
+#include "pick/text/strings.hpp"
 
 namespace sluice::pick {
 namespace {

@@ -7,11 +7,11 @@
 #include <string_view>
 #include <vector>
 
-#include <sluice/http/client_identifier.hpp>
+#include <sluice/http.hpp>
 #include <sluice/policy/detail/normal_form.hpp>
 
 #include "pick/input/fields.hpp"
-#include "pick/traffic.hpp"
+#include "pick/traffic/traffic.hpp"
 
 namespace sluice::pick {
 

@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <utility>
 
-#include "pick/text.hpp"
+#include "pick/text/strings.hpp"
 
 namespace sluice::pick {
 namespace {

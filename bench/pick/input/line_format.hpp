@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "pick/input/format_text.hpp"
+#include "pick/input/format_notations.hpp"
 
 namespace sluice::pick {
 

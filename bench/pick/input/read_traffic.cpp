@@ -17,7 +17,7 @@
 #include "pick/input/progress.hpp"
 #include "pick/input/row_filter.hpp"
 #include "pick/input/stray_times.hpp"
-#include "pick/text.hpp"
+#include "pick/text/strings.hpp"
 
 namespace sluice::pick {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "pick/input/fields.hpp"
 #include "pick/input/time_parser.hpp"
-#include "pick/traffic.hpp"
+#include "pick/traffic/traffic.hpp"
 
 namespace sluice::pick {
 

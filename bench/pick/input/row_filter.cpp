@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "pick/input/errors.hpp"
-#include "pick/text.hpp"
+#include "pick/text/strings.hpp"
 
 namespace sluice::pick {
 namespace {

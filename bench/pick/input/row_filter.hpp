@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include <sluice/http/address_ranges.hpp>
+#include <sluice/http.hpp>
 #include <sluice/policy/detail/normal_form.hpp>
 #include <sluice/policy/detail/pattern.hpp>
 

@@ -48,10 +48,10 @@ inline constexpr std::string_view w3c_header = "#Fields:";
 
 // Each takes lines that outlive the reader, and their preview, which is not empty. The preview of
 // ServerLines is without its wrapper.
-[[nodiscard]] std::unique_ptr<RowReader> described_reader(ServerLines lines,
-                                                          const std::vector<Line>& preview,
-                                                          LineFormat format,
-                                                          std::string_view title);
+[[nodiscard]] std::unique_ptr<RowReader> line_format_reader(ServerLines lines,
+                                                            const std::vector<Line>& preview,
+                                                            LineFormat format,
+                                                            std::string_view title);
 [[nodiscard]] std::unique_ptr<RowReader> w3c_reader(ServerLines lines,
                                                     const std::vector<Line>& preview);
 [[nodiscard]] std::unique_ptr<RowReader> json_lines_reader(

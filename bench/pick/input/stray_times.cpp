@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "pick/text.hpp"
+#include "pick/text/strings.hpp"
 
 namespace sluice::pick {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "pick/traffic.hpp"
+#include "pick/traffic/traffic.hpp"
 
 namespace sluice::pick {
 

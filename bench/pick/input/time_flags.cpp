@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "pick/text.hpp"
+#include "pick/text/strings.hpp"
 
 namespace sluice::pick {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "pick/input/errors.hpp"
-#include "pick/text.hpp"
+#include "pick/text/strings.hpp"
 
 namespace sluice::pick {
 namespace {

@@ -10,8 +10,8 @@
 
 #include <sluice/policy/detail/config_faults.hpp>
 
-#include "pick/layout.hpp"
-#include "pick/text.hpp"
+#include "pick/text/page_layout.hpp"
+#include "pick/text/strings.hpp"
 
 namespace sluice::pick {
 namespace {
@@ -169,12 +169,12 @@ DraftSettings draft_settings(const ReadOptions& options, const Traffic& traffic)
   return settings;
 }
 
-std::string draft_policy(const Report& report, const DraftSettings& settings) {
+std::string draft_policy(const Traffic& traffic, const Suggestions& suggestions,
+                         const std::optional<Routes>& found_routes, const DraftSettings& settings) {
   require_valid_attributes(settings);
-  const Traffic& traffic = report.traffic;
-  const Routes routes = report.routes.value_or(Routes{});
+  const Routes routes = found_routes.value_or(Routes{});
   std::string text = preamble(traffic, settings);
-  if (report.routes) {
+  if (found_routes) {
     text += exemption("Static files", routes.static_calls, static_files, traffic);
     text += exemption("Health checks", routes.health_calls, health_checks, traffic);
   }
@@ -187,7 +187,7 @@ std::string draft_policy(const Report& report, const DraftSettings& settings) {
 
   const std::string overall = "overall";
   text += limit_table(overall, routes.for_the_rest ? "All that is not exempt" : "The whole log", "",
-                      routes.for_the_rest.value_or(report.suggestions.value()), settings);
+                      routes.for_the_rest.value_or(suggestions), settings);
   std::set<std::string> names{overall};
   for (const Route& route : routes.busiest) {
     text += limit_table(name_for(route, names), route.name(), match_line(route), route.suggestions,

@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "pick/advice/routes.hpp"
+#include "pick/advice/suggested_limits.hpp"
 #include "pick/input/read_traffic.hpp"
-#include "pick/report.hpp"
 
 namespace sluice::pick {
 
@@ -19,8 +20,10 @@ struct DraftSettings {
 
 [[nodiscard]] DraftSettings draft_settings(const ReadOptions& options, const Traffic& traffic);
 
-/// A commented policy file with the report's suggestions, which it must have. Throws
+/// A commented policy file with these suggestions, and those for any routes. Throws
 /// std::runtime_error if a setting names a field that a policy cannot.
-[[nodiscard]] std::string draft_policy(const Report& report, const DraftSettings& settings);
+[[nodiscard]] std::string draft_policy(const Traffic& traffic, const Suggestions& suggestions,
+                                       const std::optional<Routes>& found_routes,
+                                       const DraftSettings& settings);
 
 }  // namespace sluice::pick

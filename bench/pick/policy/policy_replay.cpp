@@ -8,9 +8,9 @@
 
 #include <sluice/policy/detail/request_values.hpp>
 
-#include "pick/input/resolution.hpp"
-#include "pick/policy/engine.hpp"
-#include "pick/text.hpp"
+#include "pick/input/coarse_times.hpp"
+#include "pick/policy/run_policy.hpp"
+#include "pick/text/strings.hpp"
 
 namespace sluice::pick {
 namespace {

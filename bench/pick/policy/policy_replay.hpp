@@ -7,7 +7,7 @@
 #include <sluice/policy/config.hpp>
 
 #include "pick/policy/policy_report.hpp"
-#include "pick/traffic.hpp"
+#include "pick/traffic/traffic.hpp"
 
 namespace sluice::pick {
 

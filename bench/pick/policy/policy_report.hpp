@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "pick/figures.hpp"
-#include "pick/traffic.hpp"
+#include "pick/compare/figures.hpp"
+#include "pick/traffic/traffic.hpp"
 
 namespace sluice::pick {
 

@@ -1,0 +1,96 @@
+#include "pick/compare/replay.hpp"
+
+#include <algorithm>
+
+#include <sluice/sluice.hpp>
+
+#include "pick/compare/all_or_none.hpp"
+
+namespace sluice::pick {
+namespace {
+
+/// Calls `use(limiter, clock)`. Its state is the same as on Mutex, and one thread needs no lock.
+template <class Use>
+void with_limiter(std::string_view name, const Rule& rule, Use use) {
+  const std::vector<AnyAlgorithm> algorithms = make_algorithms(name, rule);
+  algorithms.front().visit([&]<detail::ChosenByName Algorithm>(const Algorithm& /*first*/) {
+    ManualClock clock;
+    AllOrNone<RateLimiter<Algorithm, ManualClock, NoLock>> limiter{std::type_identity<Algorithm>{},
+                                                                   algorithms, clock};
+    use(limiter, clock);
+  });
+}
+
+}  // namespace
+
+Replay replay(const Traffic& traffic, Groups groups, std::string_view algorithm, const Rule& rule,
+              std::vector<LiveSpan>& live_spans) {
+  Replay result{.verdicts = Verdicts(traffic.events.size(), true)};
+  WaitTally waits{traffic};
+  live_spans.clear();
+  with_limiter(algorithm, rule, [&](auto& limiter, ManualClock& clock) {
+    for (const Calls calls : groups) {
+      limiter.reset();
+      Duration live_until = Duration::min();
+      for (const Call& call : calls) {
+        clock.set(call.time);
+        const Decision decision = limiter.try_acquire(call.cost);
+        if (!decision) {
+          result.verdicts[call.position] = false;
+          waits.note_denial(calls, call, decision);
+        } else if (call.cost > 0) {
+          if (live_until <= call.time) {
+            live_spans.push_back({call.time, {}, {&call, calls.data() + calls.size()}});
+          }
+          live_until = detail::saturating_add(call.time, decision.reset_after);
+          live_spans.back().end = live_until;
+        }
+        result.state_bytes = std::max(result.state_bytes, limiter.state_bytes());
+      }
+    }
+  });
+  result.waits = waits.finish();
+  return result;
+}
+
+Verdicts verdicts_of(const Traffic& traffic, Groups groups, std::string_view algorithm,
+                     const Rule& rule) {
+  Verdicts verdicts(traffic.events.size(), true);
+  with_limiter(algorithm, rule, [&](auto& limiter, ManualClock& clock) {
+    for (const Calls calls : groups) {
+      limiter.reset();
+      for (const Call& call : calls) {
+        clock.set(call.time);
+        if (!limiter.allow_n(call.cost)) verdicts[call.position] = false;
+      }
+    }
+  });
+  return verdicts;
+}
+
+std::optional<Replay> replay_on_atomic(const Traffic& traffic, Groups groups,
+                                       std::string_view algorithm, const Rule& rule) {
+  if (!rule.further_rates.empty()) return std::nullopt;
+  const auto replay_with =
+      [&]<detail::ChosenByName Algorithm>(const Algorithm& concrete) -> std::optional<Replay> {
+    if (concrete.capacity() > Atomic::max_limit<Algorithm>) return std::nullopt;
+    Replay result{.verdicts = Verdicts(traffic.events.size(), true)};
+    // A lock-free log allocates by its limit, up to 32 MiB, so the keys take turns on one limiter.
+    // Each call brings its time, since a clock that went back for every key would be taken for one
+    // that was corrected.
+    RateLimiter<Algorithm, ManualClock, Atomic> limiter{concrete};
+    for (const Calls calls : groups) {
+      limiter.reset();
+      for (const Call& call : calls) {
+        if (!limiter.allow_n_at(call.cost, ManualClock::time_point{call.time})) {
+          result.verdicts[call.position] = false;
+        }
+      }
+      result.state_bytes = std::max(result.state_bytes, limiter.state_bytes());
+    }
+    return result;
+  };
+  return make_algorithms(algorithm, rule).front().visit(replay_with);
+}
+
+}  // namespace sluice::pick
