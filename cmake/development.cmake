@@ -44,14 +44,19 @@ function(sluice_optimize_lightly target)
     $<$<AND:$<CONFIG:Release>,$<NOT:$<CXX_COMPILER_ID:MSVC>>>:-O1>)
 endfunction()
 
-# sluice_add_test(NAME [NATIVE_ONLY] SOURCES file... [LIBRARIES target...] [LABELS label...])
+function(sluice_do_not_optimize target)
+  target_compile_options(${target} PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O0>)
+endfunction()
+
+# sluice_add_test(NAME [NATIVE_ONLY] [UNOPTIMIZED]
+#                 SOURCES file... [LIBRARIES target...] [LABELS label...])
 #
 # Builds one GoogleTest program and registers it as one CTest test. The target sluice-tests-LABEL
 # builds just the tests with that label. scripts/test runs those labelled `quick`, ThreadSanitizer
 # those labelled `threads`, and no sanitizer those labelled `exhaustive`.
 # A cross build leaves out a test that is NATIVE_ONLY, as one that needs a server or a package is.
 function(sluice_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test NATIVE_ONLY "" "SOURCES;LIBRARIES;LABELS")
+  cmake_parse_arguments(PARSE_ARGV 1 test "NATIVE_ONLY;UNOPTIMIZED" "" "SOURCES;LIBRARIES;LABELS")
   if(test_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "sluice_add_test(${name}): unknown arguments ${test_UNPARSED_ARGUMENTS}")
   endif()
@@ -68,8 +73,9 @@ function(sluice_add_test name)
   sluice_strict_warnings(${name})
   # Optimizing GoogleTest's macros takes longer than the tests run. Races show best at full speed,
   # so tests of threads keep the build's optimization, as do the libraries that a test links.
-  if(NOT MSVC AND NOT "threads" IN_LIST test_LABELS)
-    target_compile_options(${name} PRIVATE -O0)
+  # UNOPTIMIZED is for those whose threads race for locks, not cycles.
+  if(test_UNOPTIMIZED OR NOT "threads" IN_LIST test_LABELS)
+    sluice_do_not_optimize(${name})
   endif()
 
   add_test(NAME ${name} COMMAND ${name})
@@ -109,17 +115,19 @@ function(sluice_check_headers target library)
   target_compile_options(${target} PRIVATE $<IF:$<CXX_COMPILER_ID:MSVC>,/Zs,-fsyntax-only>)
 endfunction()
 
-# The target sluice-header-check checks the public headers of the core and of each component that
-# exists.
+# The target sluice-header-check checks the entry points of the core and of each component that
+# exists. Those below the root are the ones that the manual of a release shows.
 function(sluice_add_header_check)
   set(core "")
   foreach(header IN LISTS ARGN)
     file(RELATIVE_PATH name "${sluice_SOURCE_DIR}/include" "${header}")
     list(APPEND core "${name}")
   endforeach()
-  list(FILTER core EXCLUDE REGEX "/detail/")
+  string(JOIN "|" entry_points "[a-z_]+" "algorithm/(any_)?algorithm"
+    "policy/(beast|grpc|httplib|redis|toml)" "redis/redis_limiter")
+  list(FILTER core INCLUDE REGEX "^sluice/(${entry_points})[.]hpp$")
   if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
-    list(FILTER core EXCLUDE REGEX "/mapped[./]|/file_store[.]")
+    list(FILTER core EXCLUDE REGEX "/mapped[.]")
   endif()
   add_custom_target(sluice-header-check)
   foreach(component IN LISTS sluice_known_components)

@@ -18,6 +18,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -62,7 +63,7 @@ sluice::AnyLimiter make_limiter(const std::vector<std::string>& arguments) {
                                   Shared::Options{.prefix = "beast-example"});
 }
 
-bool is_health_check(const sluice::http::BeastRequest<>& request) {
+bool is_health_check(const sluice::http::BeastRequest<>& request, std::string_view /*address*/) {
   return request.message.target() == "/health";
 }
 

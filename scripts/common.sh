@@ -11,6 +11,8 @@ test_packages=(libgmock-dev libgtest-dev)
 benchmark_packages=(libbenchmark-dev)
 # What the targets in cmake/components need besides. These are never fetched.
 component_packages=(libboost1.81-dev libcpp-httplib-dev libhiredis-dev libssl-dev pkg-config)
+# What only an example needs.
+example_packages=(libpoco-dev)
 # What the benchmarks' peers need from Debian, which has no folly.
 peer_packages=(libabsl-dev)
 folly_version=2026.01.19.00

@@ -22,17 +22,17 @@ sluice_add_test(sluice-core-test
     algorithm/sliding_window_test.cpp
     algorithm/users_algorithm_test.cpp
     algorithm/worked_cases_test.cpp
+    base/wide_test.cpp
     clock/calibration_test.cpp
     clock/real_clocks_test.cpp
-    detail/wide_test.cpp
-    own_time_test.cpp
-    rate_limiter_test.cpp
-    rate_test.cpp
+    core/own_time_test.cpp
+    core/rate_limiter_test.cpp
+    types/rate_test.cpp
   LIBRARIES sluice-test-support
   LABELS quick)
 
 sluice_add_test(sluice-threads-test
-  SOURCES clock/manual_clock_test.cpp leased_limiter_test.cpp lock/threads_test.cpp
+  SOURCES clock/manual_clock_test.cpp core/leased_limiter_test.cpp lock/threads_test.cpp
   LIBRARIES sluice-test-support
   LABELS quick threads)
 
@@ -41,12 +41,18 @@ sluice_add_test(sluice-memory-test
   SOURCES lock/memory_test.cpp support/watched_heap.cpp
   LIBRARIES sluice-test-support)
 
-sluice_add_test(sluice-no-exceptions-test SOURCES detail/no_exceptions_test.cpp)
+sluice_add_test(sluice-no-exceptions-test SOURCES base/no_exceptions_test.cpp)
 target_compile_options(sluice-no-exceptions-test PRIVATE -fno-exceptions)
 
 if(CMAKE_CROSSCOMPILING AND CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
-  sluice_add_test(sluice-pair-load-test SOURCES detail/pair_load_test.cpp)
+  sluice_add_test(sluice-pair-load-test SOURCES base/pair_load_test.cpp)
   target_link_options(sluice-pair-load-test PRIVATE LINKER:--wrap=getauxval)
+endif()
+
+# It compiles a program of its own, which does not depend on the build.
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND UNIX AND NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME an_added_algorithm_works
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/algorithm/added/check" "${CMAKE_CXX_COMPILER}" -std=c++20)
 endif()
 
 if(TARGET sluice-pick AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/pick/CMakeLists.txt")
@@ -54,21 +60,22 @@ if(TARGET sluice-pick AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/pick/CMakeLists.tx
 endif()
 
 add_subdirectory(lock)
-add_subdirectory(keys)
+add_subdirectory(keyed)
 add_subdirectory(compile_errors)
 add_subdirectory(docs)
-add_subdirectory(operations)
+add_subdirectory(core)
 add_subdirectory(portable)
 add_subdirectory(redis)
 add_subdirectory(waiting)
+add_subdirectory(adapters)
 add_subdirectory(concurrency)
 add_subdirectory(contract)
-add_subdirectory(grpc)
+add_subdirectory(policy/grpc)
 add_subdirectory(http)
 add_subdirectory(mapped)
-add_subdirectory(calendar)
+add_subdirectory(algorithm/calendar)
 add_subdirectory(policy)
-add_subdirectory(policy_file)
+add_subdirectory(policy/toml)
 if(TARGET gateway AND TARGET sluice-test-redis-server)
   add_subdirectory(gateway)
 endif()

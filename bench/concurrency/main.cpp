@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include <sluice/concurrency_limiter.hpp>
+#include <sluice/concurrency/concurrency_limiter.hpp>
 
 #include "support/interleaved.hpp"
 

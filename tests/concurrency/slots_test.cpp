@@ -1,4 +1,4 @@
-#include <sluice/concurrency_limiter.hpp>
+#include <sluice/concurrency/concurrency_limiter.hpp>
 
 #include <gtest/gtest.h>
 
@@ -16,7 +16,7 @@
 #include <vector>
 
 #include <sluice/clock/manual_clock.hpp>
-#include <sluice/for_key.hpp>
+#include <sluice/keyed/for_key.hpp>
 #include <sluice/keyed_limiter.hpp>
 #include <sluice/rate_limiter.hpp>
 

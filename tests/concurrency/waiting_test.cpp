@@ -1,4 +1,4 @@
-#include <sluice/concurrency_limiter.hpp>
+#include <sluice/concurrency/concurrency_limiter.hpp>
 
 #include <gtest/gtest.h>
 

@@ -14,8 +14,8 @@
 #define __INTRIN_H
 #endif
 
-#include <sluice/detail/base/atomic_word.hpp>
-#include <sluice/detail/base/wide.hpp>
+#include <sluice/base/atomic_word.hpp>
+#include <sluice/base/wide.hpp>
 
 int main(int count, char** /*arguments*/) {
   using sluice::detail::Bits;

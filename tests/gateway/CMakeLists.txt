@@ -2,13 +2,21 @@ find_program(SLUICE_NGINX nginx PATHS /usr/sbin)
 find_program(SLUICE_PROMTOOL promtool)
 
 sluice_add_test(sluice-gateway-test NATIVE_ONLY
-  SOURCES policy_test.cpp program_test.cpp shared_store_test.cpp
+  SOURCES example_servers_test.cpp policy_test.cpp program_test.cpp shared_store_test.cpp
   LIBRARIES sluice::httplib sluice-test-redis-server)
 target_compile_definitions(sluice-gateway-test PRIVATE
   SLUICE_GATEWAY="$<TARGET_FILE:gateway>"
   SLUICE_API_SERVER="$<TARGET_FILE:api_server>"
   SLUICE_EXAMPLE_POLICY="${sluice_SOURCE_DIR}/examples/policy.toml")
 add_dependencies(sluice-gateway-test api_server gateway)
+
+if(TARGET poco_server)
+  target_compile_definitions(sluice-gateway-test PRIVATE
+    SLUICE_POCO_SERVER="$<TARGET_FILE:poco_server>")
+  add_dependencies(sluice-gateway-test poco_server)
+else()
+  message(STATUS "sluice: skipping the tests of the example on Poco, which need it")
+endif()
 
 if(TARGET sluice-pick)
   target_sources(sluice-gateway-test PRIVATE picker_test.cpp)

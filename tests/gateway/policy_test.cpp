@@ -150,39 +150,5 @@ TEST_F(GatewayWithPolicy, PromtoolAcceptsTheMetrics) {
 }
 #endif
 
-TEST(ApiServerExample, EnforcesTheExamplePolicy) {
-  const TemporaryFolder folder;
-  const int port = free_port();
-  Process server{{SLUICE_API_SERVER, SLUICE_EXAMPLE_POLICY, std::to_string(port)},
-                 folder.path() / "log"};
-  ASSERT_TRUE(eventually([&] {
-    return !server.is_running() || httplib::Client{"127.0.0.1", port}.Get("/health");
-  }));
-  ASSERT_TRUE(server.is_running()) << server.output();
-  const auto ask = [&](const char* method, const char* path, const char* key,
-                       const char* body = "") {
-    return Visitor{port}.send(method, path, body, {{"X-Api-Key", key}});
-  };
-
-  EXPECT_FALSE(ask("GET", "/health", "a").has_header("RateLimit"));
-  for (int search = 0; search < 12; ++search) {
-    EXPECT_EQ(ask("GET", "/search", "a").status, 200);
-  }
-  EXPECT_EQ(ask("GET", "/items", "a").status, 429);
-  EXPECT_EQ(ask("GET", "/nowhere", "a").status, 429);
-  EXPECT_THAT(ask("GET", "/search", "pro-123").get_header_value("RateLimit"),
-              HasSubstr("\"pro\";r=595"));
-  EXPECT_THAT(ask("POST", "/upload/a", "b", "text").get_header_value("RateLimit"),
-              HasSubstr("\"uploads\";r=19"));
-
-  for (int failure = 0; failure < 5; ++failure) {
-    EXPECT_EQ(ask("POST", "/login?password=sesame", "b").status, 204);
-    EXPECT_EQ(ask("POST", "/login?password=wrong", "b").status, 401);
-  }
-  const httplib::Response locked_out = ask("POST", "/login?password=sesame", "c");
-  EXPECT_EQ(locked_out.status, 429);
-  EXPECT_EQ(locked_out.get_header_value("Retry-After"), "900");
-}
-
 }  // namespace
 }  // namespace sluice::testing

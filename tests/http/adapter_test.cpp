@@ -1,7 +1,10 @@
 #include <gtest/gtest.h>
 
+#include <boost/asio/io_context.hpp>
 #include <chrono>
+#include <functional>
 #include <string>
+#include <utility>
 
 #include <sluice/beast.hpp>
 #include <sluice/httplib.hpp>
@@ -28,6 +31,32 @@ TEST(HttplibAdapter, NestedMiddlewaresReportTheLimitThatBinds) {
   httplib::Response second;
   login(site(do_nothing))({}, second);
   EXPECT_EQ(second.get_header_value("X-RateLimit-Remaining"), "0");
+}
+
+/// Answers a `peek` only when the test says so, as Redis may.
+struct SlowToPeek : Windows {
+  using Windows::Windows;
+  void peek_async(const std::string& /*key*/, Cost /*cost*/, std::function<void(Decision)> done) {
+    answer = std::move(done);
+  }
+  std::function<void(Decision)> answer;
+};
+
+TEST(BeastAdapter, AReplyMayComeAfterTheEventLoopAndTheMiddlewareAreGone) {
+  SlowToPeek limiter{FixedWindow{Rate{10, 1min}}};
+  const FixedWindow hourly{Rate{5, 1h}};
+  {
+    using Limit = http::BeastMiddleware<SlowToPeek>;
+    const Limit limit{limiter, {.rule = [&](const auto& /*request*/) { return hourly; }}};
+    const Message request;
+    Limit::Response response;
+    boost::asio::io_context context;
+    limit.async_admit(context.get_executor(), request, boost::asio::ip::tcp::endpoint{}, response,
+                      [](Limit::Admission /*admission*/) { ADD_FAILURE(); });
+    context.poll();
+  }
+  limiter.answer({});
+  EXPECT_EQ(limiter.used("0.0.0.0 per 1h", hourly), 1);
 }
 
 TEST(HttplibAdapter, ATcpPeerWhoseAddressWasLostIsNotTrustedAsAUnixSocket) {

@@ -30,7 +30,7 @@ struct Bare {
   };
 
   static std::string_view peer(const Request&) { return long_proxy; }
-  static std::string_view forwarded_for(const Request&) { return long_chain; }
+  static std::string_view request_field(const Request&, std::string_view) { return long_chain; }
   static int status(const Response& response) { return response.status; }
   static void set_field(Response& response, std::string_view, const std::string&) {
     ++response.fields;

@@ -87,7 +87,7 @@ template std::unique_ptr<HttpServer> serve_with_httplib(ErasedLimiter<TwoLimits>
                                                         const std::string&);
 
 bool httplib_keeps_order() {
-  return !detail::HttplibHeader::loses_order;
+  return !http::Httplib::loses_order;
 }
 
 }  // namespace sluice::testing

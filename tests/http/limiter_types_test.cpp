@@ -91,37 +91,13 @@ TEST(LimiterTypes, ADenialWithNoRuleAndNoWindowDeniesAndStatesNoPolicy) {
   EXPECT_TRUE(denial.body.ends_with(R"(["limit-3"]})"));
 }
 
-TEST(OptionTypes, SkipStillServesAsAFunctionOfTheRequest) {
-  using Function = std::function<bool(const Toy::Request&)>;
-  http::Options<Toy, AnyAlgorithm> options{{"10.0.0.0/8"}, 48, Function{}};
-  EXPECT_TRUE(!options.skip && options.skip == nullptr);
-  options.skip = [](const auto& request) { return request.path == "/"; };
-  const Function copy = options.skip;
-  EXPECT_TRUE(options.skip != nullptr && options.skip({}) && copy({}));
-  options.skip = {};
-  EXPECT_FALSE(options.skip);
-}
-
-struct ToyWithFields : Toy {
-  static std::string request_field(const Request& request, std::string_view name) {
-    return joined(request.fields, std::string{name});
-  }
-};
-
-TEST(OptionTypes, AnotherClientFieldNeedsAFrameworkThatCanReadIt) {
+TEST(ToyFramework, TheClientFieldNamesTheClientBehindAUnixSocket) {
   MemoryLimiter<AnyAlgorithm> limiter{per_minute(1)};
-  const http::Middleware<ToyWithFields, decltype(limiter)> limit{
+  const http::Middleware<Toy, decltype(limiter)> limit{
       limiter, {.trusted_proxies = {"unix:"}, .client_field = "X-Real-IP"}};
   Toy::Response response;
   limit.handle({.fields = {{"X-Real-IP", "192.0.2.1"}}, .peer = "unix:"}, response, [] {});
   EXPECT_EQ(limiter.used("192.0.2.1"), 1);
-
-  using Plain = http::Middleware<Toy, decltype(limiter)>;
-  EXPECT_TRUE(is_refused(
-      [&] {
-        return Plain{limiter, {.client_field = "X-Real-IP"}};
-      },
-      {"request_field"}));
 }
 
 }  // namespace

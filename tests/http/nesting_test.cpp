@@ -17,9 +17,8 @@ struct ReadableToy : Toy {
   }
 };
 
-template <class F>
 struct Nest {
-  using Limit = http::Middleware<F, MemoryLimiter<AnyAlgorithm>>;
+  using Limit = http::Middleware<ReadableToy, MemoryLimiter<AnyAlgorithm>>;
 
   Nest(const AnyAlgorithm& outside, const AnyAlgorithm& inside,
        http::Fields fields = http::Fields::all)
@@ -42,51 +41,29 @@ struct Nest {
   Limit inner;
 };
 
-template <class F>
-class Nested : public ::testing::Test {};
-using ToyFrameworks = ::testing::Types<Toy, ReadableToy>;
-TYPED_TEST_SUITE(Nested, ToyFrameworks, );
-
-TYPED_TEST(Nested, TheFieldsAreThoseOfTheLimitWithTheLeastLeft) {
-  const Nest<TypeParam> tight_inside{per_minute(100), per_minute(2)};
+TEST(Nested, TheFieldsAreThoseOfTheLimitWithTheLeastLeft) {
+  const Nest tight_inside{per_minute(100), per_minute(2)};
   EXPECT_EQ(tight_inside.get()["RateLimit-Policy"], R"("inner";q=2;w=60)");
   EXPECT_EQ(tight_inside.get()["X-RateLimit-Remaining"], "0");
   EXPECT_EQ(tight_inside.get().status, 429);
   EXPECT_EQ(tight_inside.get(false)["X-RateLimit-Remaining"], "96");
 
-  const Nest<TypeParam> tight_outside{per_minute(2), per_minute(100)};
+  const Nest tight_outside{per_minute(2), per_minute(100)};
   EXPECT_EQ(tight_outside.get()["RateLimit"], R"("outer";r=1;t=60)");
 }
 
-TYPED_TEST(Nested, OfTwoWithAsMuchLeftTheSlowerBindsUnderEitherSetOfFields) {
+TEST(Nested, OfTwoWithAsMuchLeftTheSlowerBindsUnderEitherSetOfFields) {
   const AnyAlgorithm hourly = FixedWindow{Rate{2, 1h}};
   for (const http::Fields fields : {http::Fields::ietf, http::Fields::x_ratelimit}) {
-    for (const Toy::Response& response : {Nest<TypeParam>{hourly, per_minute(2), fields}.get(),
-                                          Nest<TypeParam>{per_minute(2), hourly, fields}.get()}) {
+    for (const Toy::Response& response :
+         {Nest{hourly, per_minute(2), fields}.get(), Nest{per_minute(2), hourly, fields}.get()}) {
       EXPECT_TRUE((response["RateLimit"] + response["X-RateLimit-Reset"]).ends_with("3600"));
     }
   }
 }
 
-TYPED_TEST(Nested, AHandlersRequestOfItsOwnDoesNotHideTheFields) {
-  const Nest<TypeParam> nest{per_minute(100), per_minute(2)};
-  Toy::Response response;
-  Toy::Response another;
-  nest.outer.handle({}, response, [&] { nest.inner.handle({}, another, [] {}); });
-  EXPECT_EQ(response["X-RateLimit-Remaining"], "99");
-}
-
-TYPED_TEST(Nested, AnEarlierResponseAtTheSameAddressIsNotTakenForAnInnerOne) {
-  const Nest<TypeParam> nest{per_minute(100), per_minute(2)};
-  Toy::Response response;
-  nest.inner.handle({}, response, [] {});
-  response = {};
-  nest.outer.handle({}, response, [] {});
-  EXPECT_EQ(response["X-RateLimit-Remaining"], "99");
-}
-
-TEST(NestedAdmissions, AreComparedWhereTheResponseCanBeRead) {
-  const Nest<ReadableToy> nest{per_minute(100), per_minute(2)};
+TEST(Nested, AdmissionsAreComparedToo) {
+  const Nest nest{per_minute(100), per_minute(2)};
   Toy::Response response;
   auto outer = nest.outer.admit({}, response);
   nest.inner.admit({}, response).finish(response);

@@ -82,9 +82,10 @@ TEST_P(Http, TheKeyCanComeFromTheRequestAndIsNeverSentBack) {
 }
 
 TEST_P(Http, ASkippedRequestIsNeitherCountedNorDeniedNorToldOfTheLimit) {
-  const auto site = serve(per_minute(1), {.skip = [](const Toy::Request& request) {
-                            return joined(request.fields, "Probe") == "yes";
-                          }});
+  const auto site =
+      serve(per_minute(1), {.skip = [](const Toy::Request& request, std::string_view) {
+              return joined(request.fields, "Probe") == "yes";
+            }});
   EXPECT_EQ(site.get_each("Probe", {"yes", "no", "no", "yes"}), (Statuses{200, 200, 429, 200}));
   EXPECT_EQ(limit_fields(site.get({{"Probe", "yes"}})), FieldLines{});
 }

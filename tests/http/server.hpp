@@ -8,8 +8,8 @@
 
 #include <sluice/algorithm/all_of.hpp>
 #include <sluice/algorithm/any_algorithm.hpp>
+#include <sluice/core/permit.hpp>
 #include <sluice/http/options.hpp>
-#include <sluice/permit.hpp>
 
 #include "http/toy.hpp"
 

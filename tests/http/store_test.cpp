@@ -60,11 +60,12 @@ TEST(ToyFramework, WithoutBlockingARulesWindowHasItsOwnCountAndTheKeysBlockHolds
   const Limit limit{limiter, {.rule = [](const Toy::Request&) { return Rate{5, 1h}; }}};
   const auto is_admitted = [&] {
     const Toy::Request request{.peer = "192.0.2.1"};
-    Limit::PendingAdmission pending{limit, request, detail::FrameworkHeader<Toy>{request}};
+    Limit::PendingAdmission pending{limit, request, http::RequestStage::whole};
     const auto reply = std::make_shared<std::promise<Permit<>>>();
-    pending.send([reply](Permit<> permit) { reply->set_value(std::move(permit)); });
+    pending.send(request, [reply](Permit<> permit) { reply->set_value(std::move(permit)); });
     Toy::Response response;
-    return static_cast<bool>(pending.finish(request, response, reply->get_future().get()));
+    const auto admission = pending.finish(request, response, reply->get_future().get());
+    return static_cast<bool>(admission);
   };
   EXPECT_TRUE(is_admitted());
   limiter.block_for("192.0.2.1", 1h);

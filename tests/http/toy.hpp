@@ -39,8 +39,8 @@ struct Toy {
 
   static std::string_view peer(const Request& request) { return request.peer; }
 
-  static std::string forwarded_for(const Request& request) {
-    return joined(request.fields, "X-Forwarded-For");
+  static std::string request_field(const Request& request, const std::string& name) {
+    return joined(request.fields, name);
   }
 
   static int status(const Response& response) { return response.status; }

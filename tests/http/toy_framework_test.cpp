@@ -42,7 +42,8 @@ TEST(ToyFramework, AnAdmissionHoldsItsCostUntilItIsFinishedOrDropped) {
   Toy::Response response;
   std::optional<ToyMiddleware::Admission> pending{limit.admit({}, response)};
   EXPECT_TRUE(*pending);
-  EXPECT_FALSE(limit.admit({}, denial));
+  const auto denied = limit.admit({}, denial);
+  EXPECT_FALSE(denied);
   pending.reset();
   pending.emplace(limit.admit({}, response));
   pending->finish(response);
@@ -115,8 +116,10 @@ TEST(ToyFramework, AUsersAlgorithmServesAndTheOptionsThatItLacksAreRefused) {
   MemoryLimiter<OnceAnHour> limiter{OnceAnHour{}};
   const Limit limit{limiter};
   Toy::Response response;
-  EXPECT_TRUE(limit.admit({}, response));
-  EXPECT_FALSE(limit.admit({}, response));
+  const auto first = limit.admit({}, response);
+  const auto second = limit.admit({}, response);
+  EXPECT_TRUE(first);
+  EXPECT_FALSE(second);
   EXPECT_EQ(response["RateLimit-Policy"], R"("default";q=1;w=3600)");
 
   EXPECT_TRUE(is_refused([&] { return Limit{limiter, {.refund_failed = true}}; }, {"no permits"}));

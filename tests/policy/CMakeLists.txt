@@ -1,4 +1,4 @@
-sluice_add_test(sluice-policy-test NATIVE_ONLY
+sluice_add_test(sluice-policy-test NATIVE_ONLY UNOPTIMIZED
   SOURCES
     config_test.cpp
     matching_test.cpp
@@ -11,8 +11,6 @@ sluice_add_test(sluice-policy-test NATIVE_ONLY
 if(NOT TARGET sluice-policy-test)
   return()
 endif()
-# These threads race for locks, not cycles, so optimizing them would only lengthen the build.
-target_compile_options(sluice-policy-test PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O0>)
 
 if(TARGET sluice-test-redis-server)
   target_sources(sluice-policy-test PRIVATE redis_test.cpp)

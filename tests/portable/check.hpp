@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <string>
 
-#include <sluice/units.hpp>
+#include <sluice/types/units.hpp>
 
 // Plain checks, for toolchains that have no GoogleTest, no exceptions or no RTTI.
 namespace sluice::portable {

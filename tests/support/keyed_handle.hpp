@@ -9,8 +9,8 @@
 #include <vector>
 
 #include <sluice/clock/manual_clock.hpp>
-#include <sluice/decision.hpp>
 #include <sluice/keyed_limiter.hpp>
+#include <sluice/types/decision.hpp>
 
 #include "support/limiter_handle.hpp"
 #include "support/rule.hpp"

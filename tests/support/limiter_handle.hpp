@@ -6,8 +6,8 @@
 #include <vector>
 
 #include <sluice/clock/manual_clock.hpp>
-#include <sluice/decision.hpp>
-#include <sluice/permit.hpp>
+#include <sluice/core/permit.hpp>
+#include <sluice/types/decision.hpp>
 
 #include "support/rule.hpp"
 

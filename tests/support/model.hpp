@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include <sluice/decision.hpp>
+#include <sluice/types/decision.hpp>
 
 #include "support/rule.hpp"
 

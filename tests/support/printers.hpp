@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include <sluice/decision.hpp>
+#include <sluice/types/decision.hpp>
 
 namespace sluice {
 

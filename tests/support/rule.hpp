@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include <sluice/decision.hpp>
+#include <sluice/types/decision.hpp>
 
 namespace sluice::testing {
 

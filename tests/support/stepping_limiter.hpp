@@ -5,8 +5,8 @@
 #include <optional>
 
 #include <sluice/algorithm/any_algorithm.hpp>
-#include <sluice/decision.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/decision.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::testing {
 

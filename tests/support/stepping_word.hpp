@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include <sluice/detail/base/atomic_word.hpp>
+#include <sluice/base/atomic_word.hpp>
 
 namespace sluice::testing {
 

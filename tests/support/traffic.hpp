@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <random>
 
-#include <sluice/decision.hpp>
+#include <sluice/types/decision.hpp>
 
 #include "support/rule.hpp"
 

@@ -11,8 +11,8 @@
 #include <gtest/gtest.h>
 
 #include <sluice/any_limiter.hpp>
-#include <sluice/for_key.hpp>
-#include <sluice/try_acquire_all.hpp>
+#include <sluice/core/try_acquire_all.hpp>
+#include <sluice/keyed/for_key.hpp>
 
 #include "support/printers.hpp"
 #include "support/refusal.hpp"

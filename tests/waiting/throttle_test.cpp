@@ -1,4 +1,4 @@
-#include <sluice/throttle.hpp>
+#include <sluice/waiting/throttle.hpp>
 
 #include <atomic>
 #include <chrono>

@@ -12,7 +12,7 @@
 #include <sluice/clock/manual_clock.hpp>
 #include <sluice/keyed_limiter.hpp>
 #include <sluice/rate_limiter.hpp>
-#include <sluice/throttle.hpp>
+#include <sluice/waiting/throttle.hpp>
 
 namespace sluice::testing {
 

@@ -5,6 +5,7 @@
 #include <sluice/sluice.hpp>
 
 #include "pick/compare/all_or_none.hpp"
+#include "pick/compare/visit_named.hpp"
 
 namespace sluice::pick {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 template <class Use>
 void with_limiter(std::string_view name, const Rule& rule, Use use) {
   const std::vector<AnyAlgorithm> algorithms = make_algorithms(name, rule);
-  algorithms.front().visit([&]<detail::ChosenByName Algorithm>(const Algorithm& /*first*/) {
+  visit_named(algorithms.front(), [&]<class Algorithm>(const Algorithm& /*first*/) {
     ManualClock clock;
     AllOrNone<RateLimiter<Algorithm, ManualClock, NoLock>> limiter{std::type_identity<Algorithm>{},
                                                                    algorithms, clock};
@@ -72,7 +73,7 @@ std::optional<Replay> replay_on_atomic(const Traffic& traffic, Groups groups,
                                        std::string_view algorithm, const Rule& rule) {
   if (!rule.further_rates.empty()) return std::nullopt;
   const auto replay_with =
-      [&]<detail::ChosenByName Algorithm>(const Algorithm& concrete) -> std::optional<Replay> {
+      [&]<class Algorithm>(const Algorithm& concrete) -> std::optional<Replay> {
     if (concrete.capacity() > Atomic::max_limit<Algorithm>) return std::nullopt;
     Replay result{.verdicts = Verdicts(traffic.events.size(), true)};
     // A lock-free log allocates by its limit, up to 32 MiB, so the keys take turns on one limiter.
@@ -90,7 +91,7 @@ std::optional<Replay> replay_on_atomic(const Traffic& traffic, Groups groups,
     }
     return result;
   };
-  return make_algorithms(algorithm, rule).front().visit(replay_with);
+  return visit_named(make_algorithms(algorithm, rule).front(), replay_with);
 }
 
 }  // namespace sluice::pick

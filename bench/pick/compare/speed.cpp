@@ -11,6 +11,8 @@
 
 #include <sluice/sluice.hpp>
 
+#include "pick/compare/visit_named.hpp"
+
 namespace sluice::pick {
 namespace {
 
@@ -53,7 +55,7 @@ class Timing {
       : name_{timed.algorithm}, expected_{admitting ? calls_per_run : 0} {
     const Rate rate = admitting ? admitting_rate(timed.algorithm) : denying_rate();
     const AnyAlgorithm algorithm{timed.algorithm, rate, {.buckets = buckets}};
-    run_ = algorithm.visit([&](const detail::ChosenByName auto& concrete) {
+    run_ = visit_named(algorithm, [&](const auto& concrete) {
       return timed.lock == LockKind::mutex ? run_on<Mutex>(concrete) : run_on<Atomic>(concrete);
     });
   }

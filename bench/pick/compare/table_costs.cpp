@@ -9,6 +9,7 @@
 #include <sluice/sluice.hpp>
 
 #include "pick/compare/all_or_none.hpp"
+#include "pick/compare/visit_named.hpp"
 
 namespace sluice::pick {
 namespace {
@@ -106,7 +107,7 @@ TableCosts table_costs(const Traffic& traffic, std::span<const LiveSpan> live_sp
     stretch.key_stride *= 2;
   const std::vector<AnyAlgorithm> algorithms = make_algorithms(algorithm, rule);
   return {peak.keys,
-          algorithms.front().visit([&]<detail::ChosenByName Algorithm>(const Algorithm& /*first*/) {
+          visit_named(algorithms.front(), [&]<class Algorithm>(const Algorithm& /*first*/) {
             return table_bytes<Algorithm>(traffic, live_spans, verdicts, algorithms, stretch);
           })};
 }

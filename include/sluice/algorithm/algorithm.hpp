@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include <sluice/algorithm/refund.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/units.hpp>
 
 // All that an algorithm must or may offer. These concepts are provisional: a later release may
 // change them.
@@ -31,7 +31,7 @@ namespace sluice {
 /// Optional hooks:
 /// - `prepare(state)` allocates up front, for a limiter of one limit.
 /// - `clear(state)` makes a state fresh, and keeps what `prepare` allocated.
-/// - `reserve_one(state, now)`, or with a `cost` after those, allocates so that one charge cannot
+/// - `reserve_one(state, now, cost)` allocates so that one charge cannot
 ///   fail. An `AllOf` is then never charged halfway.
 /// - `tidy(state, now)` drops what has expired, after an admission whose usage is about to be read.
 /// - `static heap_bytes(state)` is the memory that a state owns, for `state_bytes`.
@@ -117,8 +117,8 @@ namespace detail {
 /// - `with_limit(rule, limit)`, if a rule is not made from a rate and its options.
 /// - `boundaries(rule, now)`: times that its Lua cannot work out, and gets with each call.
 ///
-/// To add one, write its header and its Lua, include that in lua/script.hpp, and list it in
-/// `AnyAlgorithm`.
+/// To add one, write its header and list it in `AnyAlgorithm`. For Redis, also write its Lua and
+/// include that in lua/script.hpp.
 template <class A>
 concept NamedAlgorithm = RefundableAlgorithm<A> && AdjustableAlgorithm<A> && requires(A rule) {
   { A::Identity::stored_number } -> std::convertible_to<std::uint8_t>;

@@ -2,11 +2,12 @@
 
 #include <cstdint>
 
-#include <sluice/any_duration.hpp>
-#include <sluice/detail/base/refuse.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/detail/base/timeline.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/refuse.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/base/timeline.hpp>
+#include <sluice/types/any_duration.hpp>
+#include <sluice/types/rate.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 
@@ -43,6 +44,29 @@ constexpr Duration window_start(const WindowOptions& options, Duration window,
   const Duration into = phase(phase(now, window) - phase(options.offset.get(), window), window);
   return saturating_subtract(now, into);
 }
+
+/// What `FixedWindow` and `WeightedWindow` share: a rate, and where its windows begin.
+class WindowRule {
+ public:
+  using Options = WindowOptions;
+
+  [[nodiscard]] constexpr Rate rate() const noexcept { return rate_; }
+  [[nodiscard]] constexpr Options options() const noexcept { return options_; }
+  [[nodiscard]] constexpr Cost capacity() const noexcept { return rate_.limit(); }
+  [[nodiscard]] constexpr Duration window() const noexcept { return rate_.window(); }
+
+  [[nodiscard]] constexpr bool is_aligned_to_clock() const noexcept {
+    return options_.alignment == Alignment::clock;
+  }
+
+  friend constexpr bool operator==(const WindowRule&, const WindowRule&) noexcept = default;
+
+ protected:
+  constexpr WindowRule(Rate rate, Options options) : rate_{rate}, options_{checked(options)} {}
+
+  Rate rate_;
+  Options options_;
+};
 
 }  // namespace detail
 }  // namespace sluice

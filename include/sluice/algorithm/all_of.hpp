@@ -10,10 +10,10 @@
 #include <sluice/algorithm/detail/each_limit.hpp>
 #include <sluice/algorithm/detail/state_hooks.hpp>
 #include <sluice/algorithm/sliding_window.hpp>
-#include <sluice/costs.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/rate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/types/costs.hpp>
+#include <sluice/types/rate.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 
@@ -22,7 +22,7 @@ namespace sluice {
 template <LimitAlgorithm... A>
 class AllOf {
   static_assert(sizeof...(A) > 0, "sluice: AllOf needs at least one limit.");
-  static_assert(!(detail::Several<A> || ...), "sluice: list all the limits in one AllOf.");
+  static_assert(!(detail::SeveralLimits<A> || ...), "sluice: list all the limits in one AllOf.");
 
  public:
   using State = std::tuple<typename A::State...>;

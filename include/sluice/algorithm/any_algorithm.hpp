@@ -21,10 +21,10 @@
 #include <sluice/algorithm/sliding_window.hpp>
 #include <sluice/algorithm/token_bucket.hpp>
 #include <sluice/algorithm/weighted_window.hpp>
-#include <sluice/detail/base/refuse.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/rate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/refuse.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/types/rate.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 
@@ -72,21 +72,12 @@ class BasicAnyAlgorithm {
   constexpr BasicAnyAlgorithm(std::string_view name, Rate rate, const Options& options = {})
       : choice_{choose<Each...>(name, rate, options)} {}
 
-  /// Calls `visitor` with the chosen algorithm. It need not take those that are not among `names`,
-  /// and is refused if it meets one.
-  template <std::invocable<const First&> Visitor>
-  constexpr std::invoke_result_t<Visitor, const First&> visit(Visitor&& visitor) const {
-    return std::visit(
-        [&]<class A>(
-            [[maybe_unused]] const A& chosen) -> std::invoke_result_t<Visitor, const First&> {
-          if constexpr (detail::ChosenByName<A> || std::invocable<Visitor, const A&>) {
-            return std::forward<Visitor>(visitor)(chosen);
-          } else {
-            detail::refuse(
-                std::string{"this visitor does not take a "}.append(A::Identity::names.front()));
-          }
-        },
-        choice_);
+  /// Calls `visitor` with the chosen algorithm. It must take each of them, so let it be generic.
+  template <class Visitor>
+  constexpr std::invoke_result_t<Visitor, const First&> visit(Visitor&& visitor) const
+      requires(std::invocable<Visitor, const Each&>&&...) {
+    return std::visit<std::invoke_result_t<Visitor, const First&>>(std::forward<Visitor>(visitor),
+                                                                   choice_);
   }
 
   [[nodiscard]] constexpr std::string_view name() const noexcept {

@@ -8,52 +8,29 @@
 #include <sluice/algorithm/alignment.hpp>
 #include <sluice/algorithm/detail/identity.hpp>
 #include <sluice/algorithm/refund.hpp>
-#include <sluice/detail/base/compiler.hpp>
-#include <sluice/detail/base/timeline.hpp>
-#include <sluice/rate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/compiler.hpp>
+#include <sluice/base/timeline.hpp>
+#include <sluice/types/rate.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 
 /// One count that starts again with each window. The simplest and the smallest; across a window's
 /// edge it admits up to twice the limit.
-class FixedWindow {
+class FixedWindow : public detail::WindowRule {
  public:
-  using Options = WindowOptions;
-
   /// A count of 0 means that no window is open.
   struct State {
     Duration start{};
     Cost count = 0;
   };
 
-  struct Identity {
+  struct Identity : detail::MadeFromWindow<FixedWindow> {
     static constexpr std::uint8_t stored_number = 1;
     static constexpr std::array<std::string_view, 1> names{"fixed_window"};
-
-    static constexpr FixedWindow make(std::string_view /*name*/, Rate rate,
-                                      const AnyAlgorithmOptions& options) {
-      return {rate, {options.alignment, options.offset}};
-    }
-    static constexpr detail::StoredOptions stored_options(const FixedWindow& rule) {
-      return detail::stored_options(rule.options(), rule.window());
-    }
-    static constexpr FixedWindow restore(Rate rate, const detail::StoredOptions& stored) {
-      return {rate, detail::window_options(stored)};
-    }
   };
 
-  constexpr FixedWindow(Rate rate, Options options = {})
-      : rate_{rate}, options_{detail::checked(options)} {}
-
-  [[nodiscard]] constexpr Rate rate() const noexcept { return rate_; }
-  [[nodiscard]] constexpr Options options() const noexcept { return options_; }
-  [[nodiscard]] constexpr Cost capacity() const noexcept { return rate_.limit(); }
-  [[nodiscard]] constexpr Duration window() const noexcept { return rate_.window(); }
-
-  [[nodiscard]] constexpr bool is_aligned_to_clock() const noexcept {
-    return options_.alignment == Alignment::clock;
-  }
+  constexpr FixedWindow(Rate rate, Options options = {}) : WindowRule{rate, options} {}
 
   SLUICE_INLINE constexpr bool try_charge(State& state, Duration now, Cost cost) const noexcept {
     if (used(state, now) > capacity() - cost) return false;
@@ -103,10 +80,6 @@ class FixedWindow {
   }
 
   friend constexpr bool operator==(const FixedWindow&, const FixedWindow&) noexcept = default;
-
- private:
-  Rate rate_;
-  Options options_;
 };
 
 }  // namespace sluice

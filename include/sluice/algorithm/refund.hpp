@@ -1,7 +1,7 @@
 #pragma once
 
-#include <sluice/detail/base/wide.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/wide.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 

@@ -13,13 +13,13 @@
 #include <sluice/algorithm/detail/ring_state.hpp>
 #include <sluice/algorithm/detail/sliding_sum.hpp>
 #include <sluice/algorithm/refund.hpp>
-#include <sluice/detail/base/compiler.hpp>
-#include <sluice/detail/base/refuse.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/detail/base/timeline.hpp>
-#include <sluice/detail/base/wide.hpp>
-#include <sluice/rate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/compiler.hpp>
+#include <sluice/base/refuse.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/base/timeline.hpp>
+#include <sluice/base/wide.hpp>
+#include <sluice/types/rate.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 

@@ -11,11 +11,11 @@
 #include <sluice/algorithm/detail/identity.hpp>
 #include <sluice/algorithm/detail/log_calls.hpp>
 #include <sluice/algorithm/detail/sliding_sum.hpp>
-#include <sluice/detail/base/compiler.hpp>
-#include <sluice/detail/base/refuse.hpp>
-#include <sluice/detail/base/timeline.hpp>
-#include <sluice/rate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/compiler.hpp>
+#include <sluice/base/refuse.hpp>
+#include <sluice/base/timeline.hpp>
+#include <sluice/types/rate.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 
@@ -42,18 +42,9 @@ class SlidingLog : public detail::LogCalls<detail::History> {
     friend constexpr bool operator==(const Entry&, const Entry&) noexcept = default;
   };
 
-  struct Identity {
+  struct Identity : detail::MadeFromRate<SlidingLog> {
     static constexpr std::uint8_t stored_number = 2;
     static constexpr std::array<std::string_view, 1> names{"sliding_log"};
-
-    static constexpr SlidingLog make(std::string_view /*name*/, Rate rate,
-                                     const AnyAlgorithmOptions& /*options*/) {
-      return {rate};
-    }
-    static constexpr detail::StoredOptions stored_options(const SlidingLog& /*rule*/) { return {}; }
-    static constexpr SlidingLog restore(Rate rate, const detail::StoredOptions& /*stored*/) {
-      return {rate};
-    }
   };
 
   constexpr SlidingLog(Rate rate) noexcept : LogCalls{rate} {}
@@ -92,7 +83,7 @@ class SlidingLog : public detail::LogCalls<detail::History> {
   }
 
   /// After this, one charge at `now` cannot fail.
-  void reserve_one(State& history, Duration now) const {
+  void reserve_one(State& history, Duration now, Cost /*cost*/) const {
     if (!history.is_full()) return;
     tidy(history, now);
     history.reserve_one();

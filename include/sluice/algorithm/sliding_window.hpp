@@ -11,11 +11,11 @@
 #include <sluice/algorithm/detail/log_calls.hpp>
 #include <sluice/algorithm/detail/short_history.hpp>
 #include <sluice/algorithm/detail/sliding_sum.hpp>
-#include <sluice/detail/base/compiler.hpp>
-#include <sluice/detail/base/exceptions.hpp>
-#include <sluice/detail/base/timeline.hpp>
-#include <sluice/rate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/compiler.hpp>
+#include <sluice/base/exceptions.hpp>
+#include <sluice/base/timeline.hpp>
+#include <sluice/types/rate.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 
@@ -28,20 +28,9 @@ namespace sluice {
 ///   it would have left less than 1% of the limit.
 class SlidingWindow : public detail::LogCalls<detail::ShortHistory> {
  public:
-  struct Identity {
+  struct Identity : detail::MadeFromRate<SlidingWindow> {
     static constexpr std::uint8_t stored_number = 7;
     static constexpr std::array<std::string_view, 1> names{"sliding_window"};
-
-    static constexpr SlidingWindow make(std::string_view /*name*/, Rate rate,
-                                        const AnyAlgorithmOptions& /*options*/) {
-      return {rate};
-    }
-    static constexpr detail::StoredOptions stored_options(const SlidingWindow& /*rule*/) {
-      return {};
-    }
-    static constexpr SlidingWindow restore(Rate rate, const detail::StoredOptions& /*stored*/) {
-      return {rate};
-    }
   };
 
   constexpr SlidingWindow(Rate rate) noexcept : LogCalls{rate}, most_shared_{rate.limit() / 100} {}

@@ -9,21 +9,19 @@
 #include <sluice/algorithm/alignment.hpp>
 #include <sluice/algorithm/detail/identity.hpp>
 #include <sluice/algorithm/refund.hpp>
-#include <sluice/detail/base/compiler.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/detail/base/timeline.hpp>
-#include <sluice/detail/base/wide.hpp>
-#include <sluice/rate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/compiler.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/base/timeline.hpp>
+#include <sluice/base/wide.hpp>
+#include <sluice/types/rate.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 
 /// Two counts: this window's, and the previous one's weighted by the time left in this one. It
 /// estimates a sliding window by taking the previous window's traffic to have been even.
-class WeightedWindow {
+class WeightedWindow : public detail::WindowRule {
  public:
-  using Options = WindowOptions;
-
   /// Two counts of 0 mean that no window is open.
   struct State {
     Duration start{};
@@ -31,33 +29,12 @@ class WeightedWindow {
     Cost current = 0;
   };
 
-  struct Identity {
+  struct Identity : detail::MadeFromWindow<WeightedWindow> {
     static constexpr std::uint8_t stored_number = 4;
     static constexpr std::array<std::string_view, 1> names{"weighted_window"};
-
-    static constexpr WeightedWindow make(std::string_view /*name*/, Rate rate,
-                                         const AnyAlgorithmOptions& options) {
-      return {rate, {options.alignment, options.offset}};
-    }
-    static constexpr detail::StoredOptions stored_options(const WeightedWindow& rule) {
-      return detail::stored_options(rule.options(), rule.window());
-    }
-    static constexpr WeightedWindow restore(Rate rate, const detail::StoredOptions& stored) {
-      return {rate, detail::window_options(stored)};
-    }
   };
 
-  constexpr WeightedWindow(Rate rate, Options options = {})
-      : rate_{rate}, options_{detail::checked(options)} {}
-
-  [[nodiscard]] constexpr Rate rate() const noexcept { return rate_; }
-  [[nodiscard]] constexpr Options options() const noexcept { return options_; }
-  [[nodiscard]] constexpr Cost capacity() const noexcept { return rate_.limit(); }
-  [[nodiscard]] constexpr Duration window() const noexcept { return rate_.window(); }
-
-  [[nodiscard]] constexpr bool is_aligned_to_clock() const noexcept {
-    return options_.alignment == Alignment::clock;
-  }
+  constexpr WeightedWindow(Rate rate, Options options = {}) : WindowRule{rate, options} {}
 
   SLUICE_INLINE constexpr bool try_charge(State& state, Duration now, Cost cost) const noexcept {
     const State counts = turned(state, now);
@@ -171,9 +148,6 @@ class WeightedWindow {
   [[nodiscard]] constexpr detail::Wide times_window(Cost cost) const noexcept {
     return detail::multiply(detail::as_unsigned(cost), detail::as_unsigned(window()));
   }
-
-  Rate rate_;
-  Options options_;
 };
 
 }  // namespace sluice

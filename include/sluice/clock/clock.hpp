@@ -5,10 +5,10 @@
 #include <type_traits>
 #include <utility>
 
-#include <sluice/detail/base/compiler.hpp>
-#include <sluice/detail/base/explain.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/compiler.hpp>
+#include <sluice/base/explain.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 namespace detail {
@@ -43,9 +43,9 @@ concept ReturnsDuration = !HasNow<Unwrapped<T>> && !CallsForTime<T> &&
 
 template <class T>
 concept NoDurationClock =
-    or_say(!ReturnsDuration<T>,
-           "sluice: this clock returns a duration. Return a time_point, such as "
-           "std::chrono::steady_clock::time_point{duration}.");
+    holds_or_explain(!ReturnsDuration<T>,
+                     "sluice: this clock returns a duration. Return a time_point, such as "
+                     "std::chrono::steady_clock::time_point{duration}.");
 
 }  // namespace detail
 
@@ -53,9 +53,9 @@ concept NoDurationClock =
 /// `std::ref` of either. A limiter on `Atomic` reads its clock from many threads at once.
 template <class T>
 concept TimeSource = detail::NoDurationClock<T> &&
-    detail::or_say(detail::HasNow<detail::Unwrapped<T>> || detail::CallsForTime<T>,
-                   "sluice: a clock has a now() that returns a time_point. "
-                   "Use SteadyClock, or ManualClock in tests.");
+    detail::holds_or_explain(detail::HasNow<detail::Unwrapped<T>> || detail::CallsForTime<T>,
+                             "sluice: a clock has a now() that returns a time_point. "
+                             "Use SteadyClock, or ManualClock in tests.");
 
 namespace detail {
 
@@ -98,8 +98,11 @@ inline constexpr bool can_step_back = !counts_from_boot<std::remove_const_t<Unwr
 /// For a clock that keeps a reading for some time, which must not pass for a step back.
 template <class C>
 Duration read_clock_afresh(C& clock) {
-  if constexpr (requires { clock.forget_reading(); }) clock.forget_reading();
-  return read_clock(clock);
+  if constexpr (requires { clock.read_afresh(); }) {
+    return clock.read_afresh();
+  } else {
+    return read_clock(clock);
+  }
 }
 
 /// Whether a clock is known to bear being read by several threads at once. A locked `RateLimiter`

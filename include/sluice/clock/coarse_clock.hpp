@@ -2,9 +2,9 @@
 
 #include <chrono>
 
+#include <sluice/base/tick_clock.hpp>
 #include <sluice/clock/clock.hpp>
-#include <sluice/detail/base/tick_clock.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 

@@ -4,11 +4,11 @@
 #include <optional>
 #include <string_view>
 
+#include <sluice/base/cpu_counter.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/clock/detail/counter_scale.hpp>
 #include <sluice/clock/steady_clock.hpp>
-#include <sluice/detail/base/cpu_counter.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 

@@ -10,9 +10,10 @@
 #include <mutex>
 #include <utility>
 
+#include <sluice/base/callback.hpp>
+#include <sluice/base/saturate.hpp>
 #include <sluice/clock/clock.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 
@@ -20,19 +21,6 @@ namespace sluice {
 /// one and hand the limiter another. Thread-safe.
 class ManualClock {
   struct Shared;
-
-  /// In place of `std::function`, whose header is slow to compile.
-  struct Bell {
-    virtual ~Bell() = default;
-    virtual void ring() = 0;
-  };
-
-  template <class Ring>
-  struct BellOf final : Bell {
-    explicit BellOf(Ring sound) : call{std::move(sound)} {}
-    void ring() override { call(); }
-    Ring call;
-  };
 
  public:
   using rep = Duration::rep;
@@ -48,14 +36,14 @@ class ManualClock {
    public:
     template <std::invocable Ring>
     Alarm(const ManualClock& clock, Duration deadline, Ring ring)
-        : shared_{clock.shared_}, bell_{std::make_unique<BellOf<Ring>>(std::move(ring))} {
+        : shared_{clock.shared_}, ring_{std::move(ring)} {
       const std::lock_guard guard{shared_->mutex};
       is_set_ = clock.now().time_since_epoch() < deadline;
       if (is_set_) {
         place_ = shared_->alarms.emplace(deadline, this);
         shared_->changed.notify_all();
       } else {
-        bell_->ring();
+        ring_();
       }
     }
 
@@ -71,7 +59,7 @@ class ManualClock {
     friend ManualClock;
 
     std::shared_ptr<Shared> shared_;
-    std::unique_ptr<Bell> bell_;
+    detail::Callback<> ring_;
     mutable bool is_set_ = false;
     std::multimap<Duration, const Alarm*>::iterator place_;
   };
@@ -139,7 +127,7 @@ class ManualClock {
       const Alarm* alarm = alarms.begin()->second;
       alarms.erase(alarms.begin());
       alarm->is_set_ = false;
-      alarm->bell_->ring();
+      alarm->ring_();
     }
     shared_->changed.notify_all();
   }

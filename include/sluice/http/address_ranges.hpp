@@ -7,9 +7,9 @@
 #include <vector>
 
 #include <sluice/http/detail/address.hpp>
-#include <sluice/http/detail/header_section.hpp>
 #include <sluice/http/detail/network.hpp>
 #include <sluice/http/detail/network_set.hpp>
+#include <sluice/http/detail/peer.hpp>
 
 namespace sluice::http {
 
@@ -25,7 +25,7 @@ class AddressRanges {
   /// The address may have a port, or be a gRPC peer. A prefix, such as the key `2001:db8::/64`, is
   /// contained if one range holds all of it. Text that is neither is not contained.
   [[nodiscard]] bool contains(std::string_view address) const noexcept {
-    const std::optional<detail::Address> endpoint = detail::Peer::parse(address).address;
+    const std::optional<detail::Address> endpoint = detail::Peer{address}.address;
     const std::optional<detail::Network> asked =
         endpoint ? detail::Network{*endpoint} : detail::Network::parse(address);
     return asked && networks_.contains(*asked);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include <sluice/http/detail/client_resolver.hpp>
-#include <sluice/http/detail/header_section.hpp>
+#include <sluice/http/detail/peer.hpp>
 
 namespace sluice::http {
 
@@ -26,25 +26,12 @@ class ClientIdentifier {
   template <std::invocable ForwardedFor>
   [[nodiscard]] std::string identify(std::string_view peer, ForwardedFor forwarded_for) const {
     std::string key;
-    resolver_.append_key(key, resolver_.resolve(Header<ForwardedFor>{peer, forwarded_for}));
+    const auto lines = [&](const std::string&, auto visit) { visit(forwarded_for(), true); };
+    resolver_.append_key(key, resolver_.resolve(detail::Peer{peer}, lines));
     return key;
   }
 
  private:
-  template <class ForwardedFor>
-  struct Header {
-    [[nodiscard]] detail::Peer peer() const noexcept { return detail::Peer::parse(peer_text); }
-    [[nodiscard]] static bool is_last_line_known() noexcept { return true; }
-
-    template <class Visit>
-    void for_each_line(const std::string& /*name*/, Visit visit) const {
-      visit(forwarded_for());
-    }
-
-    std::string_view peer_text;
-    ForwardedFor& forwarded_for;
-  };
-
   detail::ClientResolver resolver_;
 };
 

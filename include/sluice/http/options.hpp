@@ -8,10 +8,9 @@
 #include <vector>
 
 #include <sluice/algorithm/algorithm.hpp>
-#include <sluice/costs.hpp>
-#include <sluice/decision.hpp>
-#include <sluice/http/detail/skip_function.hpp>
 #include <sluice/http/framework.hpp>
+#include <sluice/types/costs.hpp>
+#include <sluice/types/decision.hpp>
 
 namespace sluice::http {
 
@@ -37,9 +36,9 @@ struct Options {
   /// The IPv6 addresses that share this many bits are one client.
   int ipv6_prefix = 64;
 
-  /// True lets a request pass, uncounted and with no fields. It is a function of `(request)`, or of
-  /// `(request, std::string_view address)`, which gets the client's whole address or `unknown`.
-  detail::SkipFunction<Request> skip = nullptr;
+  /// True lets a request pass, uncounted and with no fields. It gets the client's whole address, or
+  /// `unknown`.
+  std::function<bool(const Request&, std::string_view address)> skip = nullptr;
   /// By default the client's address, which it is given.
   std::function<std::string(const Request&, std::string_view address)> key = nullptr;
   /// This request's rule. With none it has no limit, and passes as if skipped. A key has a

@@ -1,11 +1,17 @@
 #pragma once
 
 #include <sluice/algorithm/algorithm.hpp>
-#include <sluice/detail/base/atomic_word.hpp>
-#include <sluice/detail/store/atomic/atomic_store.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/atomic_word.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
+namespace detail {
+
+/// How an algorithm's state lies in memory without a lock. It comes with `RateLimiter`.
+template <class A, class Word>
+struct AtomicLayout;
+
+}  // namespace detail
 
 /// No lock at all: a thread stopped at any instruction holds up no other, and a denial writes no
 /// shared memory. It makes the same decisions as `Mutex`.
@@ -17,7 +23,7 @@ struct Atomic {
 
   /// The largest limit that it takes for an algorithm. More is refused at construction.
   template <LimitAlgorithm A>
-  static constexpr Cost max_limit = detail::AtomicStateOf<A, Word>::max_limit;
+  static constexpr Cost max_limit = detail::AtomicLayout<A, Word>::type::max_limit;
 };
 
 }  // namespace sluice

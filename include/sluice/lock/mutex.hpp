@@ -3,8 +3,8 @@
 #include <atomic>
 #include <mutex>
 
-#include <sluice/detail/base/backoff.hpp>
-#include <sluice/detail/base/compiler.hpp>
+#include <sluice/base/backoff.hpp>
+#include <sluice/base/compiler.hpp>
 
 namespace sluice {
 

@@ -1,17 +1,16 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <utility>
 
-#include <sluice/decision.hpp>
-#include <sluice/detail/base/exceptions.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/detail/base/wide.hpp>
+#include <sluice/base/exceptions.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/base/wide.hpp>
 #include <sluice/policy/applied_limit.hpp>
 #include <sluice/policy/config.hpp>
 #include <sluice/policy/detail/check.hpp>
+#include <sluice/types/decision.hpp>
 
 namespace sluice {
 namespace detail {

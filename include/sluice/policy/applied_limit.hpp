@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include <sluice/decision.hpp>
 #include <sluice/policy/config.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/decision.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 

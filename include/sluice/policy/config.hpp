@@ -10,10 +10,10 @@
 #include <vector>
 
 #include <sluice/algorithm/any_algorithm.hpp>
-#include <sluice/any_duration.hpp>
-#include <sluice/keyed_limiter_options.hpp>
+#include <sluice/keyed/options.hpp>
 #include <sluice/redis/redis_limiter_options.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/any_duration.hpp>
+#include <sluice/types/units.hpp>
 
 // What a policy says. The members have the names of the policy file's keys.
 namespace sluice {

@@ -13,9 +13,9 @@
 #include <type_traits>
 #include <utility>
 
-#include <sluice/decision.hpp>
-#include <sluice/http/detail/header_section.hpp>
+#include <sluice/http/detail/peer.hpp>
 #include <sluice/policy.hpp>
+#include <sluice/types/decision.hpp>
 
 namespace sluice {
 namespace detail {
@@ -43,7 +43,7 @@ inline Attributes with_grpc_attributes(Attributes attributes, grpc::ServerContex
   };
   // A client names its own end of a Unix socket, so that name must not be a key.
   const std::string peer = context.peer();
-  add("address", Peer::parse(peer).is_unix_socket ? Peer::unix_socket : std::string_view{peer});
+  add("address", Peer(peer).is_unix_socket ? Peer::unix_socket : std::string_view{peer});
   add("method", "POST");
   add("path", method);
   // A unit test's context has no call, and gRPC would crash on reading its authority.
@@ -71,9 +71,9 @@ inline grpc::Status deny_grpc_call(grpc::ServerContextBase& context, const Admis
                         ? std::chrono::ceil<std::chrono::milliseconds>(denial.retry_after)
                         : std::chrono::milliseconds{-1};
   context.AddTrailingMetadata("grpc-retry-pushback-ms", std::to_string(wait.count()));
-  const bool is_our_fault =
+  const bool is_server_fault =
       denial.reason == Reason::table_full || denial.reason == Reason::store_unavailable;
-  return {is_our_fault ? grpc::StatusCode::UNAVAILABLE : grpc::StatusCode::RESOURCE_EXHAUSTED,
+  return {is_server_fault ? grpc::StatusCode::UNAVAILABLE : grpc::StatusCode::RESOURCE_EXHAUSTED,
           ("denied by the limit \"" + admission.binding()->limit->name + "\": ")
               .append(to_string(denial.reason))};
 }

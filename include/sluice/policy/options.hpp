@@ -3,15 +3,14 @@
 #include <functional>
 #include <memory>
 
+#include <sluice/clock/detail/runtime_clock.hpp>
 #include <sluice/policy/config.hpp>
 #include <sluice/policy/detail/store.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 namespace detail {
 
-/// The time since the epoch, or null for the system's clocks.
-using TimeFunction = std::function<Duration()>;
 using StoreMaker =
     std::function<std::unique_ptr<PolicyStore>(const PolicyConfig&, const TimeFunction&)>;
 

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <memory>
-#include <utility>
 
 #include <sluice/policy.hpp>
 #include <sluice/policy/detail/redis_store.hpp>

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <string>
 
-#include <sluice/any_duration.hpp>
+#include <sluice/types/any_duration.hpp>
 
 namespace sluice {
 

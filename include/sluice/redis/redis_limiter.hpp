@@ -12,16 +12,16 @@
 #include <sluice/algorithm/algorithm.hpp>
 #include <sluice/algorithm/ring_window.hpp>
 #include <sluice/algorithm/sliding_window.hpp>
-#include <sluice/costs.hpp>
-#include <sluice/decision.hpp>
-#include <sluice/detail/base/refuse.hpp>
-#include <sluice/detail/keyed_calls.hpp>
-#include <sluice/keyed_limiter.hpp>  // programs that include only this header may use it
-#include <sluice/permit.hpp>
+#include <sluice/base/refuse.hpp>
+#include <sluice/core/permit.hpp>
+#include <sluice/keyed/detail/keyed_calls.hpp>
+#include <sluice/keyed/keyed_limiter.hpp>  // programs that include only this header may use it
 #include <sluice/redis/detail/redis_store.hpp>
 #include <sluice/redis/redis_limiter_options.hpp>
 #include <sluice/redis/script_runner.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/costs.hpp>
+#include <sluice/types/decision.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -8,9 +7,9 @@
 #include <string>
 
 #include <sluice/algorithm/algorithm.hpp>
-#include <sluice/any_duration.hpp>
 #include <sluice/redis/script_runner.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/any_duration.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice {
 

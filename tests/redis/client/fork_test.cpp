@@ -7,6 +7,8 @@
 #include <future>
 #include <string>
 
+#include <sluice/redis/detail/calls_in_flight.hpp>
+
 #include "redis/client/counting.hpp"
 #include "support/redis_server.hpp"
 
@@ -56,6 +58,19 @@ TEST(RedisFork, ParentAndChildEachGetTheirOwnReplies) {
   EXPECT_TRUE(hears_itself(client, echo, "parent"));
   EXPECT_TRUE(has_succeeded(child));
   EXPECT_TRUE(hears_itself(client, echo, "after"));
+}
+
+TEST(RedisFork, AChildDoesNotWaitForACallThatWasEndingInItsParent) {
+  if (is_sanitized) GTEST_SKIP() << "a sanitizer does not survive a fork among busy threads";
+  detail::CallsInFlight calls;
+  Load ending{1, [&] { detail::CallsInFlight::Flight{calls}.end_after([] {}); }};
+  for (int forks = 0; forks < 100; ++forks) {
+    ending.wait_for_steps(1);
+    ASSERT_TRUE(has_succeeded(fork_to([&] {
+      calls.wait_for_all();
+      return true;
+    })));
+  }
 }
 
 TEST(RedisFork, CallsInFlightOnOtherThreadsStayWithTheParent) {

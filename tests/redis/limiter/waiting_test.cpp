@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <sluice/any_limiter.hpp>
-#include <sluice/throttle.hpp>
+#include <sluice/waiting/throttle.hpp>
 
 #include "redis/limiter/fixture.hpp"
 

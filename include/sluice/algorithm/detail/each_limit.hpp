@@ -2,26 +2,25 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <span>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 
 #include <sluice/algorithm/detail/state_hooks.hpp>
-#include <sluice/costs.hpp>
-#include <sluice/decision.hpp>
-#include <sluice/detail/base/compiler.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/detail/base/wide.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/compiler.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/base/wide.hpp>
+#include <sluice/types/costs.hpp>
+#include <sluice/types/decision.hpp>
+#include <sluice/types/units.hpp>
 
 // Lets code treat any algorithm as a list of limits: those of an AllOf, or itself alone.
 namespace sluice::detail {
 
 template <std::size_t index, class A>
 constexpr const auto& limit_at(const A& algorithm) noexcept {
-  if constexpr (Several<A>) {
+  if constexpr (SeveralLimits<A>) {
     return std::get<index>(algorithm.limits());
   } else {
     return algorithm;
@@ -30,7 +29,7 @@ constexpr const auto& limit_at(const A& algorithm) noexcept {
 
 template <class A, std::size_t index, class State>
 constexpr const auto& state_at(const State& state) noexcept {
-  if constexpr (Several<A>) {
+  if constexpr (SeveralLimits<A>) {
     return std::get<index>(state);
   } else {
     return state;
@@ -40,7 +39,7 @@ constexpr const auto& state_at(const State& state) noexcept {
 /// Calls `visit(limit, its state, index)`. The index is an `std::integral_constant`.
 template <class A, class State, class Visit>
 SLUICE_INLINE constexpr void for_each_limit(const A& algorithm, State& state, Visit visit) {
-  if constexpr (Several<A>) {
+  if constexpr (SeveralLimits<A>) {
     [&]<std::size_t... index>(std::index_sequence<index...>) {
       (visit(limit_at<index>(algorithm), std::get<index>(state),
              std::integral_constant<std::size_t, index>{}),
@@ -66,7 +65,7 @@ constexpr void reserve_for_later_limits(const A& algorithm, State& state, Durati
 /// Calls `visit(limit, index)`.
 template <class A, class Visit>
 SLUICE_INLINE constexpr void for_each_rule(const A& rule, Visit visit) {
-  if constexpr (Several<A>) {
+  if constexpr (SeveralLimits<A>) {
     for_each_limit(rule, rule.limits(),
                    [&](const auto& limit, const auto&, std::size_t index) { visit(limit, index); });
   } else {

@@ -7,12 +7,12 @@
 #include <memory>
 #include <utility>
 
-#include <sluice/detail/base/compiler.hpp>
-#include <sluice/detail/base/exceptions.hpp>
-#include <sluice/detail/base/fenwick.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/detail/base/timeline.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/compiler.hpp>
+#include <sluice/base/exceptions.hpp>
+#include <sluice/base/fenwick.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/base/timeline.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include <sluice/algorithm/alignment.hpp>
-#include <sluice/any_duration.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/any_duration.hpp>
+#include <sluice/types/rate.hpp>
+#include <sluice/types/units.hpp>
 
 // What an algorithm needs to be chosen by name and to be stored. See `NamedAlgorithm`.
 namespace sluice {
@@ -30,13 +32,31 @@ struct StoredOptions {
   friend constexpr bool operator==(const StoredOptions&, const StoredOptions&) noexcept = default;
 };
 
-constexpr StoredOptions stored_options(const WindowOptions& options, Duration window) noexcept {
-  return {0, phase(options.offset.get(), window), options.alignment == Alignment::clock};
-}
+/// The part of an `Identity` for an algorithm that is made from a rate alone.
+template <class A>
+struct MadeFromRate {
+  static constexpr A make(std::string_view /*name*/, Rate rate,
+                          const AnyAlgorithmOptions& /*options*/) {
+    return {rate};
+  }
+  static constexpr StoredOptions stored_options(const A& /*rule*/) { return {}; }
+  static constexpr A restore(Rate rate, const StoredOptions& /*stored*/) { return {rate}; }
+};
 
-constexpr WindowOptions window_options(const StoredOptions& stored) noexcept {
-  return {stored.flag ? Alignment::clock : Alignment::first_admission, stored.offset};
-}
+/// The same for one that also takes `WindowOptions`.
+template <class A>
+struct MadeFromWindow {
+  static constexpr A make(std::string_view /*name*/, Rate rate,
+                          const AnyAlgorithmOptions& options) {
+    return {rate, {options.alignment, options.offset}};
+  }
+  static constexpr StoredOptions stored_options(const A& rule) {
+    return {0, phase(rule.options().offset.get(), rule.window()), rule.is_aligned_to_clock()};
+  }
+  static constexpr A restore(Rate rate, const StoredOptions& stored) {
+    return {rate, {stored.flag ? Alignment::clock : Alignment::first_admission, stored.offset}};
+  }
+};
 
 }  // namespace detail
 }  // namespace sluice

@@ -5,10 +5,10 @@
 #include <sluice/algorithm/detail/history.hpp>
 #include <sluice/algorithm/detail/sliding_sum.hpp>
 #include <sluice/algorithm/refund.hpp>
-#include <sluice/detail/base/compiler.hpp>
-#include <sluice/detail/base/timeline.hpp>
-#include <sluice/rate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/compiler.hpp>
+#include <sluice/base/timeline.hpp>
+#include <sluice/types/rate.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 

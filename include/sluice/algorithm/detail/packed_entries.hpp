@@ -7,9 +7,9 @@
 #include <memory>
 #include <new>
 
-#include <sluice/detail/base/compiler.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/compiler.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -9,10 +8,10 @@
 #include <utility>
 
 #include <sluice/algorithm/detail/history.hpp>
-#include <sluice/detail/base/compiler.hpp>
-#include <sluice/detail/base/exceptions.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/compiler.hpp>
+#include <sluice/base/exceptions.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include <sluice/algorithm/detail/packed_entries.hpp>
-#include <sluice/detail/base/compiler.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/compiler.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 

@@ -4,9 +4,9 @@
 
 #include <sluice/algorithm/detail/history.hpp>
 #include <sluice/algorithm/refund.hpp>
-#include <sluice/detail/base/compiler.hpp>
-#include <sluice/detail/base/timeline.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/compiler.hpp>
+#include <sluice/base/timeline.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 

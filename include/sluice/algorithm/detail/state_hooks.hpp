@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <type_traits>
 
-#include <sluice/detail/base/compiler.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/detail/base/wide.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/compiler.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/base/wide.hpp>
+#include <sluice/types/units.hpp>
 
 // Calls the optional hooks that algorithm.hpp lists, each with its default for an algorithm that
 // lacks it.
@@ -22,8 +22,6 @@ template <class A, class State>
 constexpr void reserve_one(const A& algorithm, State& state, Duration now, Cost cost) {
   if constexpr (requires { algorithm.reserve_one(state, now, cost); }) {
     algorithm.reserve_one(state, now, cost);
-  } else if constexpr (requires { algorithm.reserve_one(state, now); }) {
-    algorithm.reserve_one(state, now);
   }
 }
 

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <optional>
 
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/detail/base/wide.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/base/wide.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 

@@ -6,13 +6,13 @@
 #include <string_view>
 #include <vector>
 
-#include <sluice/detail/base/refuse.hpp>
+#include <sluice/base/refuse.hpp>
 #include <sluice/http/detail/address.hpp>
 #include <sluice/http/detail/forwarding_list.hpp>
-#include <sluice/http/detail/header_section.hpp>
 #include <sluice/http/detail/network.hpp>
+#include <sluice/http/detail/peer.hpp>
 #include <sluice/http/detail/scratch_string.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 
@@ -39,14 +39,13 @@ class ClientResolver {
     }
   }
 
-  /// The client's address. There is none if the peer has none and names nobody.
-  template <HeaderSection H>
-  [[nodiscard]] std::optional<Address> resolve(const H& header) const {
-    const Peer peer = header.peer();
+  /// The client's address. There is none if the peer has none and names nobody. Only behind a
+  /// trusted proxy it calls `lines(name, visit)`, as on `HeaderLines`.
+  template <class Lines>
+  [[nodiscard]] std::optional<Address> resolve(const Peer& peer, const Lines& lines) const {
     Trace trace;
     if (peer.address ? is_trusted(*peer.address) : peer.is_unix_socket && trusts_unix_sockets_) {
-      const bool is_ordered = header.is_last_line_known();
-      header.for_each_line(field_, [&](std::string_view line) {
+      lines(field_, [&](std::string_view line, bool is_ordered) {
         trace = is_ordered ? in_order(trace, follow(line)) : in_any_order(trace, follow(line));
       });
     }

@@ -7,9 +7,9 @@
 #include <string_view>
 
 #include <sluice/algorithm/detail/each_limit.hpp>
-#include <sluice/costs.hpp>
-#include <sluice/detail/base/duration_text.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/duration_text.hpp>
+#include <sluice/types/costs.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <system_error>
 
-#include <sluice/detail/base/refuse.hpp>
+#include <sluice/base/refuse.hpp>
 #include <sluice/http/detail/address.hpp>
 
 namespace sluice::detail {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <system_error>
 
-#include <sluice/units.hpp>
+#include <sluice/types/units.hpp>
 
 // What a response already says of a quota. Nested middlewares share one set of fields, and the
 // outer one, which writes last, must leave them alone if the inner one's limit binds.
@@ -79,18 +79,6 @@ std::optional<ReportedQuota> read_reported_quota([[maybe_unused]] const Response
     }
   }
   return std::nullopt;
-}
-
-/// The quota that this thread last wrote, for frameworks that cannot read a response. It can be
-/// believed only if it was cleared while that response was alive, since addresses are used again.
-struct LastReport {
-  const void* response = nullptr;
-  ReportedQuota quota{};
-};
-
-inline LastReport& last_report() noexcept {
-  thread_local LastReport report;
-  return report;
 }
 
 }  // namespace sluice::detail

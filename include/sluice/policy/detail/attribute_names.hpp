@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include <sluice/detail/base/compiler.hpp>
+#include <sluice/base/compiler.hpp>
 
 namespace sluice::detail {
 

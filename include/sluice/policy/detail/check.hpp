@@ -6,14 +6,14 @@
 #include <utility>
 #include <vector>
 
-#include <sluice/decision.hpp>
-#include <sluice/permit.hpp>
+#include <sluice/concurrency/slot.hpp>
+#include <sluice/core/permit.hpp>
 #include <sluice/policy/applied_limit.hpp>
 #include <sluice/policy/config.hpp>
 #include <sluice/policy/detail/compiled_policy.hpp>
 #include <sluice/policy/detail/tally.hpp>
-#include <sluice/slot.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/decision.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 
@@ -54,15 +54,15 @@ struct Check {
   /// Decides the limits that need no store: `deny` and `in_flight`. Call it once the rates are
   /// known to have room, or to have none. It looks before it takes a slot, so that a flood of
   /// denied requests never holds the slots of others.
-  void decide_all_but_rates() {
-    const auto count = std::ranges::count_if(limits, is_no_rate);
+  void decide_bans_and_slots() {
+    const auto count = std::ranges::count_if(limits, is_ban_or_in_flight);
     if (count == 0) return;
-    if (is_denied || count > 1) decide_each_but_rates(false);
-    if (!is_denied) decide_each_but_rates(true);
+    if (is_denied || count > 1) judge_bans_and_slots(false);
+    if (!is_denied) judge_bans_and_slots(true);
     if (is_denied) free_slots();
   }
 
-  [[nodiscard]] static bool is_no_rate(const AppliedLimit& applied) noexcept {
+  [[nodiscard]] static bool is_ban_or_in_flight(const AppliedLimit& applied) noexcept {
     return !applied.limit->rate;
   }
 
@@ -92,7 +92,7 @@ struct Check {
   }
 
  private:
-  void decide_each_but_rates(bool takes_slots) {
+  void judge_bans_and_slots(bool takes_slots) {
     for (AppliedLimit& applied : limits) {
       if (applied.limit->rate) continue;
       if (applied.limit->deny) {

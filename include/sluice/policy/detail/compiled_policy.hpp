@@ -12,7 +12,6 @@
 #include <variant>
 #include <vector>
 
-#include <sluice/decision.hpp>
 #include <sluice/http/detail/forwarding_list.hpp>
 #include <sluice/policy/applied_limit.hpp>
 #include <sluice/policy/config.hpp>
@@ -24,7 +23,8 @@
 #include <sluice/policy/detail/rate_table.hpp>
 #include <sluice/policy/detail/request_values.hpp>
 #include <sluice/policy/detail/tally.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/decision.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 

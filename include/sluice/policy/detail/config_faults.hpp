@@ -12,16 +12,16 @@
 #include <variant>
 #include <vector>
 
-#include <sluice/detail/base/rate_text.hpp>
+#include <sluice/base/rate_text.hpp>
 #include <sluice/http/detail/address.hpp>
-#include <sluice/http/detail/header_section.hpp>
 #include <sluice/http/detail/network.hpp>
+#include <sluice/http/detail/peer.hpp>
 #include <sluice/policy/config.hpp>
 #include <sluice/policy/detail/attribute_names.hpp>
 #include <sluice/policy/detail/normal_form.hpp>
 #include <sluice/policy/detail/spelling.hpp>
-#include <sluice/rate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/rate.hpp>
+#include <sluice/types/units.hpp>
 
 // Finds what is wrong with a policy, and above all what would make a limit do nothing. It says
 // where by the policy file's keys, so that the file's reader can add the line.

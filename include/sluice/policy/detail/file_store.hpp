@@ -8,24 +8,23 @@
 #include <utility>
 
 #include <sluice/algorithm/any_algorithm.hpp>
-#include <sluice/mapped.hpp>
+#include <sluice/clock/detail/runtime_clock.hpp>
+#include <sluice/mapped/mapped_limiter.hpp>
 #include <sluice/policy/config.hpp>
 #include <sluice/policy/detail/charge_in_turn.hpp>
 #include <sluice/policy/detail/check.hpp>
 #include <sluice/policy/detail/limit_key.hpp>
-#include <sluice/policy/detail/local_table.hpp>
-#include <sluice/policy/detail/policy_clock.hpp>
 #include <sluice/policy/detail/rate_table.hpp>
 #include <sluice/policy/detail/store.hpp>
 #include <sluice/policy/options.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 
 /// A `MappedLimiter` for each rate, with its file in one folder. Usage lies in the file, so a limit
 /// that has changed just opens it again.
 class FilePolicyStore final : public PolicyStore {
-  using Limiter = MappedLimiter<AnyAlgorithm, PolicyClock>;
+  using Limiter = MappedLimiter<AnyAlgorithm, RuntimeClock>;
 
  public:
   FilePolicyStore(const std::filesystem::path& folder, TimeFunction now)
@@ -47,12 +46,17 @@ class FilePolicyStore final : public PolicyStore {
         .keep_idle = limit.keep_idle,
         .max_permits = max_permits_of(limit)};
     const std::string name = stored_name(limit.name) + (has_keys ? ".sluice" : ".global.sluice");
-    return std::make_shared<LocalTableOf<Limiter>>(folder_ / name, *limit.rate, options,
-                                                   PolicyClock{now_, true});
+    return std::make_shared<RateTableOf<Limiter>>(folder_ / name, *limit.rate, options,
+                                                  RuntimeClock{now_, true});
   }
 
   /// Another process can take what a look has shown, so no look is final.
-  void charge(Check& check) override { ChargeInTurn::run(check, false); }
+  void charge(Check& check) override { ChargeInTurn<FilePolicyStore>::run(check, false); }
+
+  template <class Use>
+  static auto with_limiter(const PolicyLimit& /*limit*/, RateTable& table, Use use) {
+    return use(RateTableOf<Limiter>::limiter_in(table));
+  }
 
  private:
   /// Under a `count`, each request holds a permit until its outcome is known. Each permit adds to

@@ -4,13 +4,13 @@
 #include <cstddef>
 #include <string>
 
-#include <sluice/concurrency_limiter.hpp>
-#include <sluice/decision.hpp>
-#include <sluice/keyed_limiter_options.hpp>
+#include <sluice/concurrency/concurrency_limiter.hpp>
+#include <sluice/concurrency/slot.hpp>
+#include <sluice/keyed/options.hpp>
 #include <sluice/policy/applied_limit.hpp>
 #include <sluice/policy/detail/limit_key.hpp>
-#include <sluice/slot.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/decision.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 

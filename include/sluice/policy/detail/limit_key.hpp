@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include <sluice/detail/base/key_digest.hpp>
+#include <sluice/base/key_digest.hpp>
 #include <sluice/policy/detail/attribute_names.hpp>
 #include <sluice/policy/detail/request_values.hpp>
 

@@ -7,13 +7,12 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include <sluice/detail/base/backoff.hpp>
-#include <sluice/detail/base/refuse.hpp>
+#include <sluice/base/backoff.hpp>
+#include <sluice/base/refuse.hpp>
 #include <sluice/lock/mutex.hpp>
 #include <sluice/policy/admission.hpp>
 #include <sluice/policy/config.hpp>
@@ -121,9 +120,9 @@ class LivePolicy {
     const std::lock_guard guard{group.mutex};
     check.policy = group.version;
     check.is_exempt = !check.policy->match(source, group.scratch, check.limits);
-    const bool has_rate = !std::ranges::all_of(check.limits, Check::is_no_rate);
+    const bool has_rate = !std::ranges::all_of(check.limits, Check::is_ban_or_in_flight);
     if (has_rate && store_->is_remote()) return false;
-    has_rate ? store_->charge(check) : check.decide_all_but_rates();
+    has_rate ? store_->charge(check) : check.decide_bans_and_slots();
     return true;
   }
 

@@ -6,14 +6,10 @@
 #include <functional>
 #include <future>
 #include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
 #include <utility>
 
 #include <sluice/algorithm/any_algorithm.hpp>
-#include <sluice/decision.hpp>
-#include <sluice/permit.hpp>
+#include <sluice/core/permit.hpp>
 #include <sluice/policy/applied_limit.hpp>
 #include <sluice/policy/config.hpp>
 #include <sluice/policy/detail/check.hpp>
@@ -24,22 +20,11 @@
 #include <sluice/redis/detail/calls_in_flight.hpp>
 #include <sluice/redis/redis_client.hpp>
 #include <sluice/redis/redis_limiter.hpp>
+#include <sluice/types/decision.hpp>
 
 namespace sluice::detail {
 
-class RedisTable final : public RateTable {
- public:
-  using Limiter = RedisLimiter<AnyAlgorithm>;
-
-  RedisTable(const RedisClient& client, const AnyAlgorithm& rule, const Limiter::Options& options)
-      : limiter{client, rule, options} {}
-
-  Decision peek(std::string_view key, Cost cost) override { return limiter.peek(key, cost); }
-  bool reset(std::string_view key) override { return limiter.reset(key); }
-  std::optional<std::size_t> size() override { return std::nullopt; }
-
-  Limiter limiter;
-};
+using RedisTable = RateTableOf<RedisLimiter<AnyAlgorithm>>;
 
 /// Charges a request to all of its rates in Redis at once, wherever in a cluster their keys lie. A
 /// denial then takes a second round trip, to give back what the other rates have charged.
@@ -65,8 +50,8 @@ class RedisCharge : public std::enable_shared_from_this<RedisCharge> {
   }
 
  private:
-  [[nodiscard]] RedisTable::Limiter& limiter_of(const AppliedLimit& applied) const noexcept {
-    return static_cast<RedisTable&>(check_.table_of(applied)).limiter;
+  [[nodiscard]] RedisLimiter<AnyAlgorithm>& limiter_of(const AppliedLimit& applied) const noexcept {
+    return RedisTable::limiter_in(check_.table_of(applied));
   }
 
   /// A banned client's requests must not hold the quota of others, even for a round trip. So they
@@ -101,7 +86,7 @@ class RedisCharge : public std::enable_shared_from_this<RedisCharge> {
       check_.note(*charge.applied);
     }
     // Only now, or requests that a rate denies would each hold a slot for a round trip.
-    check_.decide_all_but_rates();
+    check_.decide_bans_and_slots();
     awaited_ = 1;
     for (Check::OpenCharge& charge : check_.charges) {
       if (Check::starts_block(*charge.applied)) {
@@ -141,7 +126,7 @@ class RedisCharge : public std::enable_shared_from_this<RedisCharge> {
 /// Another one would lack what was counted during an outage, and would report the old one as a
 /// clash.
 class RedisPolicyStore final : public PolicyStore {
-  using Limiter = RedisTable::Limiter;
+  using Limiter = RedisLimiter<AnyAlgorithm>;
 
  public:
   /// Each limit adds its own settings to `options`.
@@ -166,7 +151,7 @@ class RedisPolicyStore final : public PolicyStore {
 
   void carry_over(const PolicyLimit& limit, RateTable& table, const FormerRate& former) override {
     if (&table == former.table.get() && limit.rate != former.limit.rate) {
-      static_cast<RedisTable&>(table).limiter.reconfigure(*limit.rate);
+      RedisTable::limiter_in(table).reconfigure(*limit.rate);
     }
   }
 

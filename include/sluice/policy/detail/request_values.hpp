@@ -7,8 +7,8 @@
 
 #include <sluice/http/detail/address.hpp>
 #include <sluice/http/detail/client_resolver.hpp>
-#include <sluice/http/detail/header_section.hpp>
 #include <sluice/http/detail/network.hpp>
+#include <sluice/http/detail/peer.hpp>
 #include <sluice/policy/config.hpp>
 #include <sluice/policy/detail/attribute_names.hpp>
 #include <sluice/policy/detail/normal_form.hpp>
@@ -25,7 +25,7 @@ struct ClientRules {
   std::string field_attribute;
 };
 
-/// Where a check reads a request. It is read under a lock, so it calls no function of the user's.
+/// Where a check reads a request. It is read under a lock, so it calls none of the options.
 class AttributeSource {
  public:
   /// A header's name comes in lower case. The text must last until the check returns.
@@ -35,26 +35,13 @@ class AttributeSource {
   /// address of no proxy.
   [[nodiscard]] virtual std::optional<Address> client(const ClientRules& rules,
                                                       std::string_view address) const {
-    return rules.resolver.resolve(Header{*this, rules, address});
+    return rules.resolver.resolve(Peer{address}, [&](const std::string&, auto visit) {
+      if (const auto line = find(rules.field_attribute)) visit(*line, true);
+    });
   }
 
  protected:
   ~AttributeSource() = default;
-
- private:
-  struct Header {
-    [[nodiscard]] Peer peer() const noexcept { return Peer::parse(address); }
-    [[nodiscard]] static bool is_last_line_known() noexcept { return true; }
-
-    template <class Visit>
-    void for_each_line(const std::string& /*name*/, Visit visit) const {
-      if (const auto line = source.find(rules.field_attribute)) visit(*line);
-    }
-
-    const AttributeSource& source;
-    const ClientRules& rules;
-    std::string_view address;
-  };
 };
 
 /// The attributes of one request that a policy reads, in their normal form. It keeps its memory

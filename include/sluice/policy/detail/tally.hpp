@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <sluice/detail/base/backoff.hpp>
+#include <sluice/base/backoff.hpp>
 
 namespace sluice::detail {
 

@@ -1,30 +1,35 @@
 #pragma once
 
 #include <condition_variable>
-#include <cstddef>
+#include <list>
 #include <mutex>
 #include <thread>
 #include <utility>
-#include <vector>
 
-#include <sluice/redis/detail/fork_watch.hpp>
+#include <sluice/redis/detail/fork_handler.hpp>
 
 namespace sluice::detail {
 
-/// Counts the asynchronous calls that still use a limiter, so that its destructor can wait.
+/// The asynchronous calls that still use a limiter, for which its destructor waits.
 class CallsInFlight {
  public:
   /// Counts as one call until `end_after`, or until it is destroyed.
   class Flight {
    public:
-    explicit Flight(CallsInFlight& calls) : calls_{&calls} { calls.enter(); }
+    explicit Flight(CallsInFlight& calls) : calls_{&calls} {
+      const std::lock_guard guard{calls.mutex_};
+      place_ = calls.flights_.insert(calls.flights_.end(), this);
+    }
     Flight(const Flight&) = delete;
     Flight& operator=(const Flight&) = delete;
     ~Flight() { end(); }
 
     /// `last_step` may destroy the limiter, whose destructor then does not wait for this call.
     void end_after(const auto& last_step) noexcept {
-      if (is_counted()) calls_->note_ending(*this);
+      if (calls_ != nullptr) {
+        const std::lock_guard guard{calls_->mutex_};
+        ending_on_ = std::this_thread::get_id();
+      }
       last_step();
       end();
     }
@@ -32,67 +37,46 @@ class CallsInFlight {
    private:
     friend CallsInFlight;
 
-    bool is_counted() noexcept {
-      if (fork_.has_forked()) calls_ = nullptr;
-      return calls_ != nullptr;
-    }
-
+    /// It notifies under the lock, because the waiter destroys `calls` as soon as it has that.
     void end() noexcept {
-      if (is_counted()) std::exchange(calls_, nullptr)->leave(*this);
+      CallsInFlight* const calls = std::exchange(calls_, nullptr);
+      if (calls == nullptr) return;
+      const std::lock_guard guard{calls->mutex_};
+      calls->flights_.erase(place_);
+      if (calls->flights_.empty()) calls->none_left_.notify_all();
     }
 
-    CallsInFlight* calls_;
-    ForkWatch fork_;
+    CallsInFlight* calls_;  // null once nobody waits for this call
+    std::list<Flight*>::iterator place_;
+    std::thread::id ending_on_;
   };
 
   void wait_for_all() {
     std::unique_lock guard{mutex_};
-    forget_those_of_parent();
-    count_ -= std::erase_if(ending_, [](const Ending& each) {
-      const bool is_own = each.thread == std::this_thread::get_id();
-      if (is_own) each.flight->calls_ = nullptr;
-      return is_own;
-    });
-    none_left_.wait(guard, [&] { return count_ == 0; });
+    let_go_if([](const Flight& flight) { return flight.ending_on_ == std::this_thread::get_id(); });
+    none_left_.wait(guard, [&] { return flights_.empty(); });
   }
 
  private:
-  /// A call that is taking its last step.
-  struct Ending {
-    Flight* flight;
-    std::thread::id thread;
-  };
-
-  void enter() {
-    const std::lock_guard guard{mutex_};
-    forget_those_of_parent();
-    ++count_;
-  }
-
-  void note_ending(Flight& flight) {
-    const std::lock_guard guard{mutex_};
-    ending_.push_back({&flight, std::this_thread::get_id()});
-  }
-
-  /// It notifies under the lock, because the waiter destroys this object as soon as it has that.
-  void leave(const Flight& flight) noexcept {
-    const std::lock_guard guard{mutex_};
-    std::erase_if(ending_, [&](const Ending& each) { return each.flight == &flight; });
-    if (--count_ == 0) none_left_.notify_all();
+  void let_go_if(const auto& is_picked) noexcept {
+    flights_.remove_if([&](Flight* flight) {
+      if (!is_picked(*flight)) return false;
+      flight->calls_ = nullptr;
+      return true;
+    });
   }
 
   /// The calls that were in flight at a `fork` end in the parent alone.
-  void forget_those_of_parent() noexcept {
-    if (!fork_.has_forked()) return;
-    count_ = 0;
-    ending_.clear();
+  void after_fork(bool is_child) noexcept {
+    if (is_child) let_go_if([](const Flight& /*flight*/) { return true; });
+    mutex_.unlock();
   }
 
   std::mutex mutex_;
   std::condition_variable none_left_;
-  std::size_t count_ = 0;
-  std::vector<Ending> ending_;
-  ForkWatch fork_;
+  std::list<Flight*> flights_;
+  ForkHandler fork_handler_{[this] { mutex_.lock(); },
+                            [this](bool is_child) { after_fork(is_child); }};
 };
 
 }  // namespace sluice::detail

@@ -3,13 +3,12 @@
 #include <atomic>
 #include <chrono>
 #include <optional>
-#include <utility>
 
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/redis/detail/local_clock.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/clock/detail/runtime_clock.hpp>
 #include <sluice/redis/detail/script_request.hpp>
 #include <sluice/redis/script_runner.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 
@@ -24,13 +23,13 @@ class ClashDetector {
  public:
   /// The user's clock may not be ready yet, so with one the limiter's life starts at its first
   /// call.
-  explicit ClashDetector(LocalClock clock)
-      : clock_{std::move(clock)}, one_rule_since_{clock_.given ? unknown : clock_.now()} {}
+  explicit ClashDetector(const TimeFunction& given)
+      : clock_{given}, one_rule_since_{given ? unknown : read_clock(clock_)} {}
 
   /// The time to pass to `check`. It is from before the round trip, so that no write seems later
   /// than it was.
   [[nodiscard]] Duration start_call() {
-    const Duration now = clock_.now();
+    const Duration now = read_clock(clock_);
     if (one_rule_since_.load(std::memory_order_relaxed) == unknown) raise_to(now);
     return now;
   }
@@ -38,7 +37,7 @@ class ClashDetector {
   void note_own_rule() noexcept { raise_to(never); }
 
   /// Other processes get some time to follow.
-  void note_reconfigure() { raise_to(saturating_add(clock_.now(), std::chrono::minutes{1})); }
+  void note_reconfigure() { raise_to(saturating_add(read_clock(clock_), std::chrono::minutes{1})); }
 
   [[nodiscard]] std::optional<RedisError> check(const Clash& clash, Duration started_at) const {
     if (clash.kind == Clash::Kind::other_algorithm) {
@@ -66,7 +65,7 @@ class ClashDetector {
     }
   }
 
-  LocalClock clock_;
+  RuntimeClock clock_;
   std::atomic<Duration> one_rule_since_;
 };
 

@@ -8,11 +8,11 @@
 #include <string>
 #include <utility>
 
-#include <sluice/detail/base/exceptions.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/redis/detail/local_clock.hpp>
+#include <sluice/base/exceptions.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/clock/detail/runtime_clock.hpp>
 #include <sluice/redis/script_runner.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 
@@ -21,8 +21,8 @@ namespace sluice::detail {
 class ErrorReporter {
  public:
   ErrorReporter(std::function<void(const RedisError&)> on_error, std::string prefix,
-                LocalClock clock)
-      : on_error_{std::move(on_error)}, prefix_{std::move(prefix)}, clock_{std::move(clock)} {}
+                TimeFunction now)
+      : on_error_{std::move(on_error)}, prefix_{std::move(prefix)}, clock_{std::move(now)} {}
 
   /// What `on_error` throws goes to the caller.
   void report(const RedisError& error) {
@@ -43,7 +43,7 @@ class ErrorReporter {
   }
 
   bool is_due(RedisError::Kind kind) {
-    const Duration now = clock_.now();
+    const Duration now = read_clock(clock_);
     const std::lock_guard guard{mutex_};
     const auto [last, is_first] = printed_at_.try_emplace(kind, now);
     if (!is_first && saturating_subtract(now, last->second) < std::chrono::minutes{1}) return false;
@@ -53,7 +53,7 @@ class ErrorReporter {
 
   std::function<void(const RedisError&)> on_error_;
   std::string prefix_;
-  LocalClock clock_;
+  RuntimeClock clock_;
   std::mutex mutex_;
   std::map<RedisError::Kind, Duration> printed_at_;
 };

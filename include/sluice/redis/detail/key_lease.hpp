@@ -7,13 +7,13 @@
 #include <utility>
 
 #include <sluice/algorithm/detail/each_limit.hpp>
-#include <sluice/costs.hpp>
-#include <sluice/decision.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/detail/operation/outcome.hpp>
-#include <sluice/rate.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/core/detail/outcome.hpp>
 #include <sluice/redis/detail/script_request.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/costs.hpp>
+#include <sluice/types/decision.hpp>
+#include <sluice/types/rate.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 

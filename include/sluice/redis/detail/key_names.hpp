@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include <sluice/detail/base/key_digest.hpp>
-#include <sluice/detail/store/table/long_keys.hpp>
+#include <sluice/base/key_digest.hpp>
+#include <sluice/keyed/detail/long_keys.hpp>
 
 // The names of keys in Redis. They are part of the stored format.
 namespace sluice::detail::wire {

@@ -2,20 +2,20 @@
 
 #include <chrono>
 #include <concepts>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include <sluice/decision.hpp>
-#include <sluice/detail/base/refuse.hpp>
-#include <sluice/detail/operation/operations.hpp>
-#include <sluice/detail/store/table/table_store.hpp>
+#include <sluice/base/refuse.hpp>
+#include <sluice/clock/detail/runtime_clock.hpp>
+#include <sluice/core/detail/operations.hpp>
+#include <sluice/keyed/detail/table_store.hpp>
 #include <sluice/lock/mutex.hpp>
 #include <sluice/redis/detail/rule_share.hpp>
 #include <sluice/redis/detail/script_request.hpp>
 #include <sluice/redis/redis_limiter_options.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/decision.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 
@@ -27,8 +27,9 @@ class OutageFallback {
       : policy_{options.when_unavailable}, local_rule_{options.local}, share_{options.local_share} {
     if (!(share_ > 0 && share_ <= 1)) refuse("local_share must be above 0, and at most 1");
     if (policy_ == WhenUnavailable::local) {
+      // Wall time, as the server's clock is, so that aligned windows stay aligned.
       local_.emplace(options.local ? *options.local : share_of(rule, share_),
-                     KeyedLimiterOptions<A>{}, WallTime{options.now}, SeededHash{});
+                     KeyedLimiterOptions<A>{}, RuntimeClock{options.now, true}, SeededHash{});
     } else if (options.local || share_ < 1) {
       refuse("a local rule or share needs WhenUnavailable::local");
     }
@@ -70,15 +71,6 @@ class OutageFallback {
  private:
   static constexpr Duration retry_pause = std::chrono::seconds{1};
 
-  /// Wall time, as the server's clock is, so that aligned windows stay aligned.
-  struct WallTime {
-    std::function<Duration()> time;
-
-    [[nodiscard]] std::chrono::sys_time<Duration> now() const {
-      return time ? std::chrono::sys_time<Duration>{time()} : std::chrono::system_clock::now();
-    }
-  };
-
   /// A table takes only positive amounts, so it is asked about an amount of 0 with a `Peek`.
   template <class Operation>
   typename Operation::Outcome run_locally(const Operation& operation, const A* own_rule,
@@ -96,7 +88,7 @@ class OutageFallback {
   WhenUnavailable policy_;
   std::optional<A> local_rule_;
   double share_;
-  std::optional<TableStore<std::string, A, WallTime, Mutex, SeededHash>> local_;
+  std::optional<TableStore<std::string, A, RuntimeClock, Mutex, SeededHash>> local_;
 };
 
 }  // namespace sluice::detail

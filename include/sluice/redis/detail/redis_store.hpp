@@ -4,26 +4,24 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include <sluice/decision.hpp>
-#include <sluice/detail/base/exceptions.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/detail/operation/operations.hpp>
+#include <sluice/base/exceptions.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/core/detail/operations.hpp>
 #include <sluice/redis/detail/clash_detector.hpp>
-#include <sluice/redis/detail/denial_cache.hpp>
 #include <sluice/redis/detail/error_reporter.hpp>
-#include <sluice/redis/detail/lease_table.hpp>
+#include <sluice/redis/detail/local_answers.hpp>
 #include <sluice/redis/detail/outage_fallback.hpp>
 #include <sluice/redis/detail/script_caller.hpp>
 #include <sluice/redis/detail/script_request.hpp>
 #include <sluice/redis/redis_limiter_options.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/decision.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 
@@ -36,7 +34,7 @@ template <class A, class Client>
 class RedisStore {
   using Request = ScriptRequest<A>;
   using Result = typename ScriptCaller<A, Client>::Result;
-  using Refunds = typename LeaseTable<A>::Refunds;
+  using Refunds = typename LocalAnswers<A>::Refunds;
 
  public:
   using Algorithm = A;
@@ -49,18 +47,17 @@ class RedisStore {
   RedisStore(Client client, const A& rule, const RedisLimiterOptions<A>& options)
       : rule_{checked(rule)},
         script_{std::move(client), options},
-        errors_{options.on_error, options.prefix, {options.now}},
+        errors_{options.on_error, options.prefix, options.now},
         fallback_{rule, options},
-        denials_{options.remembered_denials, {options.now}},
-        leases_{options.slack, {options.now}},
-        clashes_{{options.now}} {}
+        local_{options},
+        clashes_{options.now} {}
 
   RedisStore(const RedisStore&) = delete;
   RedisStore& operator=(const RedisStore&) = delete;
   /// The last refunds block, since this may be the thread that would have to run their callbacks.
   ~RedisStore() {
     script_.wait_for_calls();
-    try_quietly([&] { give_back_and_wait(leases_.take_all()); });
+    try_quietly([&] { give_back_and_wait(local_.take_all_leases()); });
   }
 
   template <class Operation>
@@ -122,7 +119,7 @@ class RedisStore {
 
   bool reset(std::string_view key) {
     const Result result = script_.call({ScriptCommand::reset, key, rule()});
-    forget(key);
+    local_.forget(key);
     fallback_.reset(key);
     if (result.error) errors_.report(*result.error);
     return !result.error;
@@ -151,9 +148,7 @@ class RedisStore {
     /// Whether the caller is there to take an exception from `on_error`.
     bool can_throw = true;
     Duration started_at{};
-    /// The answer of a lease, or a remembered denial.
-    std::optional<Summary<limit_count<A>>> known{};
-    typename DenialCache<A>::Lookup cached{};
+    typename LocalAnswers<A>::Lookup known{};
   };
 
   template <class Operation>
@@ -165,10 +160,9 @@ class RedisStore {
       call.needs_script =
           !operation.receipt.is_from_fallback && call.request.costs != call.request.reserved;
     } else {
-      call.cached = denials_.look_up(call.request);
       Refunds refunds;
-      call.known = call.cached.denial ? call.cached.denial : leases_.answer(call.request, refunds);
-      call.needs_script = !call.known;
+      call.known = local_.look_up(call.request, refunds);
+      call.needs_script = !call.known.answer;
       if (!refunds.empty()) give_back(refunds);
     }
     if (call.has_own_rule && !(call_rule == default_rule)) clashes_.note_own_rule();
@@ -182,7 +176,7 @@ class RedisStore {
     if constexpr (Operation::kind == OperationKind::settle) {
       return operation.receipt.is_from_fallback ? fall_back(operation, call) : Change::recorded;
     } else {
-      return operation.outcome(*call.known);
+      return operation.outcome(*call.known.answer);
     }
   }
 
@@ -192,7 +186,7 @@ class RedisStore {
     using enum OperationKind;
     constexpr OperationKind kind = Operation::kind;
     if (call.request.command == ScriptCommand::lease) {
-      leases_.renew(call.request, result.error ? nullptr : &result.answer);
+      local_.renew(call.request, result.error ? nullptr : &result.answer);
     }
     report(call, result);
     if constexpr (kind <= reserve) {
@@ -201,10 +195,10 @@ class RedisStore {
       for (std::size_t index = 0; index < limit_count<A>; ++index) {
         summary.limits[index].remaining += result.answer.leased[index];
       }
-      denials_.store(call.request, summary, call.cached);
+      local_.remember(call.request, summary, call.known);
       return operation.outcome(summary);
     } else {
-      forget(call.request.key);
+      local_.forget(call.request.key);
       // A block always reaches the local limiter, so that it holds in a later outage too.
       if (kind == block || (kind == charge && result.error)) fall_back(operation, call);
       return Change{!result.error};
@@ -223,12 +217,6 @@ class RedisStore {
     const auto error =
         result.error ? result.error : clashes_.check(result.answer.clash, call.started_at);
     if (error) errors_.report_without_throwing(*error);
-  }
-
-  /// After a change to a key, its next call has to ask the server.
-  void forget(std::string_view key) {
-    denials_.forget(key);
-    leases_.end(key);
   }
 
   /// It waits for the server only if the client has no other way.
@@ -271,8 +259,7 @@ class RedisStore {
   ScriptCaller<A, Client> script_;
   ErrorReporter errors_;
   OutageFallback<A> fallback_;
-  DenialCache<A> denials_;
-  LeaseTable<A> leases_;
+  LocalAnswers<A> local_;
   ClashDetector clashes_;
 };
 

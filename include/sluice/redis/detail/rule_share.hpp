@@ -6,8 +6,8 @@
 
 #include <sluice/algorithm/all_of.hpp>
 #include <sluice/algorithm/any_algorithm.hpp>
-#include <sluice/rate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/rate.hpp>
+#include <sluice/types/units.hpp>
 
 // A rule whose limits are a share of another's. The share is above 0, and at most 1.
 namespace sluice::detail {

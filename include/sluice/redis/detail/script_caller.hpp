@@ -11,9 +11,9 @@
 #include <utility>
 #include <vector>
 
-#include <sluice/detail/base/refuse.hpp>
-#include <sluice/detail/base/scope_exit.hpp>
-#include <sluice/detail/store/table/key_hash.hpp>
+#include <sluice/base/refuse.hpp>
+#include <sluice/base/scope_exit.hpp>
+#include <sluice/keyed/detail/key_hash.hpp>
 #include <sluice/redis/detail/calls_in_flight.hpp>
 #include <sluice/redis/detail/lua/script.hpp>
 #include <sluice/redis/detail/script_request.hpp>

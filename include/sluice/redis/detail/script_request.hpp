@@ -10,14 +10,14 @@
 #include <string_view>
 
 #include <sluice/algorithm/detail/each_limit.hpp>
-#include <sluice/costs.hpp>
-#include <sluice/decision.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/detail/operation/operations.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/core/detail/operations.hpp>
 #include <sluice/redis/detail/key_names.hpp>
 #include <sluice/redis/detail/wire.hpp>
 #include <sluice/redis/script_runner.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/costs.hpp>
+#include <sluice/types/decision.hpp>
+#include <sluice/types/units.hpp>
 
 // An operation as the script's arguments, and its reply as a `Summary`. lua/operations.hpp is the
 // other side.

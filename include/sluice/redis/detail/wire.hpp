@@ -9,10 +9,11 @@
 #include <string_view>
 
 #include <sluice/algorithm/any_algorithm.hpp>
-#include <sluice/detail/base/duration_text.hpp>
-#include <sluice/detail/base/refuse.hpp>
-#include <sluice/detail/base/saturate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/base/duration_text.hpp>
+#include <sluice/base/refuse.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/redis/detail/lua/script.hpp>
+#include <sluice/types/units.hpp>
 
 // Numbers and rules as the script reads them. All of this is part of the stored format.
 namespace sluice::detail::wire {
@@ -72,7 +73,10 @@ inline void put_rule(std::string& bytes, const SlidingWindow& rule) {
 }
 
 inline void put_rule(std::string& bytes, const AnyAlgorithm& rule) {
-  rule.visit([&](const auto& chosen) { put_rule(bytes, chosen); });
+  rule.visit([&]<class A>(const A& chosen) {
+    if (!lua::has_script<A>) refuse(std::string{"Redis has no script for "}.append(rule.name()));
+    put_rule(bytes, chosen);
+  });
 }
 
 /// For an algorithm that has them. They lie around the caller's time, or else this machine's.

@@ -12,7 +12,7 @@
 #include <string_view>
 #include <system_error>
 
-#include <sluice/detail/base/refuse.hpp>
+#include <sluice/base/refuse.hpp>
 
 // From a file's bytes to its TOML tables, and the form of every message about a file.
 namespace sluice::detail::policy_file {

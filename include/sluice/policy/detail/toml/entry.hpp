@@ -13,12 +13,12 @@
 #include <string_view>
 #include <vector>
 
-#include <sluice/detail/base/rate_text.hpp>
+#include <sluice/base/rate_text.hpp>
 #include <sluice/policy/detail/attribute_names.hpp>
 #include <sluice/policy/detail/spelling.hpp>
 #include <sluice/policy/detail/toml/document.hpp>
-#include <sluice/rate.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/rate.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail::policy_file {
 

@@ -9,10 +9,10 @@
 
 #include <sluice/algorithm/any_algorithm.hpp>
 #include <sluice/algorithm/calendar_window.hpp>
-#include <sluice/detail/base/rate_text.hpp>
+#include <sluice/base/rate_text.hpp>
 #include <sluice/policy/detail/spelling.hpp>
 #include <sluice/policy/detail/toml/entry.hpp>
-#include <sluice/rate.hpp>
+#include <sluice/types/rate.hpp>
 
 // cmake/components/Findsluice-toml.cmake has the same condition.
 #if __cpp_lib_chrono >= 201907L || (_GLIBCXX_RELEASE >= 13 && _GLIBCXX_USE_CXX11_ABI)

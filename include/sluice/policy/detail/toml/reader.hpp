@@ -2,7 +2,6 @@
 
 #include <toml++/toml.h>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -12,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include <sluice/detail/base/rate_text.hpp>
+#include <sluice/base/rate_text.hpp>
 #include <sluice/policy/config.hpp>
 #include <sluice/policy/detail/config_faults.hpp>
 #include <sluice/policy/detail/toml/document.hpp>

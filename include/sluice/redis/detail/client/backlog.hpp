@@ -7,7 +7,7 @@
 #include <sluice/redis/detail/client/call.hpp>
 #include <sluice/redis/detail/client/send_window.hpp>
 #include <sluice/redis/detail/client/time.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail::redis {
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include <sluice/redis/detail/client/time.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail::redis {
 

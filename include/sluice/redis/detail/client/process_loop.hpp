@@ -1,15 +1,15 @@
 #pragma once
 
-#include <pthread.h>
-
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include <sluice/redis/detail/client/event_loop.hpp>
 #include <sluice/redis/detail/client/settings.hpp>
+#include <sluice/redis/detail/fork_handler.hpp>
 
 namespace sluice::detail::redis {
 
@@ -20,24 +20,24 @@ class ProcessLoop {
  public:
   explicit ProcessLoop(Settings settings)
       : settings_{std::move(settings)}, loop_{std::make_shared<EventLoop>(settings_)} {
-    Registry& all = registry();
-    const std::lock_guard guard{all.mutex};
-    all.members.push_back(this);
+    // The loop uses scripts' digests and OpenSSL only under its own lock. So with that held, the
+    // child inherits none of their locks from a thread that it does not have.
+    fork_.emplace([this] { loop_->mutex().lock(); },
+                  [this](bool is_child) { after_fork(is_child); });
   }
 
   ProcessLoop(const ProcessLoop&) = delete;
   ProcessLoop& operator=(const ProcessLoop&) = delete;
 
   ~ProcessLoop() {
-    Registry& all = registry();
-    std::unique_lock lock{all.mutex};
-    std::erase(all.members, this);
-    if (is_inherited_) {
-      all.inherited.push_back(std::move(loop_));
+    std::mutex& forks = fork_->mutex();
+    fork_.reset();
+    if (!is_inherited_) {
+      loop_->close();
       return;
     }
-    lock.unlock();
-    loop_->close();
+    const std::lock_guard guard{forks};
+    abandon_loop();
   }
 
   [[nodiscard]] EventLoop& get() {
@@ -48,52 +48,25 @@ class ProcessLoop {
   [[nodiscard]] const Settings& settings() const noexcept { return settings_; }
 
  private:
-  struct Registry {
-    std::mutex mutex;
-    std::vector<ProcessLoop*> members;
-    /// These are never destroyed. They are kept here so that they do not count as leaks.
-    std::vector<std::shared_ptr<EventLoop>> inherited;
-  };
-
-  /// It is never destroyed, since a static client may outlive any other static object.
-  static Registry& registry() {
-    static Registry* const all = [] {
-      auto* const made = new Registry;
-      ::pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-      return made;
-    }();
-    return *all;
+  void after_fork(bool is_child) noexcept {
+    if (is_child) {
+      loop_->close_sockets();
+      is_inherited_ = true;
+    }
+    loop_->mutex().unlock();
   }
 
-  /// The loops use scripts' digests and OpenSSL only under their own locks. So with those held, the
-  /// child inherits none of these locks from a thread that it does not have.
-  static void before_fork() noexcept {
-    registry().mutex.lock();
-    for (ProcessLoop* const member : registry().members) {
-      member->loop_->mutex().lock();
-    }
-  }
-
-  static void after_fork_in_parent() noexcept {
-    for (ProcessLoop* const member : registry().members) {
-      member->loop_->mutex().unlock();
-    }
-    registry().mutex.unlock();
-  }
-
-  static void after_fork_in_child() noexcept {
-    for (ProcessLoop* const member : registry().members) {
-      member->loop_->close_sockets();
-      member->is_inherited_ = true;
-    }
-    after_fork_in_parent();
+  /// Under the fork handlers' mutex. The loop is never destroyed, and is kept only so that it does
+  /// not count as a leak.
+  void abandon_loop() {
+    static auto* const abandoned = new std::vector<std::shared_ptr<EventLoop>>;
+    abandoned->push_back(loop_);
   }
 
   void replace_loop() {
-    Registry& all = registry();
-    const std::lock_guard guard{all.mutex};
+    const std::lock_guard guard{fork_->mutex()};
     if (!is_inherited_) return;
-    all.inherited.push_back(loop_);
+    abandon_loop();
     loop_ = std::make_shared<EventLoop>(settings_);
     is_inherited_ = false;
   }
@@ -102,6 +75,7 @@ class ProcessLoop {
   std::shared_ptr<EventLoop> loop_;
   /// A thread that reads false also sees the `loop_` that was written before.
   std::atomic<bool> is_inherited_ = false;
+  std::optional<ForkHandler> fork_;
 };
 
 }  // namespace sluice::detail::redis

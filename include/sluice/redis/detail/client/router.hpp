@@ -23,7 +23,7 @@ class Router {
       seeds_.push_back(addresses_.size());
       addresses_.push_back(seed.address);
     }
-    entrances_ = seeds_;
+    known_servers_ = seeds_;
   }
 
   /// The key's owner. If that is unknown or has failed this call, any other server, which will run
@@ -36,9 +36,9 @@ class Router {
       if (const ServerId owner = owners_[slot_of(key)]; is_usable(owner)) return owner;
     }
     if (failed.size() > seeds_.size() + 2) return std::nullopt;
-    for (std::size_t tried = 0; tried < entrances_.size(); ++tried, ++entrance_) {
-      entrance_ %= entrances_.size();
-      if (is_usable(entrances_[entrance_])) return entrances_[entrance_];
+    for (std::size_t tried = 0; tried < known_servers_.size(); ++tried, ++next_known_) {
+      next_known_ %= known_servers_.size();
+      if (is_usable(known_servers_[next_known_])) return known_servers_[next_known_];
     }
     return std::nullopt;
   }
@@ -60,26 +60,26 @@ class Router {
   /// Replaces the slot map, and with it the list of the cluster's members.
   void adopt(const std::vector<SlotRange>& ranges) {
     if (ranges.empty()) return;
-    entrances_ = seeds_;
+    known_servers_ = seeds_;
     owners_.assign(slot_count, unknown);
     for (const SlotRange& range : ranges) {
       std::ranges::fill(std::span{owners_}.subspan(range.first, range.last - range.first + 1),
                         server_at(range.servers.front()));
       for (const Address& address : range.servers) {
         const ServerId server = server_at(address);
-        if (!is_entrance(server)) entrances_.push_back(server);
+        if (!is_entrance(server)) known_servers_.push_back(server);
       }
     }
   }
 
   /// For Sentinel, whose seeds take no scripts: all go to `primary`, or nowhere yet.
   void send_all_to(std::optional<ServerId> primary) {
-    entrances_.clear();
-    if (primary) entrances_.push_back(*primary);
+    known_servers_.clear();
+    if (primary) known_servers_.push_back(*primary);
   }
 
   [[nodiscard]] bool is_entrance(ServerId server) const {
-    return std::ranges::find(entrances_, server) != entrances_.end();
+    return std::ranges::find(known_servers_, server) != known_servers_.end();
   }
 
   [[nodiscard]] bool is_cluster() const noexcept { return !owners_.empty(); }
@@ -91,8 +91,8 @@ class Router {
   std::vector<Address> addresses_;
   std::vector<ServerId> seeds_;
   /// The seeds and the cluster's present members, and the one of them that is tried first.
-  std::vector<ServerId> entrances_;
-  std::size_t entrance_ = 0;
+  std::vector<ServerId> known_servers_;
+  std::size_t next_known_ = 0;
   /// By slot. Empty until a redirect shows that this is a cluster.
   std::vector<ServerId> owners_;
 };

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstddef>
 
-#include <sluice/units.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail::redis {
 

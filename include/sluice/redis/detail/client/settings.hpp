@@ -7,13 +7,13 @@
 #include <utility>
 #include <vector>
 
-#include <sluice/detail/base/refuse.hpp>
+#include <sluice/base/refuse.hpp>
 #include <sluice/redis/detail/client/name_lookup.hpp>
 #include <sluice/redis/detail/client/sentinel_url.hpp>
 #include <sluice/redis/detail/client/tls.hpp>
 #include <sluice/redis/detail/client/url.hpp>
 #include <sluice/redis/redis_client_options.hpp>
-#include <sluice/units.hpp>
+#include <sluice/types/units.hpp>
 
 namespace sluice::detail::redis {
 

@@ -7,7 +7,7 @@
 #include <thread>
 #include <utility>
 
-#include <sluice/detail/base/exceptions.hpp>
+#include <sluice/base/exceptions.hpp>
 
 namespace sluice::detail::redis {
 

@@ -12,7 +12,7 @@
 #include <openssl/x509v3.h>
 #endif
 
-#include <sluice/detail/base/refuse.hpp>
+#include <sluice/base/refuse.hpp>
 #include <sluice/redis/detail/client/protocol.hpp>
 #include <sluice/redis/redis_client_options.hpp>
 

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <system_error>
 
-#include <sluice/detail/base/refuse.hpp>
+#include <sluice/base/refuse.hpp>
 
 namespace sluice::detail::redis {
 

@@ -27,11 +27,10 @@ inline constexpr bool has_script<SlidingWindow> = has_script<RingWindow>;  // se
 template <class... A>
 inline constexpr bool has_script<AllOf<A...>> = (has_script<A> && ...);
 template <class... A>
-inline constexpr bool has_script<BasicAnyAlgorithm<A...>> = (has_script<A> && ...);
+inline constexpr bool has_script<BasicAnyAlgorithm<A...>> = true;  // see wire::put_rule
 
 template <class... A>
 void append_algorithms(std::string& script, const BasicAnyAlgorithm<A...>* /*list*/) {
-  static_assert((has_script<A> && ...), "sluice: include each algorithm's Lua above.");
   // The table is by stored number. Its nils give it its full size at once.
   script.append("local algorithms = {");
   for (std::size_t index = 0; index < sizeof...(A); ++index) {

@@ -1,0 +1,138 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <numeric>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <sluice/base/refuse.hpp>
+#include <sluice/policy/admission.hpp>
+#include <sluice/policy/attributes.hpp>
+#include <sluice/policy/config.hpp>
+#include <sluice/policy/counters.hpp>
+#include <sluice/policy/detail/given_attributes.hpp>
+#include <sluice/policy/detail/limit_key.hpp>
+#include <sluice/policy/detail/live_policy.hpp>
+#include <sluice/policy/options.hpp>
+#include <sluice/types/decision.hpp>
+
+namespace sluice {
+
+/// All the limits of a service. Every limit that a request fits applies, and is charged only if all
+/// have room. Any thread may make any call.
+class Policy {
+ public:
+  /// Refuses a bad policy with `std::invalid_argument`. A store in files can also throw what
+  /// `MappedLimiter` does, here and in the calls below. It does not connect to Redis.
+  explicit Policy(PolicyConfig config, const PolicyOptions& options = {})
+      : live_{std::make_unique<detail::LivePolicy>(std::move(config), options)} {}
+
+  Policy(const Policy&) = delete;
+  Policy& operator=(const Policy&) = delete;
+  /// It waits for the asynchronous checks, so no callback may destroy the policy.
+  ~Policy() = default;
+
+  /// As in `check({{"address", peer}, {"path", target}})`. It copies no text but the keys.
+  Admission check(std::initializer_list<Attribute> request) {
+    return live_->check(detail::ListedAttributes{request});
+  }
+
+  Admission check(const Attributes& request) {
+    return live_->check(detail::GatheredAttributes{request});
+  }
+
+  /// `check`, without waiting for Redis. `done` runs exactly once, on a thread of the Redis client
+  /// or inside this call, and must neither block nor throw. The request need not outlive the call.
+  void check_async(const Attributes& request, std::function<void(Admission)> done) {
+    live_->check_async(detail::GatheredAttributes{request}, std::move(done));
+  }
+
+  /// Replaces the policy while requests run. A limit that keeps its name keeps its usage and its
+  /// counters. A bad policy is refused and changes nothing, and so is another store.
+  void reload(PolicyConfig config) { live_->reload(std::move(config)); }
+
+  /// The policy as it is now.
+  [[nodiscard]] PolicyConfig config() const { return live_->version()->config; }
+
+  [[nodiscard]] PolicyCounters counters() const {
+    using detail::Tally;
+    const auto version = live_->version();
+    const auto requests = version->tally->totals();
+    PolicyCounters result{requests[Tally::exempt], requests[Tally::admitted],
+                          requests[Tally::denied]};
+    for (const PolicyLimit& limit : version->config.limits) {
+      const detail::CompiledLimit& compiled = (*version)[limit];
+      const auto counts = compiled.tally->totals();
+      result.limits.push_back(
+          {limit.name, std::accumulate(counts.begin(), counts.end(), std::uint64_t{0}),
+           counts[Tally::admitted], counts[Tally::denied], counts[Tally::shadow_denied],
+           counts[Tally::table_full], counts[Tally::store_unavailable], compiled.key_count()});
+    }
+    return result;
+  }
+
+  /// What a limit would say to a cost of 1 on one key, which is given by the attributes of its
+  /// `per`. It charges nothing. It refuses a name that no limit has.
+  Decision peek(std::string_view limit, const Attributes& key) const {
+    const Key found = find_key(limit, key);
+    Decision decision = found.limit.peek(found.text);
+    decision.limit_index = static_cast<int>(&found.limit - found.version->limits.data());
+    return decision;
+  }
+
+  /// Forgives one key of a rate, and ends its block. False if the limit is no rate, or Redis did
+  /// not answer.
+  bool reset(std::string_view limit, const Attributes& key) {
+    const Key found = find_key(limit, key);
+    return found.limit.table && found.limit.table->reset(found.text);
+  }
+
+ private:
+  friend detail::PolicyAccess;
+
+  struct Key {
+    std::shared_ptr<const detail::CompiledPolicy> version;
+    const detail::CompiledLimit& limit;
+    std::string text;
+  };
+
+  /// A misspelt attribute would name the key of the requests that lack it, so it must be given.
+  [[nodiscard]] Key find_key(std::string_view name, const Attributes& key) const {
+    const auto version = live_->version();
+    const auto& limits = version->config.limits;
+    const auto limit = std::ranges::find(limits, name, &PolicyLimit::name);
+    if (limit == limits.end()) {
+      detail::refuse(std::string{"the policy has no limit \""}.append(name).append("\""));
+    }
+    for (const std::string& attribute : limit->per) {
+      if (key.find(attribute)) continue;
+      detail::refuse("a key of \"" + limit->name + "\" needs the attribute " + attribute +
+                     "; give an empty text for the requests that lack it");
+    }
+    detail::RequestValues values;
+    version->read(detail::GatheredAttributes{key}, values);
+    Key found{version, (*version)[*limit], {}};
+    detail::write_key(found.text, values, found.limit.per);
+    return found;
+  }
+
+  std::unique_ptr<detail::LivePolicy> live_;
+};
+
+namespace detail {
+
+/// For sluice's own adapters, which read from a request only what the policy asks for.
+struct PolicyAccess {
+  static LivePolicy& live(Policy& policy) noexcept { return *policy.live_; }
+
+  /// Where the outcome cannot be known, every limit keeps its charge.
+  static void keep_charges(Admission& admission) noexcept { admission.check_.charges.clear(); }
+};
+
+}  // namespace detail
+}  // namespace sluice
