@@ -4,7 +4,8 @@
 //   defaults URL FOLDER SECOND [CALLS [BLOCK_SECONDS]]
 //
 // At that second of a fixed hour it makes so many calls under 10 a minute in each store, and prints
-// how many were admitted and the wait that is left. Then it blocks the key, if asked to.
+// how many were admitted and the wait that is left. Then it blocks the key, if asked to. The
+// folder's name is also the prefix in Redis.
 
 #include <sluice/mapped.hpp>
 #include <sluice/policy.hpp>
@@ -24,6 +25,7 @@ int main(int argc, char** argv) {
   arguments.resize(5, "0");
   const std::string& url = arguments[0];
   const std::string& folder = arguments[1];
+  const std::string prefix = folder.substr(folder.rfind('/') + 1);
   const sluice::Duration now = 480'000h + std::stoi(arguments[2]) * 1s;
   const int calls = std::stoi(arguments[3]);
   const std::chrono::seconds block{std::stoi(arguments[4])};
@@ -47,7 +49,7 @@ int main(int argc, char** argv) {
   sluice::RedisLimiter in_redis{
       sluice::RedisClient{url, patient},
       rate,
-      {.prefix = "upgrade", .now = [now] { return now; }, .expiry_margin = 1h}};
+      {.prefix = prefix, .now = [now] { return now; }, .expiry_margin = 1h}};
   use("redis", in_redis, "key");
   use("redis-long-key", in_redis, std::string(8000, 'k'));
 
@@ -58,7 +60,7 @@ int main(int argc, char** argv) {
 
   for (const std::string& store : {url, "file:" + folder}) {
     sluice::Policy policy{
-        {.store = store, .prefix = "upgrade", .limits = {{.name = "all", .rate = rate}}},
+        {.store = store, .prefix = prefix, .limits = {{.name = "all", .rate = rate}}},
         {.redis = sluice::redis_store(patient), .now = [now] { return now; }}};
     report(
         store == url ? "policy-redis" : "policy-file",
