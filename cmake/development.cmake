@@ -14,6 +14,11 @@ if(NOT DEFINED CMAKE_CXX_STANDARD)
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 
+# GCC compiles these programs about a tenth faster if it collects its garbage only past a gigabyte.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  add_compile_options(--param=ggc-min-heapsize=1000000)
+endif()
+
 function(sluice_strict_warnings target)
   if(MSVC)
     # C4324 reports the padding that alignas asks for.

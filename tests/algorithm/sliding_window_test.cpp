@@ -36,9 +36,10 @@ class AdmissionList {
   /// The cost and the number of the admissions that count.
   [[nodiscard]] std::pair<Cost, int> counting(Duration now) const {
     std::pair<Cost, int> sum{};
-    for (auto each = admissions_.rbegin(); each != admissions_.rend(); ++each) {
-      if (now - each->first >= window_) break;
-      sum = {sum.first + each->second, sum.second + (each->second > 0 ? 1 : 0)};
+    for (std::size_t left = admissions_.size(); left > 0; --left) {
+      const auto& [time, cost] = admissions_[left - 1];
+      if (now - time >= window_) break;
+      sum = {sum.first + cost, sum.second + (cost > 0 ? 1 : 0)};
     }
     return sum;
   }

@@ -68,9 +68,9 @@ class RequestJudge<F, Policy> {
     return options.attributes ? options.attributes(lines.request) : Attributes{};
   }
 
-  void ask(const Question& own, const HeaderLines<F>& lines,
-           std::function<void(Reply)> done) const {
-    policy_->check_async(HttpAttributes<F>{lines, own}, std::move(done));
+  template <class Done>
+  void ask(const Question& own, const HeaderLines<F>& lines, const Done& done) const {
+    policy_->check_async(HttpAttributes<F>{lines, own}, done);
   }
 
   [[nodiscard]] Verdict conclude(const Question& /*own*/, const Request& request,
