@@ -182,21 +182,34 @@ TEST_F(MappedUse, TheMiddlewareOfTwoServersSharesALimitAndRefundsAFailure) {
 
 using MappedThreads = MappedFixture;
 
+#if defined(__SANITIZE_THREAD__)
+constexpr bool is_thread_sanitized = true;
+#elif defined(__has_feature)
+constexpr bool is_thread_sanitized = __has_feature(thread_sanitizer);
+#else
+constexpr bool is_thread_sanitized = false;
+#endif
+
+// Another limiter grows the file under the same locks, but at other addresses. ThreadSanitizer
+// cannot see that order, and would take freeing the old rule for a race. So there the two take
+// turns.
 TEST_F(MappedThreads, AdmitExactlyTheLimitWhileTheFileGrowsAndTheRuleIsSet) {
   const AnyAlgorithm rule = FixedWindow{Rate{300, 1h}};
   FileLimiter limiter = open(rule, {.max_keys = 20});
   std::atomic<int> admitted = 0;
-  race([&](int thread) {
-    for (int call = 0; call < 1000; ++call) {
-      admitted += limiter.allow(numbered("key", call % 10)) ? 1 : 0;
-      if (call % 100 != 0) continue;
-      if (thread == 0) open(SlidingLog{Rate{10 + call / 4, 1h}});
-      if (thread == 1) limiter.reconfigure(rule);
-      if (thread == 2) limiter.verify();
-      if (thread == 3) limiter.flush();
-      EXPECT_LE(limiter.size(), 10U);
-    }
-  });
+  for (const bool grows : {true, false}) {
+    race([&](int thread) {
+      for (int call = 0; call < (grows ? 1000 : 300); ++call) {
+        admitted += limiter.allow(numbered("key", call % 10)) ? 1 : 0;
+        if (call % 100 != 0) continue;
+        if (thread == 0 && grows) open(SlidingLog{Rate{10 + call / 4, 1h}});
+        if (thread == 1 && !(grows && is_thread_sanitized)) limiter.reconfigure(rule);
+        if (thread == 2) limiter.verify();
+        if (thread == 3) limiter.flush();
+        EXPECT_LE(limiter.size(), 10U);
+      }
+    });
+  }
   EXPECT_EQ(admitted, 3000);
 }
 
