@@ -44,7 +44,8 @@ enum class Spread { uniform, zipf, flood };
 /// The keys of many calls, made ahead and laid out in order, so that choosing one costs nothing.
 /// Under Zipf the client of rank r calls 1/r as often as the first. A flood is all strangers.
 template <class K>
-std::vector<K> key_traffic(Spread spread, std::size_t clients, std::size_t calls) {
+std::vector<K> key_traffic(Spread spread, std::size_t clients, std::size_t calls,
+                           std::size_t first_client = 0) {
   std::mt19937_64 random{1};
   std::uniform_real_distribution<double> unit;
   const auto count = static_cast<double>(clients);
@@ -53,7 +54,8 @@ std::vector<K> key_traffic(Spread spread, std::size_t clients, std::size_t calls
   for (std::size_t call = 0; call < calls; ++call) {
     const double drawn =
         spread == Spread::zipf ? std::pow(count, unit(random)) - 1 : count * unit(random);
-    keys.emplace_back(spread == Spread::flood ? clients + call : static_cast<std::size_t>(drawn));
+    keys.emplace_back(spread == Spread::flood ? clients + call
+                                              : first_client + static_cast<std::size_t>(drawn));
   }
   return keys;
 }

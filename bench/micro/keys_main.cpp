@@ -12,6 +12,7 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -52,19 +53,30 @@ std::shared_ptr<Table> grown(const char* name, std::size_t keys) {
   return table;
 }
 
-/// Each batch takes the next stretch of the traffic, whichever thread asks.
+/// Each thread goes through a traffic by itself: all through the one given, from different places,
+/// or each through its own.
+template <class Table, class K>
+Subject replaying(const std::shared_ptr<Table>& table, std::span<const std::vector<K>> traffics) {
+  struct alignas(128) Place {
+    std::size_t call = 0;
+  };
+  return [table, traffics, places = std::make_shared<std::array<Place, 2>>()](std::int64_t times) {
+    const std::vector<K>& traffic = traffics[thread_number % traffics.size()];
+    const auto count = static_cast<std::size_t>(times);
+    const std::size_t passed = (*places)[thread_number].call += count;
+    const std::size_t first =
+        (passed + thread_number * traffic.size() / 2) % (traffic.size() - count);
+    std::int64_t admitted = 0;
+    for (std::size_t call = first; call < first + count; ++call) {
+      admitted += table->allow_n(traffic[call].view(), 1) ? 1 : 0;
+    }
+    return admitted;
+  };
+}
+
 template <class Table, class K>
 Subject replaying(const std::shared_ptr<Table>& table, const std::vector<K>& traffic) {
-  return
-      [table, &traffic, taken = std::make_shared<std::atomic<std::size_t>>()](std::int64_t times) {
-        const auto count = static_cast<std::size_t>(times);
-        const std::size_t first = taken->fetch_add(count) % (traffic.size() - count);
-        std::int64_t admitted = 0;
-        for (std::size_t call = first; call < first + count; ++call) {
-          admitted += table->allow_n(traffic[call].view(), 1) ? 1 : 0;
-        }
-        return admitted;
-      };
+  return replaying(table, std::span{&traffic, 1});
 }
 
 /// The floor: a clock read, and one access to an array as large as our table.
@@ -92,16 +104,17 @@ struct Contender {
   Subject subject;
   /// A flood is admitted in part.
   bool admits_all = true;
+  unsigned threads = 1;
 };
 
 /// The median time a call of each, from repetitions in which they take turns.
-std::vector<double> race(const std::vector<Contender>& contenders, unsigned threads) {
+std::vector<double> race(const std::vector<Contender>& contenders) {
   std::vector<std::array<double, repetitions>> samples(contenders.size());
   for (std::size_t repetition = 0; repetition < repetitions; ++repetition) {
     for (std::size_t index = 0; index < contenders.size(); ++index) {
       const Contender& contender = contenders[index];
-      const Tally all =
-          combined(on_threads(threads, [&] { return count_calls(contender.subject, run_length); }));
+      const Tally all = combined(on_threads(
+          contender.threads, [&] { return count_calls(contender.subject, run_length); }));
       if (contender.admits_all && all.admitted != all.calls) {
         throw std::logic_error{"a verdict was wrong"};
       }
@@ -135,6 +148,29 @@ void print_bytes_of_busy_keys(std::size_t keys) {
   }
 }
 
+/// Two threads, each with half of the clients, against one thread with all.
+template <class K, class Table, class Peer>
+void compare_thread_counts(const std::shared_ptr<Table>& ours, const std::shared_ptr<Peer>& shards,
+                           std::size_t keys, std::size_t calls) {
+  const std::vector<K> all = key_traffic<K>(Spread::uniform, keys, calls);
+  const std::array halves{key_traffic<K>(Spread::uniform, keys / 2, calls),
+                          key_traffic<K>(Spread::uniform, keys / 2, calls, keys / 2)};
+  const std::span<const std::vector<K>> apart{halves};
+  // A table of its own, so that the one thread never finds shards that two have opened.
+  const auto alone = std::make_shared<Table>(keys);
+  for (std::size_t client = 0; client < keys; ++client) {
+    alone->allow_n(K{client}.view(), 1);
+  }
+  const std::vector<double> times = race({{replaying(alone, all)},
+                                          {replaying(ours, apart), true, 2},
+                                          {replaying(shards, all)},
+                                          {replaying(shards, apart), true, 2}});
+  std::printf(
+      "  two threads with different clients, x the calls of one:  default %.2f (%.1f, %.1f ns)  "
+      "absl shards %.2f\n",
+      times[0] / times[1], times[0], times[1], times[2] / times[3]);
+}
+
 template <class K>
 void compare(const char* kind, std::size_t keys) {
   using Key = typename K::Stored;
@@ -159,7 +195,10 @@ void compare(const char* kind, std::size_t keys) {
     if (is_full && spread == Spread::uniform)
       contenders.push_back({replaying(by_default, flood), false});
     for (const unsigned threads : {1U, 2U}) {
-      const std::vector<double> times = race(contenders, threads);
+      for (Contender& contender : contenders) {
+        contender.threads = threads;
+      }
+      const std::vector<double> times = race(contenders);
       std::printf("  %-7s %u thread(s), ns a call (x absl shards):",
                   spread == Spread::zipf ? "zipf" : "uniform", threads);
       const auto print = [&](const char* name, std::size_t index) {
@@ -172,6 +211,42 @@ void compare(const char* kind, std::size_t keys) {
       if (times.size() > 5) print("flood", 5);
       std::printf("\n");
     }
+  }
+  if (keys <= 10'000) compare_thread_counts<K>(by_default, shards, keys, calls);
+}
+
+/// Each key calls at 98% of `limit` a minute, by the caller's own time, so its history is full and
+/// its oldest entries keep expiring.
+template <class A>
+Subject busy_keys(Cost limit, const std::vector<StringKey>& keys) {
+  auto limiter = std::make_shared<KeyedLimiter<std::string, A>>(Rate{limit, 1min});
+  const Duration step = Duration{1min} / limit / std::ssize(keys) * 102 / 100;
+  Subject subject = [limiter, &keys, step, now = SteadyClock::time_point{},
+                     next = std::size_t{0}](std::int64_t times) mutable {
+    std::int64_t admitted = 0;
+    for (; times > 0; --times) {
+      admitted += limiter->allow_at(keys[next].view(), now += step) ? 1 : 0;
+      if (++next == keys.size()) next = 0;
+    }
+    return admitted;
+  };
+  subject(2 * limit * std::ssize(keys));
+  std::printf(" %6zu", limiter->state_bytes() / keys.size());
+  return subject;
+}
+
+void compare_busy_keys(std::size_t count) {
+  std::vector<StringKey> keys;
+  while (keys.size() < count) {
+    keys.emplace_back(keys.size());
+  }
+  std::printf("%zu busy string keys: sliding window, ring, bucket\n", count);
+  for (const Cost limit : {10, 100, 10'000}) {
+    std::printf("  at %5d/min, bytes a key", static_cast<int>(limit));
+    const std::vector<double> times = race({{busy_keys<SlidingWindow>(limit, keys)},
+                                            {busy_keys<RingWindow>(limit, keys)},
+                                            {busy_keys<TokenBucket>(limit, keys)}});
+    std::printf(", ns a call %6.1f %6.1f %6.1f\n", times[0], times[1], times[2]);
   }
 }
 
@@ -186,6 +261,7 @@ int main(int argc, char** argv) {
       sluice::bench::compare<sluice::bench::IntegerKey>("integer", std::stoul(size));
       sluice::bench::compare<sluice::bench::StringKey>("string", std::stoul(size));
     }
+    sluice::bench::compare_busy_keys(std::min<std::size_t>(std::stoul(sizes.front()), 1000));
   } catch (const std::exception& error) {
     std::fprintf(stderr, "sluice-bench-keys: %s\n", error.what());
     return 1;

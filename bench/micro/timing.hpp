@@ -8,10 +8,7 @@
 #include <thread>
 #include <vector>
 
-#if defined(__linux__)
-#include <sched.h>
-#endif
-
+#include "../support/pin_to_core.hpp"
 #include "subject.hpp"
 
 namespace sluice::bench {
@@ -43,22 +40,8 @@ inline Tally count_calls(const Subject& subject, Stopwatch::duration length) {
   return tally;
 }
 
-/// Deals the threads out over the cores. A scheduler may else leave two short-lived ones on one
-/// core, where they never meet.
-inline void pin_to_core([[maybe_unused]] unsigned index) {
-#if defined(__linux__)
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return;
-  unsigned to_skip = index % static_cast<unsigned>(CPU_COUNT(&cores));
-  std::size_t core = 0;
-  while (!CPU_ISSET(core, &cores) || to_skip-- > 0) {
-    ++core;
-  }
-  CPU_ZERO(&cores);
-  CPU_SET(core, &cores);
-  sched_setaffinity(0, sizeof cores, &cores);
-#endif
-}
+/// Which thread of `on_threads` this is.
+inline thread_local unsigned thread_number = 0;
 
 /// Every thread runs for the same time, not the same number of calls: a starved thread would
 /// otherwise finish alone, and look fast.
@@ -67,6 +50,7 @@ std::vector<Tally> on_threads(unsigned threads, Work work) {
   std::vector<Tally> tallies(threads);
   std::atomic<unsigned> ready{0};
   const auto run = [&](unsigned index) {
+    thread_number = index;
     if (threads > 1) pin_to_core(index);
     for (++ready; ready < threads;) {
       if (threads > std::thread::hardware_concurrency()) std::this_thread::yield();

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <deque>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <string>
 #include <thread>
@@ -19,6 +20,7 @@
 #include <sluice/policy.hpp>
 
 #include "support/interleaved.hpp"
+#include "support/pin_to_core.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -82,6 +84,27 @@ void check(Policy& policy, const Request& request) {
                                             {"plan", "pro"}});
   require(admission && admission.limits().size() == 3, "a request did not pass three limits");
 }
+
+/// The calls that a check stands for.
+class BareLimits {
+ public:
+  BareLimits() {
+    while (by_route_.size() < busy_routes) {
+      by_route_.emplace_back(plenty);
+    }
+  }
+
+  void serve(const Request& request) {
+    require(by_address_.try_acquire(request.address) && by_plan_.try_acquire(request.api_key) &&
+                by_route_[request.route].try_acquire(request.address),
+            "a call was denied");
+  }
+
+ private:
+  KeyedLimiter<std::string> by_address_{plenty};
+  KeyedLimiter<std::string> by_plan_{plenty};
+  std::deque<KeyedLimiter<std::string>> by_route_;
+};
 
 template <class Serve>
 void serve_all(const std::vector<Request>& requests, std::size_t count, Serve serve) {
@@ -188,35 +211,34 @@ void run(std::size_t count, int repetitions) {
     };
   };
 
-  KeyedLimiter<std::string> by_address{plenty};
-  KeyedLimiter<std::string> by_plan{plenty};
-  std::deque<KeyedLimiter<std::string>> by_route;
-  while (by_route.size() < busy_routes)
-    by_route.emplace_back(plenty);
-  const auto call_bare = [&](const Request& request) {
-    require(by_address.try_acquire(request.address) && by_plan.try_acquire(request.api_key) &&
-                by_route[request.route].try_acquire(request.address),
-            "a call was denied");
-  };
-  Policy small{policy_of(20)};
-  Policy large{policy_of(1000)};
-  const auto check_small = [&](const Request& request) { check(small, request); };
-  const auto check_large = [&](const Request& request) { check(large, request); };
   const auto on_two_threads = [&](auto serve) -> Contender {
     return [&, serve] {
+      const auto work = [&](unsigned core, const std::vector<Request>& own) {
+        pin_to_core(core);
+        serve_all(own, count, serve);
+      };
       const double time = nanoseconds_of([&] {
-        std::thread other{[&] { serve_all(other_requests, count, serve); }};
-        serve_all(requests, count, serve);
-        other.join();
+        const std::jthread one{work, 0, std::cref(requests)};
+        const std::jthread other{work, 1, std::cref(other_requests)};
       });
       return time / static_cast<double>(2 * count);
     };
   };
+  // Each contender has its own, since a table adapts to being shared.
+  const auto bare = [] {
+    return [limits = std::make_shared<BareLimits>()](const Request& request) {
+      limits->serve(request);
+    };
+  };
+  const auto policy = [](std::size_t limit_count) {
+    return [own = std::make_shared<Policy>(policy_of(limit_count))](const Request& request) {
+      check(*own, request);
+    };
+  };
 
-  const std::vector<double> times =
-      medians({timed(call_bare), timed(check_small), timed(check_large), on_two_threads(call_bare),
-               on_two_threads(check_small)},
-              repetitions);
+  const std::vector<double> times = medians({timed(bare()), timed(policy(20)), timed(policy(1000)),
+                                             on_two_threads(bare()), on_two_threads(policy(20))},
+                                            repetitions);
   std::printf("three bare try_acquire calls  %6.1f ns\n", times[0]);
   std::printf("three limits of 20            %6.1f ns, %.2f times the bare calls\n", times[1],
               times[1] / times[0]);

@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <functional>
 
+#include <sluice/keyed_limiter.hpp>
+
 #include "support/keyed_fixture.hpp"
 #include "support/race.hpp"
 
@@ -108,6 +110,27 @@ TEST_P(KeyedThreads, EveryCallAtOnceOnAMovingClockLosesNoPlace) {
   });
   clock().advance(1s);
   EXPECT_EQ(admit_each(*limiter, 1000, 1100), max_keys);
+}
+
+/// Only on a steady clock are shards opened. Nothing expires on it here.
+TEST(KeysOnTheSteadyClock, VisitorsLoseNoChargeWhileOtherCallsMoveTheirKeys) {
+  constexpr int keys = 200;
+  constexpr Cost limit = 300;
+  KeyedLimiter<int> limiter{Rate{limit, 24h}, {.max_keys = 10'000}};
+  std::array<std::atomic<Cost>, keys> admitted{};
+  race([&](int thread) {
+    for (int step = 0; step < 2 * keys * limit / thread_count; ++step) {
+      const int key = (step + thread) % keys;
+      if (limiter.allow(key)) ++admitted[static_cast<std::size_t>(key)];
+      EXPECT_TRUE(step % 97 != 0 || limiter.allow(keys + step));
+      if (step % 194 == 0) limiter.reset(keys + step);
+      if (step % 4999 == 0) limiter.shrink_to_fit();
+    }
+  });
+  for (int key = 0; key < keys; ++key) {
+    EXPECT_EQ(admitted[static_cast<std::size_t>(key)], limit) << key;
+    EXPECT_EQ(limiter.used(key), limit) << key;
+  }
 }
 
 }  // namespace

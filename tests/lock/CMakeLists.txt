@@ -17,6 +17,6 @@ sluice_add_test(sluice-interleaving-test NATIVE_ONLY
 # Its threads are coroutines, on glibc's contexts.
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   sluice_add_test(sluice-locked-interleaving-test NATIVE_ONLY
-    SOURCES locked_interleaving_test.cpp
+    SOURCES denied_until_test.cpp open_batch_test.cpp open_shard_test.cpp
     LABELS exhaustive)
 endif()

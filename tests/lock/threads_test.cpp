@@ -8,6 +8,7 @@
 
 #include <sluice/lock/mutex.hpp>
 #include <sluice/lock/spin_lock.hpp>
+#include <sluice/rate_limiter.hpp>
 
 #include "support/limiter_fixture.hpp"
 #include "support/race.hpp"
@@ -146,6 +147,21 @@ void expect_try_lock_to_fail_only_while_held() {
 TEST(TryLock, FailsOnlyWhileTheLockIsHeld) {
   expect_try_lock_to_fail_only_while_held<Mutex>();
   expect_try_lock_to_fail_only_while_held<SpinLock>();
+}
+
+TEST(TheDefaultLimiter, AdmitsExactlyALargeLimitToThreadsThatRaceItsOtherCalls) {
+  constexpr Cost limit = 100'000;
+  RateLimiter limiter{Rate{limit, 24h}};
+  std::atomic<Cost> admitted = 0;
+  race([&](int thread) {
+    Cost own = 0;
+    for (int step = 0; step < 2 * limit / thread_count; ++step) {
+      own += (step % 101 == thread ? limiter.try_acquire().allowed : limiter.allow()) ? 1 : 0;
+    }
+    admitted += own;
+  });
+  EXPECT_EQ(admitted, limit);
+  EXPECT_EQ(limiter.used(), limit);
 }
 
 }  // namespace

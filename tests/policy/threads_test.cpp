@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <functional>
 #include <string>
+#include <thread>
 
 #include "policy/fixture.hpp"
 #include "support/race.hpp"
@@ -109,10 +110,10 @@ TEST_P(InEachStore, AFloodOfDeniedRequestsTakesNoSlotFromOthers) {
 /// A check reads the wall clock first when it charges the calendar. By then it has looked at the
 /// small table, and so the clock can let another request take that table's last place.
 TEST(PolicyInMemory, ARequestThatLosesTheLastPlaceAfterItsLookIsChargedNothing) {
-  std::function<void()> on_second_reading;
+  std::function<void()> on_third_reading;
   std::atomic<int> readings = 0;
   const auto now = [&]() -> Duration {
-    if (++readings == 2 && on_second_reading) on_second_reading();
+    if (++readings == 3 && on_third_reading) on_third_reading();
     return 1h;
   };
   const PolicyMatch late{{"user", {"late"}}};
@@ -124,8 +125,9 @@ TEST(PolicyInMemory, ARequestThatLosesTheLastPlaceAfterItsLookIsChargedNothing) 
                    .when_full = WhenFull::deny},
                   {.name = "daily", .match = late, .rate = CalendarWindow{2, Period::day}}}},
       {.now = now}};
-  // The second is the look at "daily", which is on another clock and is then charged first.
-  on_second_reading = [&] {
+  // The first finds that the key is new. The third is the look at "daily", which is on another
+  // clock and is then charged first.
+  on_third_reading = [&] {
     on_new_thread([&] { EXPECT_EQ(verdict_of(policy.check({{"id", "quick"}})), "admitted"); });
   };
   readings = 0;
@@ -133,6 +135,58 @@ TEST(PolicyInMemory, ARequestThatLosesTheLastPlaceAfterItsLookIsChargedNothing) 
     EXPECT_EQ(policy.check({{"user", "late"}}).decision().reason, Reason::table_full);
   });
   EXPECT_EQ(policy.peek("daily", {}).remaining, 2);
+}
+
+/// The first reading of the wall clock lies between a check's look at "shared" and its charge. A
+/// plain request then gets as far as its own reading, which it makes while it holds that key.
+TEST(PolicyInMemory, APlainRequestTakesNothingThatAnotherHasSeenRoomFor) {
+  std::atomic<int> readings = 0;
+  std::function<void()> on_second_reading;
+  const auto now = [&]() -> Duration {
+    const int number = ++readings;
+    readings.notify_all();
+    if (number == 2 && on_second_reading) on_second_reading();
+    return 1h;
+  };
+  const PolicyMatch slow{{"user", {"slow"}}};
+  Policy policy{
+      {.limits = {{.name = "shared", .rate = Rate{2, 1h}},
+                  {.name = "daily", .match = slow, .rate = CalendarWindow{2, Period::day}},
+                  {.name = "busy", .match = slow, .in_flight = 1}}},
+      {.now = now}};
+  ASSERT_EQ(verdict_of(policy.check({})), "admitted");
+  std::jthread plain;
+  on_second_reading = [&] {
+    plain = std::jthread{[&] { EXPECT_EQ(verdict_of(policy.check({})), "shared"); }};
+    readings.wait(2);
+  };
+  readings = 0;
+  on_new_thread([&] { EXPECT_EQ(verdict_of(policy.check({{"user", "slow"}})), "admitted"); });
+}
+
+/// On the steady clock, so that the tables' shards are opened. Nothing expires.
+TEST(PolicyInMemory, RacingChecksOfKnownAndNewKeysChargeAllOrNone) {
+  constexpr Cost shared = 20'000;
+  Policy policy{{.limits = {{.name = "user", .per = {"user"}, .rate = Rate{shared, 24h}},
+                            {.name = "team", .per = {"team"}, .rate = Rate{shared / 8, 24h}},
+                            {.name = "page", .per = {"page"}, .rate = Rate{shared, 24h}}}}};
+  std::array<Cost, thread_count> by_user{};
+  race([&](int thread) {
+    const std::string user = std::to_string(thread);
+    for (int step = 0; step < 2 * shared / thread_count; ++step) {
+      const std::string page = std::to_string(step % 50 == 0 ? step : thread);
+      const Admission admission =
+          policy.check({{"user", user}, {"team", std::to_string(step % 8)}, {"page", page}});
+      by_user[static_cast<std::size_t>(thread)] += admission ? 1 : 0;
+    }
+  });
+  Cost admitted = 0;
+  for (std::size_t user = 0; user < by_user.size(); ++user) {
+    EXPECT_EQ(policy.peek("user", {{"user", std::to_string(user)}}).remaining,
+              shared - by_user[user]);
+    admitted += by_user[user];
+  }
+  EXPECT_EQ(admitted, shared);
 }
 
 }  // namespace

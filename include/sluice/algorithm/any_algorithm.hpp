@@ -207,6 +207,16 @@ class BasicAnyAlgorithm {
     return (bytes_of(std::get_if<StateOf<Each>>(&state)) + ...);
   }
 
+  /// The default algorithm with its state, or two nulls. A store runs a call straight on those, and
+  /// so asks once which algorithm this is, where the call would ask ten times.
+  [[nodiscard]] std::pair<const SlidingWindow*, SlidingWindow::State*> as_default(
+      State& state) const noexcept {
+    const auto* chosen = std::get_if<SlidingWindow>(&choice_);
+    auto* own = std::get_if<StateOf<SlidingWindow>>(&state);
+    if (chosen == nullptr || own == nullptr) return {};
+    return {chosen, &own->state};
+  }
+
   friend constexpr bool operator==(const BasicAnyAlgorithm&, const BasicAnyAlgorithm&) = default;
 
  private:

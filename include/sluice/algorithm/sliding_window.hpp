@@ -7,12 +7,14 @@
 #include <cstdint>
 #include <string_view>
 
+#include <sluice/algorithm/detail/batch.hpp>
 #include <sluice/algorithm/detail/identity.hpp>
 #include <sluice/algorithm/detail/log_calls.hpp>
 #include <sluice/algorithm/detail/short_history.hpp>
 #include <sluice/algorithm/detail/sliding_sum.hpp>
 #include <sluice/base/compiler.hpp>
 #include <sluice/base/exceptions.hpp>
+#include <sluice/base/saturate.hpp>
 #include <sluice/base/timeline.hpp>
 #include <sluice/types/rate.hpp>
 #include <sluice/types/units.hpp>
@@ -59,6 +61,15 @@ class SlidingWindow : public detail::LogCalls<detail::ShortHistory> {
     if (joins_newest(history, now, cost)) return;
     make_room_for_entry(history);
     history.reserve_one();
+  }
+
+  /// After an admission at `now`: the calls that would only add to the newest entry. They do so
+  /// until it is full, or so many entries have expired that the next call gets its own.
+  [[nodiscard]] SLUICE_INLINE detail::Batch batch(const State& history,
+                                                  Duration now) const noexcept {
+    if (history.size() < exact_entries || history.newest_stamp() != now) return {};
+    return {std::min(most_shared_ - history.newest_cost(), capacity() - history.total()),
+            detail::saturating_add(history.stamp(history.size() - exact_entries), window())};
   }
 
   /// Allocates now all that admissions can need, so that no call has to.

@@ -95,6 +95,21 @@ inline constexpr bool counts_from_boot = std::same_as<C, std::chrono::steady_clo
 template <class C>
 inline constexpr bool can_step_back = !counts_from_boot<std::remove_const_t<Unwrapped<C>>>;
 
+/// The same for one clock, which may have been chosen at run time.
+template <class C>
+concept MayBeSteady = !can_step_back<C> || requires(const C& clock) {
+  clock.is_never_set_back();
+};
+
+template <MayBeSteady C>
+bool is_never_set_back([[maybe_unused]] const C& clock) noexcept {
+  if constexpr (can_step_back<C>) {
+    return clock.is_never_set_back();
+  } else {
+    return true;
+  }
+}
+
 /// For a clock that keeps a reading for some time, which must not pass for a step back.
 template <class C>
 Duration read_clock_afresh(C& clock) {

@@ -23,13 +23,16 @@ class Mutex {
     }
   }
 
-  [[nodiscard]] bool try_lock() noexcept {
+  [[nodiscard]] SLUICE_INLINE bool try_lock() noexcept {
     // Acquire pairs with the release in unlock: this holder sees all that the last one wrote.
     return !is_held_.load(std::memory_order_relaxed) &&
            !is_held_.exchange(true, std::memory_order_acquire);
   }
 
   void unlock() noexcept { is_held_.store(false, std::memory_order_release); }
+
+  /// For a caller that has its own order with the holder, such as another lock.
+  [[nodiscard]] bool is_held() const noexcept { return is_held_.load(std::memory_order_acquire); }
 
  private:
   static constexpr unsigned shortest_pause = 8;

@@ -110,7 +110,7 @@ class PackedEntries {
     return reinterpret_cast<const std::uint64_t*>(this + 1);
   }
 
-  [[nodiscard]] std::size_t position(std::size_t index) const noexcept {
+  [[nodiscard]] SLUICE_INLINE std::size_t position(std::size_t index) const noexcept {
     const std::size_t unwrapped = head_ + index;
     return unwrapped < capacity_ ? unwrapped : unwrapped - capacity_;
   }

@@ -5,15 +5,10 @@
 #include <sluice/base/backoff.hpp>
 #include <sluice/base/compiler.hpp>
 #include <sluice/base/timeline.hpp>
+#include <sluice/lock/atomic_of.hpp>
 #include <sluice/types/units.hpp>
 
 namespace sluice::detail {
-
-/// The atomic that goes with a lock. The search of interleavings replaces both.
-template <class L>
-struct AtomicTimeOf {
-  using type = std::atomic<Duration>;
-};
 
 /// The time before which a locked limit denies every cost, so that such a denial needs no lock.
 ///
@@ -49,7 +44,7 @@ class alignas(cache_line) DeniedUntil {
   }
 
  private:
-  typename AtomicTimeOf<L>::type end_{Duration::min()};
+  AtomicOf<L, Duration> end_{Duration::min()};
   std::atomic<Duration> latest_{Duration::min()};
 };
 

@@ -19,6 +19,7 @@
 #include <sluice/core/detail/operations.hpp>
 #include <sluice/core/detail/rule_change.hpp>
 #include <sluice/core/locked/denied_until.hpp>
+#include <sluice/core/locked/open_batch.hpp>
 #include <sluice/lock/no_lock.hpp>
 #include <sluice/types/units.hpp>
 
@@ -45,11 +46,23 @@ class LockedStore {
     if constexpr (remembers_denial<Operation>) {
       if (denied_until_.denies([&] { return time_of(operation, clock_); })) return Verdict::denied;
     }
+    if constexpr (joins_batch<Operation>) {
+      if (try_join_batch(operation.amount)) return Verdict::admitted;
+    }
     const std::lock_guard guard{lock_};
+    if constexpr (joins_batch<Operation>) {
+      // Threads that closed each other's new batches would never get off the lock.
+      if (batch_.is_open() && try_join_new_batch(operation.amount)) return Verdict::admitted;
+    }
+    close_batch();
     const Duration reading = HasOwnTime<Operation> ? time_of(operation, clock_) : follow_clock();
     if constexpr (PlainOperation<Operation>) {
       if (reading > extended_matters_until_) [[likely]] {
-        return run_on({rule_, state_, reading}, operation, reading);
+        const auto outcome = run_on({rule_, state_, reading}, operation, reading);
+        if constexpr (joins_batch<Operation>) {
+          if (outcome == Verdict::admitted) open_batch(operation.amount, reading);
+        }
+        return outcome;
       }
     }
     return run_extended(operation, reading);
@@ -59,6 +72,7 @@ class LockedStore {
     const std::lock_guard guard{lock_};
     if (paired_with<C>(rule) == rule_) return;
     denied_until_.clear();
+    close_batch();
     const Duration reading = follow_clock();
     change_rule(rule_, rule, state_, extended_, reading);
     latest_reading_ = std::max(latest_reading_, reading);
@@ -70,6 +84,7 @@ class LockedStore {
   void reset() {
     const std::lock_guard guard{lock_};
     denied_until_.clear();
+    close_batch();
     extended_ = {};
     review_extended();
     clear(rule_, state_);
@@ -89,12 +104,42 @@ class LockedStore {
   }
 
  private:
-  static constexpr bool denies_without_lock = is_thread_safe_clock<C> && !std::same_as<L, NoLock>;
+  static constexpr bool can_pass_lock = is_thread_safe_clock<C> && !std::same_as<L, NoLock>;
 
   /// A list of costs can leave out the limit that is spent, so only one cost for all is remembered.
   template <class Operation>
   static constexpr bool remembers_denial =
-      denies_without_lock&& std::derived_from<Operation, Admit<Cost>>;
+      can_pass_lock&& std::derived_from<Operation, Admit<Cost>>;
+
+  static constexpr bool has_batches = can_pass_lock && Batching<A>;
+
+  template <class Operation>
+  static constexpr bool joins_batch = has_batches&& std::same_as<Operation, Admit<Cost>>;
+
+  SLUICE_INLINE bool try_join_batch(Cost cost) {
+    return batch_.try_join(cost, [&] { return read_clock(clock_); });
+  }
+
+  SLUICE_NOINLINE bool try_join_new_batch(Cost cost) { return try_join_batch(cost); }
+
+  SLUICE_INLINE void open_batch(Cost cost, Duration now) noexcept {
+    const Batch batch = rule_.batch(state_, now);
+    if (batch_.is_worth_opening(batch, cost)) batch_.open(batch, now);
+  }
+
+  SLUICE_INLINE void close_batch() {
+    if constexpr (has_batches) {
+      if (batch_.is_open()) charge_batch();
+    }
+  }
+
+  SLUICE_NOINLINE void charge_batch() {
+    const auto [cost, newest] = batch_.close();
+    if (cost == 0) return;
+    rule_.charge(state_, newest, cost);
+    latest_reading_ = std::max(latest_reading_, newest);
+    extended_.changed_at = std::max(extended_.changed_at, newest);
+  }
 
   /// Reads the clock, and moves the limit back if the clock was set back.
   SLUICE_INLINE Duration follow_clock() {
@@ -149,8 +194,8 @@ class LockedStore {
         extended_.has_permits() ? never : std::max(extended_.blocked_until, extended_.judged_from);
   }
 
-  std::conditional_t<denies_without_lock, DeniedUntil<L, can_step_back<C>>, NoDeniedUntil>
-      denied_until_;
+  std::conditional_t<can_pass_lock, DeniedUntil<L, can_step_back<C>>, NoDeniedUntil> denied_until_;
+  SLUICE_NO_UNIQUE_ADDRESS std::conditional_t<has_batches, OpenBatch<L>, NoBatch> batch_;
   L lock_{};
   typename A::State state_{};
   /// A later reading takes the fast path, so blocks and permits cost `allow()` one comparison.

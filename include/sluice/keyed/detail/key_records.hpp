@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -7,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/base/compiler.hpp>
 #include <sluice/core/detail/account.hpp>
 #include <sluice/types/units.hpp>
 
@@ -28,6 +30,24 @@ struct KeyMarks {
 
   /// Whether an operation may run straight on the state, under the limiter's rule.
   [[nodiscard]] bool is_plain() const noexcept { return std::bit_cast<std::uint32_t>(*this) == 0; }
+
+#if defined(__cpp_lib_atomic_ref)
+  static constexpr bool can_be_busy = true;
+
+  /// For a visitor of an open shard: if the key is plain, keeps other visitors off it.
+  [[nodiscard]] SLUICE_INLINE bool try_set_busy() noexcept {
+    KeyMarks plain;
+    // Acquire pairs with the release in `clear_busy`, so a visitor sees what the last one wrote.
+    return std::atomic_ref{*this}.compare_exchange_strong(plain, {.record = max_record},
+                                                          std::memory_order_acquire);
+  }
+
+  void clear_busy() noexcept {
+    std::atomic_ref{*this}.store({}, std::memory_order_release);
+  }
+#else
+  static constexpr bool can_be_busy = false;  // libc++ before 19
+#endif
 };
 
 /// What few keys need, and so lies outside the slots.

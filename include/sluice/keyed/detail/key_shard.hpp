@@ -129,6 +129,12 @@ class KeyShard {
     if (!table_.has_room()) resize(Table::capacity_for(table_.size() + 1), now);
   }
 
+  /// For a shard whose keys several threads use at once.
+  void keep_keys_apart(Duration now) {
+    const std::size_t capacity = Table::capacity_to_keep_apart(table_.size());
+    if (table_.capacity() < capacity) resize(capacity + capacity / 4, now);
+  }
+
   /// Takes the state and the marks out of `usage`.
   void insert(std::uint32_t hash, Key&& key, const KeyState<A>& usage, Duration now) noexcept {
     Entry& entry = table_.insert(hash, std::move(key), std::move(usage.state));

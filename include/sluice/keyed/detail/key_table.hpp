@@ -27,16 +27,18 @@
 #include <sluice/keyed/detail/key_hash.hpp>
 #include <sluice/keyed/detail/key_shard.hpp>
 #include <sluice/keyed/detail/key_text.hpp>
+#include <sluice/keyed/detail/shard_lock.hpp>
 #include <sluice/keyed/detail/slot_hint.hpp>
 #include <sluice/keyed/detail/sweep_cursor.hpp>
 #include <sluice/keyed/detail/table_occupancy.hpp>
 #include <sluice/keyed/options.hpp>
+#include <sluice/lock/no_lock.hpp>
 #include <sluice/types/units.hpp>
 
 namespace sluice::detail {
 
 /// Spreads keys over shards, locks them, and keeps their number within `max_keys`. A thread holds
-/// one shard's lock at a time, and no reference to an entry outlives that lock.
+/// one shard's lock at a time, or visits one shard, and no reference to an entry outlives that.
 template <class Key, class A, class C, class L, class Hash>
 class KeyTable {
   using View = KeyView<Key, Hash>;
@@ -53,13 +55,14 @@ class KeyTable {
         cursor_{rule.window()} {
     shards_.reserve(shard_mask_ + 1);
     for (std::size_t index = 0; index <= shard_mask_; ++index) {
-      shards_.push_back(
-          std::make_unique<LockedShard>(rule, options.keep_idle.get(), share_of_a_shard(), index));
+      shards_.push_back(std::make_unique<LockedShard>(rule, options.keep_idle.get(),
+                                                      share_of_a_shard(), index, seats_.get()));
     }
   }
 
   [[nodiscard]] C& clock() noexcept { return clock_; }
   [[nodiscard]] const Hash& hash() const noexcept { return hasher_.hash(); }
+  [[nodiscard]] SLUICE_INLINE std::uint64_t hash_of(View key) const { return hasher_(key); }
   [[nodiscard]] std::size_t size() const noexcept { return occupancy_.size(); }
   [[nodiscard]] std::size_t shard_count() const noexcept { return shards_.size(); }
   [[nodiscard]] WhenFull when_full() const noexcept { return when_full_.load(); }
@@ -78,24 +81,57 @@ class KeyTable {
   template <class Operation, class OnNoPlace>
   SLUICE_INLINE typename Operation::Outcome run(const Operation& operation, const A* own_rule,
                                                 View key, OnNoPlace on_no_place) {
-    const Address address = address_of(key);
+    const Address address = address_of(hash_of(key));
     LockedShard& shard = address.shard;
-    std::unique_lock guard{shard.lock};
+    if constexpr (can_visit<Operation>) {
+      if (shard.lock.is_open() && own_rule == nullptr) {
+        typename Operation::Outcome outcome;
+        if (try_visit(address, operation, key, outcome)) return outcome;
+      }
+    }
+    shard.lock.lock();  // GCC would leave the guard's own `lock` out of line.
+    std::unique_lock guard{shard.lock, std::adopt_lock};
     const Lookup found = look_up(address, operation, key);
     if constexpr (PlainOperation<Operation>) {
       if (found.entry != nullptr && found.entry->marks.is_plain() && own_rule == nullptr &&
           --shard.calls_until_sweep > 0) [[likely]] {
-        Account<A> account{shard.keys.accounts().default_rule(), found.entry->state, found.reading};
-        const ScopeExit note{
-            [&] { note_change<Operation>(shard, account.is_charged, found.reading); }};
-        return operation.run(account);
+        bool is_charged = false;
+        const ScopeExit note{[&] { note_change<Operation>(shard, is_charged, found.reading); }};
+        return run_plain(operation, shard.keys.accounts().default_rule(), found.entry->state,
+                         found.reading, is_charged);
       }
     }
     return run_slowly(std::move(guard), address, found, operation, own_rule, key, on_no_place);
   }
 
+  SLUICE_INLINE void prefetch(std::uint64_t hash) { address_of(hash); }
+
+  /// Runs an operation exactly once if the key is there and is plain, and otherwise returns
+  /// `Outcome{}`. The operation may call other tables, since nothing else of this one is held.
+  template <PlainOperation Operation>
+  SLUICE_INLINE typename Operation::Outcome run_if_plain(const Operation& operation,
+                                                         std::uint64_t hash, View key) {
+    const Address address = address_of(hash);
+    LockedShard& shard = address.shard;
+    typename Operation::Outcome outcome{};
+    if constexpr (can_visit<Operation>) {
+      if (shard.lock.is_open() && try_visit(address, operation, key, outcome)) return outcome;
+    }
+    shard.lock.lock();
+    std::unique_lock guard{shard.lock, std::adopt_lock};
+    const Lookup found = look_up(address, operation, key);
+    if (found.entry == nullptr || !found.entry->marks.is_plain()) return outcome;
+    bool is_charged = false;
+    outcome = run_plain(operation, shard.keys.accounts().default_rule(), found.entry->state,
+                        found.reading, is_charged);
+    note_change<Operation>(shard, is_charged, found.reading);
+    Moment moment{found.reading, !HasOwnTime<Operation>};
+    if (--shard.calls_until_sweep <= 0) unlock_and_sweep(guard, shard, moment, true);
+    return outcome;
+  }
+
   void erase(View key) {
-    const Address address = address_of(key);
+    const Address address = address_of(hash_of(key));
     with_shard(address.shard.index, [&](Keys& keys, Duration now) {
       if (auto* entry = keys.table().find(address.hash, key)) keys.erase(*entry, now);
     });
@@ -127,6 +163,7 @@ class KeyTable {
   [[nodiscard]] std::size_t heap_bytes() {
     std::size_t bytes =
         shard_count() * (sizeof(LockedShard) + sizeof(void*)) + occupancy_.heap_bytes();
+    if (seats_) bytes += sizeof(*seats_);
     for_each_shard([&](Keys& keys, Duration) { bytes += keys.heap_bytes(); });
     return bytes;
   }
@@ -138,13 +175,25 @@ class KeyTable {
   static constexpr int calls_per_new_key = 4;
   static constexpr std::size_t groups_per_sweep = 8;
 
+  /// A visitor cannot note its reading in the shard, so it could not follow a clock that is set
+  /// back.
+  static constexpr bool has_visitors =
+      KeyMarks::can_be_busy && MayBeSteady<C> && !std::same_as<L, NoLock>;
+
+  template <class Operation>
+  static constexpr bool can_visit = has_visitors&& PlainOperation<Operation>;
+
+  using Lock = std::conditional_t<has_visitors, ShardLock<L>, ClosedShardLock<L>>;
+
   struct alignas(cache_line) LockedShard {
-    LockedShard(const A& rule, Duration keep_idle, std::size_t shared_counts, std::size_t number)
-        : calls_until_sweep{static_cast<int>(number % calls_per_sweep)},
+    LockedShard(const A& rule, Duration keep_idle, std::size_t shared_counts, std::size_t number,
+                VisitorSeats<L>* seats)
+        : lock{seats},
+          calls_until_sweep{static_cast<int>(number % calls_per_sweep)},
           keys{rule, keep_idle, shared_counts},
           index{number} {}
 
-    SLUICE_NO_UNIQUE_ADDRESS L lock{};
+    SLUICE_NO_UNIQUE_ADDRESS Lock lock;
     int calls_until_sweep;
     Keys keys;
     std::size_t index;
@@ -178,8 +227,7 @@ class KeyTable {
     return (occupancy_.max_keys() - 1) / (shard_mask_ + 1) + 1;
   }
 
-  SLUICE_INLINE Address address_of(View key) {
-    const std::uint64_t hash = hasher_(key);
+  SLUICE_INLINE Address address_of(std::uint64_t hash) {
     const Address address{*shards_[static_cast<std::size_t>(hash) & shard_mask_],
                           static_cast<std::uint32_t>(hash >> 32) | 1};
     address.shard.hint.prefetch_for(address.hash);
@@ -191,6 +239,60 @@ class KeyTable {
     Duration reading = time_of(operation, clock_);
     if constexpr (!HasOwnTime<Operation>) reading = follow_clock(address.shard, reading);
     return {address.shard.keys.table().find(address.hash, key), reading};
+  }
+
+  template <class Operation, class Rule>
+  SLUICE_INLINE static typename Operation::Outcome run_plain(const Operation& operation,
+                                                             const Rule& rule,
+                                                             typename Rule::State& state,
+                                                             Duration now, bool& is_charged) {
+    if constexpr (requires { rule.as_default(state); }) {
+      if (const auto [chosen, own] = rule.as_default(state); chosen != nullptr) {
+        return run_plain(operation, *chosen, *own, now, is_charged);
+      }
+    }
+    Account<Rule> account{rule, state, now};
+    const ScopeExit tell{[&] { is_charged = account.is_charged; }};
+    return operation.run(account);
+  }
+
+  /// Runs an operation on a plain key of an open shard. False if it has to take the lock.
+  template <class Operation>
+  SLUICE_NOINLINE bool try_visit(Address address, const Operation& operation, View key,
+                                 typename Operation::Outcome& outcome) {
+    Moment moment{{}, !HasOwnTime<Operation>};
+    {
+      auto* seat = address.shard.lock.try_enter();
+      if (seat == nullptr) return false;
+      const ScopeExit leave{[&] { Lock::leave(*seat); }};
+      Keys& keys = address.shard.keys;
+      auto* entry = keys.table().find(address.hash, key);
+      if (entry == nullptr || !entry->marks.try_set_busy()) return false;
+      const ScopeExit release{[&] { entry->marks.clear_busy(); }};
+      moment.reading = time_of(operation, clock_);
+      bool is_charged = false;
+      outcome = run_plain(operation, keys.accounts().default_rule(), entry->state, moment.reading,
+                          is_charged);
+      if (++seat->visits % calls_per_sweep != 0) return true;
+    }
+    try_quietly([&] { sweep_some(moment); });
+    return true;
+  }
+
+  /// A call's turn at the sweep. Only a plain call opens the shard, so one that mostly gets new
+  /// keys stays closed.
+  SLUICE_NOINLINE void unlock_and_sweep(std::unique_lock<Lock>& guard, LockedShard& shard,
+                                        Moment& moment, [[maybe_unused]] bool is_plain) {
+    shard.calls_until_sweep = calls_per_sweep;
+    if constexpr (has_visitors) {
+      if (is_plain && shard.lock.has_changed_hands() && is_never_set_back(clock_)) {
+        try_quietly([&] { shard.keys.keep_keys_apart(moment.reading); });
+        publish(shard);
+        shard.lock.open();
+      }
+    }
+    guard.unlock();
+    try_quietly([&] { sweep_some(moment); });
   }
 
   /// Moves a locked shard's keys back if the clock was set back, and returns the time. The reading
@@ -253,10 +355,10 @@ class KeyTable {
   /// For a new key, a key with marks, a call's own rule, permits and blocks; and now and then for
   /// any call, so that it takes its turn at the sweep.
   template <class Operation, class OnNoPlace>
-  SLUICE_NOINLINE typename Operation::Outcome run_slowly(std::unique_lock<L> guard, Address address,
-                                                         Lookup found, Operation operation,
-                                                         const A* own_rule, View key,
-                                                         OnNoPlace on_no_place) {
+  SLUICE_NOINLINE typename Operation::Outcome run_slowly(std::unique_lock<Lock> guard,
+                                                         Address address, Lookup found,
+                                                         Operation operation, const A* own_rule,
+                                                         View key, OnNoPlace on_no_place) {
     LockedShard& shard = address.shard;
     for (bool has_no_place = false;;) {
       std::optional<typename Operation::Outcome> outcome;
@@ -264,6 +366,8 @@ class KeyTable {
       Duration wait{};
       Moment moment{found.reading, !HasOwnTime<Operation>};
       run_or_free_memory(guard, moment, [&] {
+        const bool is_plain = PlainOperation<Operation> && found.entry != nullptr &&
+                              found.entry->marks.is_plain() && own_rule == nullptr;
         // If the whole optional is assigned, GCC 12 for 32-bit Arm warns that it is uninitialized.
         if (const auto result =
                 run_locked(address, found, operation, own_rule, key, has_no_place)) {
@@ -271,10 +375,8 @@ class KeyTable {
         } else {
           rule = own_rule != nullptr ? *own_rule : shard.keys.accounts().default_rule();
         }
-        const bool is_sweep_due = --shard.calls_until_sweep <= 0;
-        if (is_sweep_due) shard.calls_until_sweep = calls_per_sweep;
-        guard.unlock();
-        if (is_sweep_due) try_quietly([&] { sweep_some(moment); });
+        --shard.calls_until_sweep <= 0 ? unlock_and_sweep(guard, shard, moment, is_plain)
+                                       : guard.unlock();
         if (!outcome) wait = make_room(moment);
       });
       if (outcome) return *outcome;
@@ -296,7 +398,7 @@ class KeyTable {
   /// If `work` runs out of memory, drops every expired key. If there were any it returns, with the
   /// lock released, so that the caller tries again. Otherwise the exception goes on.
   template <class Work>
-  void run_or_free_memory([[maybe_unused]] std::unique_lock<L>& guard,
+  void run_or_free_memory([[maybe_unused]] std::unique_lock<Lock>& guard,
                           [[maybe_unused]] Moment& moment, Work work) {
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
     try {
@@ -443,6 +545,8 @@ class KeyTable {
   KeyHasher<Hash> hasher_;
   std::size_t shard_mask_;
   std::atomic<WhenFull> when_full_;
+  std::unique_ptr<VisitorSeats<L>> seats_ =
+      has_visitors ? std::make_unique<VisitorSeats<L>>() : nullptr;
   std::vector<std::unique_ptr<LockedShard>> shards_;
   TableOccupancy occupancy_;
   SweepCursor cursor_;

@@ -29,7 +29,7 @@ class SlotHint {
     const std::uintptr_t slot = address_.load(std::memory_order_relaxed) +
                                 Table::home(hash, capacity) * sizeof(typename Table::Entry);
     // A small table is in some core's cache, and fetching more than is needed takes it from there.
-    prefetch_lines(slot, capacity < 512 ? 1 : 3);
+    prefetch_lines(slot, capacity < 1024 ? 1 : 3);
   }
 
  private:

@@ -14,9 +14,10 @@
 
 namespace sluice::detail {
 
-/// A slot that is a whole or half a cache line is aligned so that it straddles none.
+/// A slot straddles no more cache lines than it must, where that takes little padding.
 constexpr std::size_t slot_alignment(std::size_t size) noexcept {
-  return size == cache_line || size == cache_line / 2 ? size : 8;
+  if (size == cache_line / 2) return size;
+  return (cache_line - size % cache_line) % cache_line <= size / 7 ? cache_line : 8;
 }
 
 /// A key with its state.
@@ -77,6 +78,12 @@ class SlotTable {
   /// Growing by a third keeps a large table between 56% and 75% full.
   static constexpr std::size_t capacity_for(std::size_t keys) noexcept {
     return keys == 0 ? 0 : least_capacity(keys) * 4 / 3 + 2;
+  }
+
+  /// With this many slots, a thread that probes for its key, and the processor that fetches ahead,
+  /// seldom take another thread's slot from its cache. A large table lies in no cache anyway.
+  static constexpr std::size_t capacity_to_keep_apart(std::size_t keys) noexcept {
+    return keys > 256 ? 0 : std::min<std::size_t>(8 * keys, 512);
   }
 
   [[nodiscard]] const Entry* data() const noexcept { return slots_.data(); }
@@ -156,7 +163,7 @@ class SlotTable {
   }
 
  private:
-  /// A small table is sparser. It costs little, and threads then seldom probe each other's slots.
+  /// A small table is sparser. It costs little, and shortens the probes.
   static constexpr std::size_t least_capacity(std::size_t keys) noexcept {
     return std::min(3 * keys, keys * 4 / 3 + 32);
   }

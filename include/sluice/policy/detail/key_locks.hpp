@@ -18,8 +18,8 @@ class KeyLocks {
  public:
   class Set {
    public:
-    void add(std::size_t hash) noexcept {
-      words_[hash / word_bits % word_count] |= std::uint64_t{1} << hash % word_bits;
+    void add(std::uint64_t hash) noexcept {
+      words_[number_of(hash) / word_bits] |= std::uint64_t{1} << number_of(hash) % word_bits;
     }
 
    private:
@@ -45,7 +45,15 @@ class KeyLocks {
     Set set_;
   };
 
+  [[nodiscard]] bool is_taken(std::uint64_t hash) const noexcept {
+    return locks_[number_of(hash)].mutex.is_held();
+  }
+
  private:
+  static constexpr std::size_t number_of(std::uint64_t hash) noexcept {
+    return static_cast<std::size_t>(hash % (word_count * word_bits));
+  }
+
   struct alignas(cache_line) Lock {
     Mutex mutex;
   };

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -11,6 +10,7 @@
 #include <sluice/keyed/keyed_limiter.hpp>
 #include <sluice/policy/applied_limit.hpp>
 #include <sluice/policy/config.hpp>
+#include <sluice/policy/detail/charge_at_once.hpp>
 #include <sluice/policy/detail/charge_in_turn.hpp>
 #include <sluice/policy/detail/check.hpp>
 #include <sluice/policy/detail/key_locks.hpp>
@@ -22,13 +22,20 @@
 
 namespace sluice::detail {
 
-/// A `KeyedLimiter` for each rate. A check locks its keys, so what it sees is what it can charge.
-/// A reload changes a table in place, so its keys keep their times and their permits.
+/// A `KeyedLimiter` for each rate. A check holds or locks its keys, so what it sees is what it can
+/// charge. A reload changes a table in place, so its keys keep their times and their permits.
 class MemoryPolicyStore final : public PolicyStore {
   struct Limiter : KeyedLimiter<std::string, AnyAlgorithm, SwitchableClock> {
     using KeyedLimiter::KeyedLimiter;
 
-    void set_options(const Options& options) { store_.table().set_options(options); }
+    auto& table() noexcept { return store_.table(); }
+
+    /// The wall clock may be behind by now. To follow that step a shard must know the time before
+    /// it, which calls on a steady clock need not have noted.
+    void follow_wall_clock(bool follows) {
+      table().for_each_shard([](auto& keys, Duration now) { keys.note_reading(now); });
+      clock().follow_wall_clock(follows);
+    }
   };
 
  public:
@@ -47,24 +54,24 @@ class MemoryPolicyStore final : public PolicyStore {
 
   void carry_over(const PolicyLimit& limit, RateTable& table, const FormerRate& former) override {
     Limiter& limiter = limiter_in(table);
-    if (!have_same_table_options(limit, former.limit)) limiter.set_options(options_of(limit));
+    if (!have_same_table_options(limit, former.limit))
+      limiter.table().set_options(options_of(limit));
     if (limit.rate == former.limit.rate) return;
-    limiter.clock().follow_wall_clock(is_on_wall_clock(limit));
+    limiter.follow_wall_clock(is_on_wall_clock(limit));
     limiter.reconfigure(*limit.rate);
   }
 
   void charge(Check& check) override {
+    if (ChargeAtOnce<MemoryPolicyStore>::run(check, locks_)) return;
     KeyLocks::Set keys;
     bool is_any_crowded = false;
     for (const AppliedLimit& applied : check.limits) {
       if (!applied.limit->rate) continue;
-      // Limits with no key would all share one lock.
-      keys.add(applied.key.empty() ? check.policy->index_of(*applied.limit)
-                                   : std::hash<std::string>{}(applied.key));
+      auto& table = limiter_in(check.table_of(applied)).table();
+      keys.add(table.hash_of(applied.key));
       // Other keys may take the last places meanwhile. Each group of threads runs one check at a
       // time.
-      is_any_crowded |=
-          *check.table_of(applied).size() + thread_group_count >= max_keys_of(*applied.limit);
+      is_any_crowded |= table.size() + thread_group_count >= max_keys_of(*applied.limit);
     }
     const KeyLocks::Guard guard{locks_, keys};
     const RuntimeClock::Pause pause;

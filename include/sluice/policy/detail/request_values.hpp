@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <sluice/base/compiler.hpp>
 #include <sluice/http/detail/address.hpp>
 #include <sluice/http/detail/client_resolver.hpp>
 #include <sluice/http/detail/network.hpp>
@@ -67,21 +68,16 @@ class RequestValues {
     in_doubt_.clear();
     bool lacks_one = false;
     for (const AttributeId id : names.in_use()) {
-      std::optional<std::string_view>& value = values_[id];
-      value = source.find(names.name_of(id));
-      if (id == AttributeNames::host) value = read_host(value, source.find("path"));
-      lacks_one = lacks_one || !value || value->empty();
-      if (!value) continue;
-      if (!source.is_sure(names.name_of(id))) in_doubt_.push_back(id);
-      switch (id) {
-        case AttributeNames::address: value = read_address(source, rules, *value); break;
-        case AttributeNames::method: value = in_upper_case(method_, *value); break;
-        case AttributeNames::path:
-          path_ = paths_.normalize(*value);
-          value = path_.resolved;
-          break;
-        default: break;
+      std::optional<std::string_view> found = source.find(names.name_of(id));
+      if (id == AttributeNames::host) found = read_host(found, source.find("path"));
+      lacks_one = lacks_one || !found || found->empty();
+      if (!found) {
+        values_[id].reset();
+        continue;
       }
+      if (!source.is_sure(names.name_of(id))) in_doubt_.push_back(id);
+      // By its parts: to copy it whole, the processor would wait for the stores that wrote it.
+      values_[id].emplace(normal_form(id, {found->data(), found->size()}, source, rules));
     }
     if ((!lacks_one && in_doubt_.empty()) || values_[AttributeNames::address]) [[likely]]
       return;
@@ -131,6 +127,17 @@ class RequestValues {
  private:
   /// Such requests share a key, since the client could vary whichever host the server ignores.
   static constexpr std::string_view two_hosts = "(two hosts)";
+
+  SLUICE_INLINE std::string_view normal_form(AttributeId id, std::string_view text,
+                                             const AttributeSource& source,
+                                             const ClientRules& rules) {
+    switch (id) {
+      case AttributeNames::address: return read_address(source, rules, text);
+      case AttributeNames::method: return in_upper_case(method_, text);
+      case AttributeNames::path: path_ = paths_.normalize(text); return path_.resolved;
+      default: return text;
+    }
+  }
 
   std::optional<std::string_view> read_host(std::optional<std::string_view> field,
                                             std::optional<std::string_view> target) {

@@ -40,6 +40,10 @@ class SwitchableClock {
     return offset == on_wall_clock ? wall_.now() : steady_.now() + offset;
   }
 
+  [[nodiscard]] bool is_never_set_back() const noexcept {
+    return !is_given_ && offset_.load(std::memory_order_relaxed) != on_wall_clock;
+  }
+
   [[nodiscard]] Duration read_afresh() const {
     const Duration offset = offset_.load(std::memory_order_relaxed);
     return offset == on_wall_clock ? wall_.read_afresh() : steady_.read_afresh() + offset;

@@ -6,19 +6,9 @@
 #include <cstdint>
 
 #include <sluice/base/backoff.hpp>
+#include <sluice/base/thread_group.hpp>
 
 namespace sluice::detail {
-
-/// What every check writes, a policy has in this many copies, so that threads do not share one.
-inline constexpr std::size_t thread_group_count = 32;
-
-/// Threads join the groups by turns.
-inline std::size_t this_thread_group() noexcept {
-  static std::atomic<std::size_t> threads{0};
-  thread_local const std::size_t group =
-      threads.fetch_add(1, std::memory_order_relaxed) % thread_group_count;
-  return group;
-}
 
 /// Counts the outcomes of one limit, or of a whole policy. Relaxed throughout: a count orders
 /// nothing.

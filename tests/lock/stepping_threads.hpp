@@ -1,27 +1,30 @@
+#pragma once
+
 #include <gtest/gtest.h>
 
 #include <ucontext.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <functional>
-#include <random>
-#include <string>
 #include <utility>
 #include <vector>
 
 #include <sluice/sluice.hpp>
 
-// A locked limiter denies without its lock while "denied until" says so. This runs the real limiter
-// through every interleaving of that atomic's loads and stores, the lock and the clock's readings.
+// Some calls pass a limiter's lock. This runs a real limiter through the interleavings of the lock,
+// the atomics beside it and the clock's readings, and compares each with the serial orders.
 namespace sluice::testing::locked {
-namespace {
 
 /// Runs threads as coroutines, which stop before each step that another thread could notice.
 class Scheduler {
  public:
   static inline Scheduler* current = nullptr;
+
+  /// It tries the schedules in which a thread that could go on is stopped at most so often.
+  explicit Scheduler(int preemptions) : most_preemptions_{preemptions} {}
 
   /// `choices` says who goes on wherever several could; past its end, the first that can. Each run
   /// leaves it at the next schedule, and returns false after the last.
@@ -32,11 +35,19 @@ class Scheduler {
       start(threads_[index], bodies[index]);
     }
     std::vector<std::size_t> options;
+    int preemptions = 0;
+    running_ = nullptr;
     for (std::vector<Thread*> ready = ready_threads(); !ready.empty(); ready = ready_threads()) {
+      const bool can_go_on = std::ranges::count(ready, running_) != 0;
+      if (can_go_on && preemptions == most_preemptions_) ready = {running_};
       if (choices.size() == options.size()) choices.push_back(0);
-      resume(*ready[choices[options.size()]]);
+      Thread* next = ready[choices[options.size()]];
+      if (can_go_on && next != running_) ++preemptions;
+      resume(*next);
       options.push_back(ready.size());
     }
+    EXPECT_EQ(std::ranges::count(threads_, nullptr, &Thread::body), std::ssize(threads_))
+        << "the threads wait for each other";
     current = nullptr;
     while (!choices.empty() && ++choices.back() == options[choices.size() - 1]) {
       choices.pop_back();
@@ -74,6 +85,7 @@ class Scheduler {
 
   void resume(Thread& thread) {
     running_ = &thread;
+    detail::this_thread_group() = static_cast<std::size_t>(&thread - threads_.data());
     swapcontext(&home_, &thread.context);
   }
 
@@ -86,6 +98,7 @@ class Scheduler {
     return ready;
   }
 
+  int most_preemptions_;
   ucontext_t home_{};
   std::vector<Thread> threads_;
   Thread* running_ = nullptr;
@@ -103,19 +116,57 @@ struct SteppingLock {
   void unlock() { is_held = false; }
 };
 
-struct SteppingTime {
-  Duration value;
+template <class T>
+struct SteppingAtomic {
+  T value;
 
-  [[nodiscard]] Duration load(std::memory_order /*order*/) const {
+  [[nodiscard]] T load(std::memory_order /*order*/ = {}) const {
     Scheduler::step();
     return value;
   }
-  void store(Duration next, std::memory_order /*order*/) {
+  void store(T next, std::memory_order /*order*/ = {}) { exchange(next); }
+  T exchange(T next, std::memory_order /*order*/ = {}) {
     Scheduler::step();
+    return std::exchange(value, next);
+  }
+  bool compare_exchange_weak(T& expected, T next, std::memory_order /*success*/,
+                             std::memory_order /*failure*/) {
+    Scheduler::step();
+    if (std::exchange(expected, value) != value) return false;
     value = next;
+    return true;
   }
 };
 
+/// A visitor's seat. To look at one that nobody has ever taken is no step, and a thread that spins
+/// on one is blocked.
+template <>
+struct SteppingAtomic<const void*> {
+  const void* value;
+  bool is_taken = false;
+  bool was_ever_taken = false;
+  mutable bool was_seen_taken = false;
+
+  [[nodiscard]] const void* load() const {
+    if (was_ever_taken) Scheduler::step(was_seen_taken ? &is_taken : nullptr);
+    was_seen_taken = is_taken;
+    return value;
+  }
+  void store(const void* next, std::memory_order /*order*/) {
+    Scheduler::step();
+    value = next;
+    is_taken = false;
+  }
+  bool compare_exchange_strong(const void* expected, const void* next) {
+    Scheduler::step();
+    if (value != expected) return false;
+    value = next;
+    is_taken = was_ever_taken = true;
+    return true;
+  }
+};
+
+template <bool is_steady>
 struct SteppingClock {
   const Duration* time;
 
@@ -125,81 +176,39 @@ struct SteppingClock {
   }
 };
 
-}  // namespace
 }  // namespace sluice::testing::locked
 
-template <>
-struct sluice::detail::AtomicTimeOf<sluice::testing::locked::SteppingLock> {
-  using type = testing::locked::SteppingTime;
+template <class T>
+struct sluice::detail::AtomicBeside<sluice::testing::locked::SteppingLock, T> {
+  using type = testing::locked::SteppingAtomic<T>;
 };
 
 template <>
-inline constexpr bool sluice::detail::is_thread_safe_clock<sluice::testing::locked::SteppingClock> =
-    true;
+inline constexpr bool
+    sluice::detail::is_thread_safe_clock<sluice::testing::locked::SteppingClock<false>> = true;
+
+template <>
+inline constexpr bool
+    sluice::detail::counts_from_boot<sluice::testing::locked::SteppingClock<true>> = true;
 
 namespace sluice::testing::locked {
-namespace {
-
-using namespace std::chrono_literals;
-
-enum class Call { allow, allow_two, try_acquire, refund, reset, raise_limit, block, pass_time };
-
-/// A limit of 3 that is spent, partly by an open permit, and has denied a call.
-template <class Lock>
-struct World {
-  explicit World(std::string_view algorithm)
-      : name{algorithm}, limiter{AnyAlgorithm{name, Rate{3, 60us}}, SteppingClock{&time}} {
-    EXPECT_TRUE(limiter.allow_n(2));
-    permit = limiter.try_reserve(1);
-    EXPECT_FALSE(limiter.allow());
-  }
-
-  bool make(Call call) {
-    switch (call) {
-      case Call::allow: return limiter.allow();
-      case Call::allow_two: return limiter.allow_n(2);
-      case Call::try_acquire: return limiter.try_acquire().allowed;
-      case Call::refund: Permit<>{std::move(permit)}.refund(); break;
-      case Call::reset: limiter.reset(); break;
-      case Call::raise_limit: limiter.reconfigure(AnyAlgorithm{name, Rate{4, 60us}}); break;
-      case Call::block: limiter.block_for(10us); break;
-      case Call::pass_time: Scheduler::step(); time += 40us;
-    }
-    return true;
-  }
-
-  /// The final state shows in the verdicts of further calls.
-  void probe(std::vector<bool>& answers) {
-    for (int call = 0; call < 8; ++call) {
-      answers.push_back(limiter.allow());
-      if (call >= 3) time += 15us;
-    }
-  }
-
-  std::string_view name;
-  Duration time{};
-  RateLimiter<AnyAlgorithm, SteppingClock, Lock> limiter;
-  Permit<> permit;
-};
-
-/// Calls 2t and 2t + 1 are thread t's.
-using Calls = std::vector<Call>;
 
 struct SerialRun {
   std::vector<std::size_t> order;
-  std::vector<bool> answers;
+  std::vector<Cost> answers;
 };
 
-/// On `NoLock`, which has no "denied until".
-std::vector<SerialRun> serial_runs(std::string_view algorithm, const Calls& calls) {
+/// On `NoLock`, which no call can pass.
+template <template <class> class World, class Call, class... Arguments>
+std::vector<SerialRun> serial_runs(const std::vector<Call>& calls, Arguments... arguments) {
   std::vector<std::size_t> order(calls.size());
   std::generate(order.begin(), order.end(), [next = std::size_t{0}]() mutable { return next++; });
   std::vector<SerialRun> runs;
   do {
-    World<NoLock> world{algorithm};
-    std::vector<bool> answers(calls.size());
+    World<NoLock> world{arguments...};
+    std::vector<Cost> answers(calls.size());
     for (const std::size_t index : order) {
-      answers[index] = world.make(calls[index]);
+      answers[index] = static_cast<Cost>(world.make(calls[index]));
     }
     world.probe(answers);
     runs.push_back({order, answers});
@@ -213,7 +222,8 @@ struct Span {
   int end = 0;
 };
 
-bool keeps_real_order(const std::vector<std::size_t>& order, const std::vector<Span>& spans) {
+inline bool keeps_real_order(const std::vector<std::size_t>& order,
+                             const std::vector<Span>& spans) {
   int latest_start = 0;
   return std::all_of(order.begin(), order.end(), [&](std::size_t index) {
     latest_start = std::max(latest_start, spans[index].start);
@@ -221,14 +231,20 @@ bool keeps_real_order(const std::vector<std::size_t>& order, const std::vector<S
   });
 }
 
-/// Returns how many schedules there were.
-int expect_all_schedules_serial(std::string_view algorithm, const Calls& calls) {
-  const std::vector<SerialRun> runs = serial_runs(algorithm, calls);
-  Scheduler scheduler;
+inline constexpr int any_preemptions = -1;
+
+/// Calls 2t and 2t + 1 are thread t's. A `World<Lock>` has a limiter: `make(call)` returns its
+/// answer, and `probe(answers)` adds some that show its final state. Returns how many schedules
+/// there were.
+template <template <class> class World, class Call, class... Arguments>
+int expect_all_schedules_serial(const std::vector<Call>& calls, int preemptions,
+                                Arguments... arguments) {
+  const std::vector<SerialRun> runs = serial_runs<World>(calls, arguments...);
+  Scheduler scheduler{preemptions};
   std::vector<std::size_t> choices;
   for (int schedules = 1;; ++schedules) {
-    World<SteppingLock> world{algorithm};
-    std::vector<bool> answers(calls.size());
+    World<SteppingLock> world{arguments...};
+    std::vector<Cost> answers(calls.size());
     std::vector<Span> spans(calls.size());
     int events = 0;
     std::vector<std::function<void()>> threads;
@@ -237,7 +253,7 @@ int expect_all_schedules_serial(std::string_view algorithm, const Calls& calls) 
         for (std::size_t index = first; index < std::min(first + 2, calls.size()); ++index) {
           Scheduler::step();
           spans[index].start = ++events;
-          answers[index] = world.make(calls[index]);
+          answers[index] = static_cast<Cost>(world.make(calls[index]));
           spans[index].end = ++events;
         }
       });
@@ -247,42 +263,23 @@ int expect_all_schedules_serial(std::string_view algorithm, const Calls& calls) 
     const bool is_serial = std::any_of(runs.begin(), runs.end(), [&](const SerialRun& run) {
       return run.answers == answers && keeps_real_order(run.order, spans);
     });
-    EXPECT_TRUE(is_serial) << algorithm << ", calls " << ::testing::PrintToString(calls)
-                           << ", schedule " << schedules;
+    EXPECT_TRUE(is_serial) << "calls " << ::testing::PrintToString(calls) << ", schedule "
+                           << schedules;
     if (!has_more || !is_serial) return schedules;
   }
 }
 
-TEST(DeniedUntil, SparesASpentLimitItsLock) {
-  World<SteppingLock> world{"ring_window"};
-  const int before = SteppingLock::times_locked;
-  EXPECT_FALSE(world.make(Call::allow));
-  EXPECT_FALSE(world.make(Call::allow_two));
-  EXPECT_EQ(SteppingLock::times_locked, before);
-}
-
-TEST(DeniedUntil, EveryScheduleOfACallAgainstAnyTwoOthersIsSerial) {
-  constexpr int kinds = static_cast<int>(Call::pass_time) + 1;
+/// Every pair of the calls up to `last`, against one other call.
+template <template <class> class World, class Call, class... Arguments>
+int expect_any_two_serial_against(Call other, Call last, int preemptions, Arguments... arguments) {
+  const int kinds = static_cast<int>(last) + 1;
   int schedules = 0;
-  for (const std::string_view algorithm : AnyAlgorithm::names) {
-    for (int pair = 0; pair < kinds * kinds && !HasFailure(); ++pair) {
-      schedules += expect_all_schedules_serial(
-          algorithm,
-          {static_cast<Call>(pair / kinds), static_cast<Call>(pair % kinds), Call::allow});
-    }
+  for (int pair = 0; pair < kinds * kinds && !::testing::Test::HasFailure(); ++pair) {
+    const std::vector calls{static_cast<Call>(pair / kinds), static_cast<Call>(pair % kinds),
+                            other};
+    schedules += expect_all_schedules_serial<World>(calls, preemptions, arguments...);
   }
-  EXPECT_GT(schedules, 10'000);
+  return schedules;
 }
 
-TEST(DeniedUntil, EveryScheduleOfTwoThreadsWithTwoCallsEachIsSerial) {
-  std::mt19937 random{1};
-  const auto any_call = [&] { return static_cast<Call>(random() % 8); };
-  for (const std::string_view algorithm : AnyAlgorithm::names) {
-    for (int scenario = 0; scenario < 3 && !HasFailure(); ++scenario) {
-      expect_all_schedules_serial(algorithm, {any_call(), Call::allow, Call::allow, any_call()});
-    }
-  }
-}
-
-}  // namespace
 }  // namespace sluice::testing::locked

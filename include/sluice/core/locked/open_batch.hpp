@@ -1,0 +1,100 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <utility>
+
+#include <sluice/algorithm/detail/batch.hpp>
+#include <sluice/base/backoff.hpp>
+#include <sluice/base/compiler.hpp>
+#include <sluice/base/saturate.hpp>
+#include <sluice/base/timeline.hpp>
+#include <sluice/lock/atomic_of.hpp>
+#include <sluice/types/units.hpp>
+
+namespace sluice::detail {
+
+/// The `Batch` of a locked limit, which admissions join with one compare-and-swap and no lock.
+///
+/// The lock's holder opens it, and closes it before anything else looks at the state. One word has
+/// the room that is left, how long before the batch's end the newest admission came, and the
+/// batch's serial number. A closed word has no room. The number keeps a thread that stalled from
+/// taking a later batch for the one whose end it read.
+template <class L>
+class OpenBatch {
+ public:
+  struct Admitted {
+    Cost cost;
+    Duration newest;
+  };
+
+  /// False if the call has to take the lock. A reading before the newest admission's counts from
+  /// that one, as it does in the state.
+  template <class ReadClock>
+  [[nodiscard]] SLUICE_INLINE bool try_join(Cost cost, ReadClock read_clock) {
+    if (end_.load(std::memory_order_relaxed) == closed) return false;
+    const Duration reading = read_clock();
+    // Acquire pairs with the release in `open`, so the end is this batch's or a later one's.
+    for (std::uint64_t word = word_.load(std::memory_order_acquire);;) {
+      // A reading long before the end may be of a clock that was set back.
+      const std::uint64_t early = elapsed(reading, end_.load(std::memory_order_relaxed));
+      if (early == 0 || early > field_mask || room_of(word) < as_unsigned(cost)) return false;
+      const std::uint64_t later = early_of(word) - std::min(early, early_of(word));
+      // Release pairs with the acquire in `close`: if this succeeds, the end was not a later one's.
+      if (word_.compare_exchange_weak(word, word - (later << field_bits) - as_unsigned(cost),
+                                      std::memory_order_acq_rel, std::memory_order_acquire)) {
+        return true;
+      }
+    }
+  }
+
+  // The rest is called under the lock.
+
+  [[nodiscard]] bool is_open() const noexcept { return room_ != 0; }
+
+  /// A batch costs the call that closes it about three calls' time, so it must have room for many.
+  [[nodiscard]] static bool is_worth_opening(const Batch& batch, Cost cost) noexcept {
+    return std::min(batch.room, most_room) / 16 >= cost;
+  }
+
+  SLUICE_NOINLINE void open(const Batch& batch, Duration now) noexcept {
+    const std::uint64_t early = std::min(elapsed(now, batch.end), field_mask);
+    room_ = std::min(batch.room, most_room);
+    end_.store(now + Duration{static_cast<Cost>(early)}, std::memory_order_relaxed);
+    word_.store((++serial_ << field_bits | early) << field_bits | as_unsigned(room_),
+                std::memory_order_release);
+  }
+
+  [[nodiscard]] Admitted close() noexcept {
+    const std::uint64_t word = word_.exchange(0, std::memory_order_acquire);
+    const Duration end = end_.load(std::memory_order_relaxed);
+    end_.store(closed, std::memory_order_relaxed);
+    return {std::exchange(room_, 0) - static_cast<Cost>(room_of(word)),
+            end - Duration{static_cast<Cost>(early_of(word))}};
+  }
+
+ private:
+  /// A batch lasts at most 67 ms. The serial number has the 12 bits that are left.
+  static constexpr int field_bits = 26;
+  static constexpr std::uint64_t field_mask = (std::uint64_t{1} << field_bits) - 1;
+  static constexpr auto most_room = static_cast<Cost>(field_mask);
+  static constexpr Duration closed = Duration::min();
+
+  static constexpr std::uint64_t room_of(std::uint64_t word) noexcept { return word & field_mask; }
+  static constexpr std::uint64_t early_of(std::uint64_t word) noexcept {
+    return word >> field_bits & field_mask;
+  }
+
+  /// Apart from the word, so that every core can keep its copy.
+  alignas(cache_line) AtomicOf<L, Duration> end_{closed};
+  alignas(cache_line) AtomicOf<L, std::uint64_t> word_{0};
+  /// What the open batch began with.
+  Cost room_ = 0;
+  std::uint64_t serial_ = 0;
+};
+
+/// In its place where the algorithm has no batches, or no call can pass the lock.
+struct NoBatch {};
+
+}  // namespace sluice::detail
