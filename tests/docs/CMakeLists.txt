@@ -6,9 +6,9 @@ endif()
 
 separate_arguments(flags NATIVE_COMMAND "${CMAKE_CXX_FLAGS}")
 
-# compile_pages(TEST PAGES page... [USING target...])
+# compile_pages(TEST PAGES page... [USING target...] [WITHOUT word])
 function(compile_pages test)
-  cmake_parse_arguments(PARSE_ARGV 1 unit "" "" "PAGES;USING")
+  cmake_parse_arguments(PARSE_ARGV 1 unit "" "WITHOUT" "PAGES;USING")
   set(options "-std=c++${CMAKE_CXX_STANDARD}" -Iinclude)
   foreach(target IN LISTS unit_USING)
     if(NOT TARGET ${target})
@@ -19,25 +19,30 @@ function(compile_pages test)
     list(APPEND options "$<$<BOOL:${folders}>:-I$<JOIN:${folders},$<SEMICOLON>-I>>")
   endforeach()
   add_test(NAME ${test}
-    COMMAND tests/docs/compile ${unit_PAGES} -- "${CMAKE_CXX_COMPILER}" ${flags} ${options}
+    COMMAND env "WITHOUT=${unit_WITHOUT}"
+      tests/docs/compile ${unit_PAGES} -- "${CMAKE_CXX_COMPILER}" ${flags} ${options}
     WORKING_DIRECTORY "${sluice_SOURCE_DIR}" COMMAND_EXPAND_LISTS)
 endfunction()
 
 file(GLOB pages CONFIGURE_DEPENDS RELATIVE "${sluice_SOURCE_DIR}"
   "${sluice_SOURCE_DIR}/README.md" "${sluice_SOURCE_DIR}/CHANGELOG.md" "${sluice_SOURCE_DIR}/docs/*.md")
-set(integration_pages docs/http.md docs/policy.md docs/policy-file.md docs/redis-client.md
-  docs/redis.md docs/upstream.md docs/waiting.md)
+set(integration_pages README.md docs/http.md docs/on-call.md docs/policy.md docs/redis.md
+  docs/upstream.md docs/waiting.md)
 set(core_pages ${pages})
-list(REMOVE_ITEM core_pages ${integration_pages} docs/grpc.md)
+list(REMOVE_ITEM core_pages ${integration_pages})
 list(REMOVE_ITEM core_pages docs/recipes.md) # recipes_test.cpp runs it.
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   list(REMOVE_ITEM core_pages docs/mapped.md)
 endif()
 
 compile_pages(docs_core_code PAGES ${core_pages})
+if(TARGET sluice::grpc)
+  set(grpc sluice::grpc)
+else()
+  set(grpc WITHOUT grpc)
+endif()
 compile_pages(docs_integration_code PAGES ${integration_pages}
-  USING sluice::asio sluice::beast sluice::httplib sluice::redis sluice::toml)
-compile_pages(docs_grpc_code PAGES docs/grpc.md USING sluice::grpc)
+  USING sluice::asio sluice::beast sluice::httplib sluice::redis sluice::toml ${grpc})
 add_test(NAME docs_links COMMAND awk -f tests/docs/links.awk ${pages}
   WORKING_DIRECTORY "${sluice_SOURCE_DIR}")
 

@@ -2,7 +2,7 @@
 #
 # A page becomes one function. Each block is a scope inside the one before it, so it sees the names
 # of earlier blocks and may declare them again. Includes, what given.md has for the page, and a
-# block that starts with `template` go outside the function.
+# block that starts with `template` or `void` go outside the function.
 
 function flush_page(    result) {
   result = body ~ /co_await/ ? "boost::asio::awaitable<void>" : "void"
@@ -26,15 +26,18 @@ page == "given.md" && /^## / { subject = substr($0, 4) }
 /^ *```(cpp|c\+\+) *$/ {
   in_block = 1
   opened_at = FILENAME ":" FNR
-  block = ""
+  block = block_includes = ""
+  is_left_out = 0
   next
 }
 
 in_block && /^ *```/ {
   in_block = 0
+  if (is_left_out) next
+  includes = includes block_includes
   if (page == "given.md") {
     given[subject] = given[subject] block
-  } else if (is_template) {
+  } else if (is_outside) {
     outside = outside block
   } else {
     body = body "{\n" block
@@ -45,9 +48,10 @@ in_block && /^ *```/ {
 in_block {
   if (block == "") {
     block = place()
-    is_template = /^template/
+    is_outside = /^(template|void) /
   }
-  if (/^#include/) includes = includes place() $0 "\n"
+  if (ENVIRON["WITHOUT"] != "" && index($0, ENVIRON["WITHOUT"])) is_left_out = 1
+  if (/^#include/) block_includes = block_includes place() $0 "\n"
   block = block (/^#include/ ? "" : $0) "\n"
 }
 

@@ -122,7 +122,7 @@ TEST_F(Recipe, ObeysAnotherApisRetryAfter) {
 
 TEST_F(Recipe, SharesALimitThroughAFile) {
   EXPECT_EQ(count_true(30, [] { return may_send_mail("a"); }), 20);
-  sluice::MappedLimiter<> another{"mails.sluice", sluice::Rate{20, 1h}, {.max_keys = 10'000}};
+  sluice::MappedLimiter<> another{"mails.sluice", sluice::Rate{20, 1h}};
   EXPECT_FALSE(another.allow("a"));
 }
 

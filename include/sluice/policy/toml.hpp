@@ -9,7 +9,7 @@
 #include <sluice/policy/detail/toml/reader.hpp>
 #include <sluice/policy/detail/toml/store_text.hpp>
 
-// Reads the policy file of docs/policy-file.md. Link `sluice::toml`.
+// Reads the policy file of docs/policy.md. Link `sluice::toml`.
 namespace sluice {
 
 /// Refuses a bad policy with `std::invalid_argument`, whose text is

@@ -61,7 +61,7 @@ TEST_F(ExamplePolicy, UploadsInFlight) {
 }
 
 TEST(PolicyReference, ShowsOnlyFilesThatLoadAndHasEveryKey) {
-  const std::string page = project_text("docs/policy-file.md");
+  const std::string page = project_text("docs/policy.md");
   const std::string opening = "```toml\n";
   ASSERT_NE(page.find(opening), std::string::npos);
   for (std::size_t at = page.find(opening); at != std::string::npos; at = page.find(opening, at)) {

@@ -11,7 +11,7 @@
 #include <sluice/mapped/detail/file_lock.hpp>
 #include <sluice/types/units.hpp>
 
-// Version 2 of the file, as docs/mapped-format.md describes it. Files outlive releases: a change
+// Version 2 of the file, as docs/stored-formats.md describes it. Files outlive releases: a change
 // here needs a new version, and a way to open the old one.
 namespace sluice::detail {
 

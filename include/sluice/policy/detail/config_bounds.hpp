@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-// How large a policy may be, however it was written. docs/policy-file.md states these.
+// How large a policy may be, however it was written. docs/policy.md states these.
 namespace sluice::detail {
 
 inline constexpr std::size_t most_limits = 10'000;

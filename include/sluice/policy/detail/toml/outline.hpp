@@ -19,7 +19,7 @@ class Outline {
   static void check(std::string_view text, std::string_view file) { Outline{text, file}.lines(); }
 
  private:
-  // docs/policy-file.md states these.
+  // docs/policy.md states these.
   static constexpr std::size_t deepest = 16;
   static constexpr std::size_t longest_word = 256;
   static constexpr std::size_t most_items = 500'000;

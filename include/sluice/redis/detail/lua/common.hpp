@@ -24,7 +24,7 @@ local call, pack, unpack = redis.call, struct.pack, struct.unpack
 -- Usage past the limit, and a bucket's debt in microseconds, saturate here.
 local MOST = 2 ^ 51
 
--- Each limit is one string: a header, then its algorithm's state. docs/redis.md has the layout.
+-- Each limit is one string: a header, then its algorithm's state. See docs/stored-formats.md.
 local FORMAT, HEADER_SIZE, FIRST_READ = 'sl\1', 70, 1024
 
 -- A generation from this on has a scope above its low 32 bits. Scopes count apart.
