@@ -189,6 +189,33 @@ TEST_F(MappedSharing, ReconfigureChangesTheRuleOfOneLimiterAndKeepsUsage) {
   EXPECT_FALSE(unchanged.allow("key"));
 }
 
+TEST_F(MappedSharing, ReconfigureToALongerWindowHoldsTheKeysThatMakeNoCall) {
+  for (const std::string_view name : AnyAlgorithm::names) {
+    FileLimiter limiter = open({name, Rate{10, 1min}});
+    const AnyAlgorithm own{name, Rate{10, 2min}};
+    for (int call = 0; call < 10; ++call) {
+      clock.advance(1ms);
+      ASSERT_TRUE(limiter.allow("idle") && limiter.allow("own", own));
+    }
+    limiter.reconfigure({name, Rate{10, 24h}});
+    clock.advance(5min);
+    static_cast<void>(limiter.size());  // drops what has expired
+    EXPECT_FALSE(limiter.allow("idle")) << name;
+    EXPECT_EQ(limiter.used("own", own), 0) << name;
+    limiter.verify();
+    limiter.reset("idle");
+  }
+}
+
+TEST_F(MappedSharing, ReconfigureToAShorterWindowFreesNothingForAnotherLimiter) {
+  FileLimiter changed = open(Rate{10, 1h});
+  FileLimiter unchanged = open(Rate{10, 1h});
+  ASSERT_TRUE(unchanged.allow_n("key", 10));
+  changed.reconfigure(Rate{10, 1min});
+  clock.advance(5min);
+  EXPECT_FALSE(unchanged.allow("key"));
+}
+
 TEST_F(MappedSharing, OpeningWithAnotherMaxKeysLosesNothing) {
   FileLimiter running = open(Rate{100, 1h}, {.max_keys = 50});
   for (int key = 0; key < 50; ++key) {

@@ -115,6 +115,15 @@ TEST_P(InEachStore, AfterAChangeOfAlgorithmOrTableUsageExpiresOnTimeAndRefundsWo
   }
 }
 
+TEST_P(InEachStore, AReloadToALongerWindowHoldsAKeyThatSendsNoRequest) {
+  if (GetParam() == "redis") return;  // it cannot visit its keys
+  start({.limits = {{.name = "user", .per = {"user"}, .rate = Rate{3, 1min}}}});
+  ASSERT_EQ(admitted_of(3, {{"user", "idle"}}), 3);
+  reload({.limits = {{.name = "user", .per = {"user"}, .rate = Rate{3, 1h}}}});
+  clock_.advance(5min);
+  EXPECT_EQ(ask({{"user", "idle"}}), "user");
+}
+
 TEST(PolicyInMemory, OnTheSystemsClocksUsageOutlastsAChangeToACalendarAndBack) {
   PolicyLimit limit{.name = "quota", .rate = Rate{2, 24h * 400}};
   Policy policy{{.limits = {limit}}};

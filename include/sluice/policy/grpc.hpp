@@ -36,8 +36,8 @@ inline grpc::Status check_grpc_method(std::string_view method) {
 }
 
 /// Adds what the call says to the program's own attributes, which stay as they are.
-inline Attributes with_grpc_attributes(Attributes attributes, grpc::ServerContextBase& context,
-                                       std::string_view method) {
+inline Attributes with_grpc_attributes(Policy& policy, Attributes attributes,
+                                       grpc::ServerContextBase& context, std::string_view method) {
   const auto add = [&](std::string_view name, std::string_view value) {
     if (!attributes.find(name)) attributes.set(name, value);
   };
@@ -52,12 +52,17 @@ inline Attributes with_grpc_attributes(Attributes attributes, grpc::ServerContex
     if (!authority.empty()) add("host", {authority.data(), authority.size()});
   }
 
+  const auto is_client_field = [&](grpc::string_ref name) {
+    return name == lower_case_of(PolicyAccess::live(policy).version()->config.client_field);
+  };
   const auto& metadata = context.client_metadata();
   for (auto line = metadata.begin(); line != metadata.end();) {
     const grpc::string_ref name = line->first;
     std::string value{line->second.data(), line->second.size()};
+    // A handler reads the first value, so a second must not give its client a new count. Only the
+    // list of proxies is read whole.
     while (++line != metadata.end() && line->first == name) {
-      value.append(",").append(line->second.data(), line->second.size());
+      if (is_client_field(name)) value.append(",").append(line->second.data(), line->second.size());
     }
     add(std::string{header_prefix}.append(name.data(), name.size()), value);
   }
@@ -93,7 +98,8 @@ requires std::convertible_to<std::invoke_result_t<Handler>, grpc::Status>
                                       std::string_view method, Handler&& handler,
                                       Attributes own = {}) {
   if (grpc::Status fault = detail::check_grpc_method(method); !fault.ok()) return fault;
-  Admission admission = policy.check(detail::with_grpc_attributes(std::move(own), context, method));
+  Admission admission =
+      policy.check(detail::with_grpc_attributes(policy, std::move(own), context, method));
   if (!admission) return detail::deny_grpc_call(context, admission);
   grpc::Status status = std::forward<Handler>(handler)();
   admission.settle(detail::outcome_of_grpc_call(status));
@@ -136,7 +142,7 @@ template <detail::GrpcReactor Reactor>
     reactor->Finish(fault);
     return reactor;
   }
-  policy.check_async(detail::with_grpc_attributes(std::move(own), context, method),
+  policy.check_async(detail::with_grpc_attributes(policy, std::move(own), context, method),
                      [&context, reactor, serve = std::move(handler)](Admission admission) {
                        if (admission) return serve(GrpcCall{std::move(admission), reactor});
                        const grpc::Status denial = detail::deny_grpc_call(context, admission);

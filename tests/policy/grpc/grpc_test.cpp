@@ -102,6 +102,13 @@ TEST_P(Grpc, EveryLineOfForwardedForIsReadInOrder) {
   EXPECT_FALSE(is_charged(policy, "192.0.2.9"));
 }
 
+TEST_P(Grpc, ASecondValueOfAnApiKeyGetsNoNewCount) {
+  Policy policy{{.limits = {one_a_minute({"header.x-api-key"})}}, stopped_clock()};
+  const GrpcServer server{GetParam(), policy};
+  EXPECT_EQ(server.call({{"x-api-key", "mine"}}).code, OK);
+  EXPECT_EQ(server.call({{"x-api-key", "mine"}, {"x-api-key", "1"}}).code, RESOURCE_EXHAUSTED);
+}
+
 TEST_P(Grpc, ALimitSeesEveryAttributeAndTheProgramsOwnComeFirst) {
   const PolicyMatch all{{"address", {"127.0.0.0/8"}}, {"method", {"POST"}},
                         {"host", {"shop.example"}},   {"path", {"/shop.Shop/*"}},

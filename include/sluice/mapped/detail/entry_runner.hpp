@@ -108,6 +108,27 @@ class EntryRunner {
     latest = reading;
   }
 
+  /// Moves to `next` the keys under `old` that would then count for longer. Otherwise they would
+  /// expire before their next call could move them.
+  void keep_keys_longer(MappedShard& shard, const A& old, const A& next) {
+    const auto from = any_rule(old);
+    const auto to = any_rule(next);
+    Duration reading = read_clock_afresh(clock_);
+    shard.rewrite_each([&](EntryBytes& entry) {
+      const EntryHeader header = entry.header();
+      if (header.has(EntryHeader::is_shared) || header.expires_at <= reading) return false;
+      StoredKey stored{entry, from, options_.keep_idle.get(), shard.header().last_permit};
+      if (!stored.accounts().is_default(from)) return false;
+      follow_clock(stored, reading);
+      const Duration life = stored.accounts().time_to_live(stored.key(), reading);
+      stored.accounts().update(stored.key(), Charge<Cost>{{}, 0, max_usage}, &to, reading);
+      if (stored.accounts().time_to_live(stored.key(), reading) <= life) return false;
+      stored.note_reading(reading);
+      entry.set_header(header.digest, stored.save(entry, options_.max_permits, reading));
+      return true;
+    });
+  }
+
  private:
   /// False if the call has to take the queue apart.
   template <class Operation>

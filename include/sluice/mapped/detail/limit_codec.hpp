@@ -15,6 +15,7 @@
 #include <sluice/algorithm/detail/history.hpp>
 #include <sluice/algorithm/detail/identity.hpp>
 #include <sluice/algorithm/detail/ring_state.hpp>
+#include <sluice/algorithm/token_bucket.hpp>
 #include <sluice/base/compiler.hpp>
 #include <sluice/base/refuse.hpp>
 #include <sluice/mapped/detail/entry_bytes.hpp>
@@ -35,6 +36,13 @@ struct StoredRule {
   Duration offset;
 
   friend bool operator==(const StoredRule&, const StoredRule&) noexcept = default;
+
+  /// What decides how long usage counts: all but the limit, which matters only to a bucket.
+  [[nodiscard]] StoredRule timing() const noexcept {
+    StoredRule result = *this;
+    if (algorithm != TokenBucket::Identity::stored_number) result.limit = 0;
+    return result;
+  }
 };
 
 struct StoredCharge {

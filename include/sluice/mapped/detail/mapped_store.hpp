@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <type_traits>
@@ -95,11 +97,21 @@ class MappedStore {
   /// Calls read the rule only under a shard's lock. So once each has been taken in turn, nobody can
   /// be using the old rule.
   void reconfigure(const A& rule) {
-    const Rule* old = rule_.exchange(new Rule{rule});
+    const Rule* replaced = rule_.exchange(new Rule{rule});
     for (std::size_t index = 0; index < table().shard_count(); ++index) {
       const FileLock lock{table().shard(index).mutex, table().seat()};
     }
-    delete old;
+    const std::unique_ptr<const Rule> old{replaced};
+    take_over_keys(old->value, rule);
+  }
+
+  /// Unless only a window's limit differs, it visits every key. Calls wait for one shard at a time.
+  void take_over_keys(const A& old, const A& rule) {
+    if (std::ranges::equal(stored_rules(old), stored_rules(rule), {}, &StoredRule::timing,
+                           &StoredRule::timing)) {
+      return;
+    }
+    file_.for_each_shard([&](MappedShard& shard) { runner_.keep_keys_longer(shard, old, rule); });
   }
 
   /// A thread asks the shards by turns, so that no one lock is shared by all.

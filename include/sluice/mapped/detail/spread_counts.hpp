@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <span>
 
-#include <sluice/algorithm/token_bucket.hpp>
 #include <sluice/base/key_digest.hpp>
 #include <sluice/mapped/detail/layout.hpp>
 #include <sluice/mapped/detail/limit_codec.hpp>
@@ -30,8 +29,8 @@ namespace sluice::detail {
 inline KeyDigest spread_digest(const KeyDigest& key, std::span<const StoredRule> rules,
                                const MappedShard& shard) noexcept {
   std::uint64_t windows = 0;
-  for (StoredRule rule : rules) {
-    if (rule.algorithm != TokenBucket::Identity::stored_number) rule.limit = 0;
+  for (const StoredRule& each : rules) {
+    const StoredRule rule = each.timing();
     windows = checksum_of(std::array{windows, checksum_of(std::as_bytes(std::span{&rule, 1}))});
   }
   const std::uint64_t count = (key[1] >> 32) * shard.header().spread_width.get() >> 32;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdio>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -29,6 +30,8 @@ class FilePolicyStore final : public PolicyStore {
     [[nodiscard]] bool claim(std::uint16_t scope) {
       return store_.file().table().claim(scope + 1U);
     }
+
+    void take_over_keys(const AnyAlgorithm& old) { store_.take_over_keys(old, rule()); }
   };
 
  public:
@@ -56,6 +59,15 @@ class FilePolicyStore final : public PolicyStore {
     for (const std::filesystem::path& path : std::exchange(new_files_, {})) {
       if (is_abandoned) try_quietly([&] { TableFile::remove(path); });
     }
+  }
+
+  /// A reload cannot fail any more. A key that this does not reach moves with its next request.
+  void carry_over(const PolicyLimit& limit, RateTable& table, const FormerRate& former) override {
+    try_or_report([&] { limiter_in(table).take_over_keys(*former.limit.rate); },
+                  [&](const char* cause) {
+                    std::fprintf(stderr, "%s; the limit \"%s\" was being reloaded\n", cause,
+                                 limit.name.c_str());
+                  });
   }
 
   /// Another process can take what a look has shown, so no look is final.
