@@ -121,5 +121,25 @@ TEST_F(SlotWaits, ForAPlaceInAFullTableAreServedInOrder) {
   EXPECT_TRUE(late.get());
 }
 
+TEST_F(SlotWaits, ForAPlaceKeepTheirKeysTurnWhenAHigherCallerComesOrGoes) {
+  for (const bool is_cancelled : {false, true}) {
+    Slot first = hosts.enter("a");
+    Slot second = hosts.enter("b");
+    std::stop_source stop;
+    auto early = in_line([&] { return hosts.enter("c"); });
+    auto late = in_line([&] { return hosts.enter("d"); });
+    auto urgent = in_line([&] {
+      return hosts.enter("c", Wait{.priority = Priority::high, .stop = stop.get_token()});
+    });
+    if (is_cancelled) stop.request_stop();
+    first.release();
+    EXPECT_EQ(hosts.in_flight("c"), 1) << is_cancelled;
+    second.release();
+    static_cast<void>(late.get());
+    EXPECT_EQ(urgent.get().units(), is_cancelled ? 0 : 1);
+    EXPECT_TRUE(early.get());
+  }
+}
+
 }  // namespace
 }  // namespace sluice::testing

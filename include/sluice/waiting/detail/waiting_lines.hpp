@@ -7,6 +7,7 @@
 #include <iterator>
 #include <mutex>
 #include <optional>
+#include <utility>
 
 #include <sluice/clock/detail/any_clock.hpp>
 #include <sluice/types/decision.hpp>
@@ -251,7 +252,7 @@ class WaitingLines {
     if (line == lines_.end()) line = lines_.emplace(waiter.hash_, Queue{});
     Queue& queue = line->second;
     const auto before = first_lower(queue, waiter.terms_.priority);
-    if (before == queue.begin() && !queue.empty()) leave_room_queue(*queue.front());
+    if (before == queue.begin() && !queue.empty()) pass_place_for_room(*queue.front(), waiter);
     waiter.place_in_line_ = place.begin();
     queue.splice(before, place);
     waiter.line_ = line;
@@ -359,11 +360,20 @@ class WaitingLines {
 
   void remove(Waiter<Key>& waiter) noexcept {
     const Line line = *waiter.line_;
+    const auto next = std::next(waiter.place_in_line_);
+    if (!waiter.answer_.allowed && next != line->second.end()) pass_place_for_room(waiter, **next);
     leave_room_queue(waiter);
     erase_and_pass_turn(line->second, waiter.place_in_line_);
     if (line->second.empty()) lines_.erase(line);
     waiter.line_.reset();
     --size_;
+  }
+
+  /// A place in the queue for room is the key's, whoever heads its line.
+  static void pass_place_for_room(Waiter<Key>& from, Waiter<Key>& to) noexcept {
+    if (!from.place_in_room_queue_) return;
+    **from.place_in_room_queue_ = &to;
+    to.place_in_room_queue_ = std::exchange(from.place_in_room_queue_, std::nullopt);
   }
 
   void leave_room_queue(Waiter<Key>& waiter) noexcept {
