@@ -380,6 +380,22 @@ TEST(PolicyInRedis, ANewRateKeepsWhatWasCountedInAnOutage) {
   policy.reload(config);
   EXPECT_EQ(verdict_of(policy.check({})), "admitted");
   EXPECT_EQ(verdict_of(policy.check({})), "all");
+  config.limits[0].rate = TokenBucket{Rate{2, 1h}};
+  policy.reload(config);
+  EXPECT_EQ(verdict_of(policy.check({})), "all");
+}
+
+TEST(PolicyInRedis, UsageOutlastsARestartWithAnotherAlgorithm) {
+  const RedisServer server;
+  const Rate rate{2, 1h};
+  std::string verdicts;
+  for (const AnyAlgorithm& rule : std::vector<AnyAlgorithm>{rate, TokenBucket{rate}, rate}) {
+    Policy policy{in_redis(server.url(),
+                           {{.name = "wide", .rate = Rate{9, 1h}}, {.name = "all", .rate = rule}}),
+                  patient()};
+    verdicts += verdict_of(policy.check({})) + " ";
+  }
+  EXPECT_EQ(verdicts, "admitted admitted all ");
 }
 
 TEST(PolicyInRedis, ItsEndWaitsForChecksThatBeganBeforeReloads) {

@@ -47,7 +47,6 @@ TEST_P(InEachStore, UsageAndBlocksOutlastAChangeOfAnySetting) {
   expect_kept("when_full");
   limit.shadow = true;
   expect_kept("shadow");
-  if (GetParam() == "redis") return;  // there, another algorithm keeps a count of its own
   limit.rate = TokenBucket{Rate{3, 1h}};
   expect_kept("a bucket");
   limit.rate = SlidingLog{Rate{3, 1h}};
@@ -81,7 +80,6 @@ TEST(PolicyInMemory, ASmallerTableForgetsNoKey) {
 }
 
 TEST_P(InEachStore, AfterAChangeOfAlgorithmOrTableUsageExpiresOnTimeAndRefundsWork) {
-  if (GetParam() == "redis") return;  // there, another algorithm keeps a count of its own
   const Rate rate{4, 1min};
   const std::vector<AnyAlgorithm> all{rate, SlidingLog{rate}, FixedWindow{rate}, TokenBucket{rate}};
   int round = 0;

@@ -33,8 +33,7 @@ class RedisPolicyStore final : public PolicyStore {
                                   const FormerRate* former) override {
     const bool can_stay = former != nullptr &&
                           limit.when_unavailable == former->limit.when_unavailable &&
-                          limit.local_share == former->limit.local_share &&
-                          limit.rate->name() == former->limit.rate->name();
+                          limit.local_share == former->limit.local_share;
     if (can_stay && limit.rate == former->limit.rate) return former->table;
     RedisLimiterOptions<AnyAlgorithm> options = options_;
     options.prefix.append(":").append(stored_name(limit.name));

@@ -140,6 +140,7 @@ class RedisStore {
     const std::lock_guard guard{mutex_};
     fallback_.reconfigure(checked(rule));
     if (!(rule_ == rule)) clashes_.note_reconfigure();
+    script_.note_rules(rule_, rule);
     rule_ = rule;
   }
 
@@ -175,7 +176,10 @@ class RedisStore {
       call.needs_script = !call.known.answer;
       if (!refunds.empty()) give_back(refunds);
     }
-    if (call.has_own_rule && !(call_rule == default_rule)) clashes_.note_own_rule();
+    if (call.has_own_rule && !(call_rule == default_rule)) {
+      clashes_.note_own_rule();
+      script_.note_rules(default_rule, call_rule);
+    }
     if (call.needs_script) call.started_at = clashes_.start_call();
     return call;
   }

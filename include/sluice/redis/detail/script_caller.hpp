@@ -59,6 +59,13 @@ class ScriptCaller {
         options.expiry_margin.get());
   }
 
+  /// Once a limiter has had two algorithms, a key under another is taken for its own, and not for
+  /// that of a limit with the same prefix. A policy's always is, since its prefix has its name.
+  void note_rules(const A& one, const A& other) {
+    if (takes_over() || wire::algorithms_of(one) == wire::algorithms_of(other)) return;
+    has_had_two_algorithms_.store(true, std::memory_order_relaxed);
+  }
+
   [[nodiscard]] KeyStyle& style() noexcept { return style_; }
   [[nodiscard]] ScriptCall encode(const Request& request) { return request.encode(context()); }
 
@@ -130,6 +137,10 @@ class ScriptCaller {
   }
 
  private:
+  [[nodiscard]] bool takes_over() const noexcept {
+    return style_.scope || has_had_two_algorithms_.load(std::memory_order_relaxed);
+  }
+
   ScriptContext context() {
     // Relaxed: the number only has to differ from call to call. The time sets apart the processes
     // that were forked from one, since they count on from the same number with the same seed.
@@ -146,12 +157,14 @@ class ScriptCaller {
             std::chrono::ceil<std::chrono::milliseconds>(options_.expiry_margin.get()),
             static_cast<std::int64_t>(generation),
             style_.is_secret,
-            style_.has_plain_name.load(std::memory_order_relaxed)};
+            style_.has_plain_name.load(std::memory_order_relaxed),
+            takes_over()};
   }
 
   RedisLimiterOptions<A> options_;
   const RedisScript& script_ = lua::shared_script();
   KeyStyle style_;
+  std::atomic<bool> has_had_two_algorithms_{false};
   KeyHasher<SeededHash> scramble_{{}};
   std::atomic<std::uint64_t> calls_{0};
   CallsInFlight in_flight_;

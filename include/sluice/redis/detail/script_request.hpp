@@ -46,6 +46,8 @@ struct ScriptContext {
   bool is_secret = false;
   /// Whether a secret key may still count under its plain name, as a long one always may.
   bool has_plain_name = false;
+  /// Whether another algorithm's state under the key's name is this limit's own, from another rule.
+  bool takes_over = false;
 };
 
 /// What a key was under, where that was not the call's rule.
@@ -131,6 +133,7 @@ struct ScriptRequest {
     const Duration length = std::min<Duration>(block, microseconds{wire::max_number});
     wire::put(head, std::chrono::ceil<microseconds>(length).count());
     head.push_back(time ? '\0' : '\1');
+    head.push_back(context.takes_over ? '\1' : '\0');
     for_each_rule(rule, [&](const auto& limit, std::size_t index) {
       std::string& bytes = call.arguments.emplace_back();
       bytes.reserve(80);

@@ -11,6 +11,7 @@
 #include <type_traits>
 
 #include <sluice/algorithm/any_algorithm.hpp>
+#include <sluice/algorithm/detail/each_limit.hpp>
 #include <sluice/base/duration_text.hpp>
 #include <sluice/base/refuse.hpp>
 #include <sluice/base/saturate.hpp>
@@ -39,10 +40,10 @@ enum class ScriptCommand : char {
 namespace sluice::detail::wire {
 
 /// Offsets in a call's first argument: after the command come the time, the expiry margin and a
-/// block's length. Under `together` each limit's command follows.
+/// block's length, and two flags. Under `together` each limit's command follows.
 struct Head {
   static constexpr std::size_t follows_clock = 25;
-  static constexpr std::ptrdiff_t parts = 26;
+  static constexpr std::ptrdiff_t parts = 27;
   /// Added to the command of a limit that denies no other.
   static constexpr char is_shadow = 16;
 };
@@ -148,6 +149,17 @@ inline void put_rule(std::string& bytes, const AnyAlgorithm& rule) {
     if (!lua::has_script<A>) refuse(std::string{"Redis has no script for "}.append(rule.name()));
     put_rule(bytes, chosen);
   });
+}
+
+/// The stored number of each limit's algorithm.
+template <class A>
+std::string algorithms_of(const A& rule) {
+  std::string numbers;
+  for_each_rule(rule, [&](const auto& limit, std::size_t index) {
+    put_rule(numbers, limit);
+    numbers.resize(index + 1);
+  });
+  return numbers;
 }
 
 template <class... A>

@@ -11,8 +11,11 @@ namespace sluice::detail::lua {
 template <>
 inline constexpr std::string_view source<CalendarWindow> = R"lua(
 -- The server knows no zones. The call brings the boundaries of three periods around the client's
--- time, and the server's time picks among them.
+-- time, and the server's time picks among them. A call of another algorithm brings none.
+local has_boundaries = #call_rule.argument >= BOUNDARIES_AT
+
 local function period_at(now)
+  if not has_boundaries then return end
   local boundaries = {unpack('<dddd', call_rule.argument, BOUNDARIES_AT)}
   for index = 1, 3 do
     local start, finish = boundaries[index], boundaries[index + 1]
@@ -77,7 +80,7 @@ local function adopt(_, state, now, old)
 end
 
 local function move_back(rule, state, from, to)
-  if state.start <= to then return end
+  if state.start <= to or not has_boundaries then return end
   state.count = used(rule, state, from)
   open_period(state, to)
 end

@@ -46,7 +46,7 @@ local LONGEST_RACE = 1000000
 
 -- ARGV has the call, then for each limit its rule and its costs. KEYS has each limit's key, and may
 -- go on with each one's side key, and then with each one's former name. A call counts in the side
--- key where the key holds another algorithm's state. What a former name holds moves to the key.
+-- key where the key holds another limit's state. What a former name holds moves to the key.
 local PEEK, ACQUIRE, UP_TO, RESERVE, CHARGE, SETTLE, BLOCK, RESET, LEASE = 0, 1, 2, 3, 4, 5, 6, 7, 8
 local TOGETHER = 9
 local operation, reading, margin, block_length, follows_clock = unpack('<BdddB', ARGV[1])

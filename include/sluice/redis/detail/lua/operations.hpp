@@ -8,6 +8,9 @@ inline constexpr std::string_view operations = R"lua(
 -- What a key was found under, where that was not the call's rule.
 local OTHER_RULE, OTHER_ALGORITHM = 1, 2
 
+-- The log's stored number, and the first serial number of a state from another algorithm.
+local LOG, TAKEN_OVER = 2, 2 ^ 31
+
 -- The states of the limits from `from` to `to`, and when the last of them was written; or nil, and
 -- why one cannot be read.
 local function load_states(command, from, to, bytes)
@@ -19,9 +22,12 @@ local function load_states(command, from, to, bytes)
     rule.generation = unpack('<d', argument, 67)
     local state, fault = load(KEYS[index], rule, bytes)
     if not state then return nil, fault end
-    state.new_rule = state.rule ~= rule and command <= CHARGE and rule
     state.cost, state.reserved, state.permit_generation, state.permit, state.ahead =
       unpack('<ddddd', argument, 27)
+    -- Only the call's own algorithm can charge: a calendar needs the boundaries that it brings.
+    local must_move = command <= CHARGE or command == SETTLE and state.cost > state.reserved
+      and state.rule.algorithm ~= rule.algorithm
+    state.new_rule = state.rule ~= rule and must_move and rule
     states[#states + 1], latest = state, max(latest, state.latest)
   end
   return states, latest
@@ -42,12 +48,48 @@ local function move_back_all(states, from)
   end
 end
 
+-- Moves a state to the call's algorithm, as AnyAlgorithm does in the C++.
+local function take_over(state, now, old, life)
+  local rule, usage = state.rule, min(state.used(old, state, now), MOST)
+  local load_rest = bind(state, rule, rule)
+  -- The log and the sliding window have the same entries.
+  if old.algorithm == LOG and rule.is_sliding_window
+    or old.is_sliding_window and rule.algorithm == LOG then
+    old.is_sliding_window = true
+    return state.adopt(rule, state, now, old)
+  end
+  -- Two releases that took a key from each other with every call would let no usage expire. So the
+  -- second change within a window goes on in the side key.
+  if state.serial >= TAKEN_OVER and now < state.earliest + max(old.window, rule.window) then
+    state.main = {key = state.key, blocked_until = state.blocked_until}
+    state.key = rule.side_key
+  end
+  -- No earlier permit can find its charge in the new state.
+  state.generation, state.serial = rule.generation, TAKEN_OVER
+  state.is_long, state.window_at = false, nil
+  local function take(time)
+    load_rest(state)
+    if usage > 0 then state.charge(rule, state, max(time, now - rule.window + 1), usage) end
+  end
+  -- It goes in as one charge, dated so that it ends when it would have, if all of it then counts.
+  take(now)
+  local excess = time_until_fresh(state, now) - life - max(rule.window - old.window, 0)
+  if excess <= 0 or state.window_at then return end
+  take(now - excess)
+  if state.used(rule, state, now) < usage then take(now) end
+end
+
 -- Even a denial leaves a key under the call's rule, so that its retry_after comes true. But
 -- adopting rounds usage up, so denials may put off a key's expiry only once between admissions.
 local function adopt(state, now)
   local old, life = state.rule, time_until_fresh(state, now)
-  state.rule, state.earliest = state.new_rule, now
-  state.adopt(state.rule, state, now, old)
+  state.rule = state.new_rule
+  if state.rule.algorithm == old.algorithm then
+    state.adopt(state.rule, state, now, old)
+  else
+    take_over(state, now, old, life)
+  end
+  state.earliest = now
   local postpones = time_until_fresh(state, now) > life
   state.is_changed = not (postpones and state.postponed == 1)
   if postpones then state.postponed = 1 end
@@ -158,7 +200,7 @@ end
 
 -- Under TOGETHER each limit is a call of its own, whose command ends the first argument. All are
 -- charged or none, but that one with IS_SHADOW added to its command denies no other.
-local IS_SHADOW, PARTS_OFFSET = 16, 26
+local IS_SHADOW, PARTS_OFFSET = 16, 27
 local replies, is_admitted = {}, true
 for index = 1, operation == TOGETHER and limit_count or 1 do
   local command, last = operation, limit_count

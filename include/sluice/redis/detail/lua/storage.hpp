@@ -7,32 +7,44 @@ namespace sluice::detail::lua {
 inline constexpr std::string_view storage = R"lua(
 local HEADER, GENERATION_OFFSET, BLOCK_OFFSET = '<c3c26Bddddd', 30, 62
 
+-- Whether another algorithm's state is this limit's own, and not that of one with the same prefix.
+local takes_over = ARGV[1]:byte(27) == 1
+
 local function decode_rule(bytes)
   local algorithm, limit, window, option, flag = unpack('<BdddB', bytes)
   return {
     bytes = bytes, algorithm = algorithm, limit = limit, window = window, option = option,
-    flag = flag == 1, is_sliding_window = flag == 2, capacity = limit,
+    flag = flag == 1, is_sliding_window = flag == 2, capacity = false,
   }
+end
+
+-- Puts a state under a rule and its algorithm's functions. It returns that algorithm's `load`, and
+-- whether the value can be long.
+local function bind(state, rule, call_rule)
+  local load_rest, can_be_long, option_is_capacity
+  load_rest, state.encode, state.used, state.wait, state.charge, state.refund, state.adopt,
+    state.move_back, can_be_long, option_is_capacity = algorithms[rule.algorithm](call_rule)
+  state.rule, rule.capacity = rule, option_is_capacity and rule.option or rule.limit
+  return load_rest, can_be_long
 end
 
 -- A key's state with its algorithm's functions and the rule that it is under; or nil, and why its
 -- value cannot be read. The generation tells a state from earlier ones of the same key, whose
 -- permits it must not honour.
 --
--- If the key holds another algorithm's or scope's state, the result is the side key's, and its
--- `main` tells of the key itself. A block of that scope is there, so it holds for every algorithm.
+-- If the key holds another scope's state, or another algorithm's that is not to be taken over, the
+-- result is the side key's, and its `main` tells of the key itself. A block of that scope is there,
+-- so it holds for every algorithm.
 local function load(key, rule, bytes, main)
   local generation, side_key = rule.generation, rule.side_key
-  local load_rest, encode, used, wait, charge, refund, adopt, move_back, can_be_long,
-    option_is_capacity = algorithms[rule.algorithm](rule)
-  if option_is_capacity then rule.capacity = rule.option end
   -- With more than 16 fields it has room for 32, so it never has to grow.
   local state = {
-    encode = encode, used = used, wait = wait, charge = charge, refund = refund, adopt = adopt,
-    move_back = move_back, key = key, main = main, rule = rule,
+    encode = false, used = false, wait = false, charge = false, refund = false, adopt = false,
+    move_back = false, key = key, main = main, rule = rule,
     is_long = false, is_changed = false, new_rule = false,
     postponed = 0, generation = generation, serial = 0, earliest = 0, latest = 0, blocked_until = 0,
   }
+  local load_rest, can_be_long = bind(state, rule, rule)
   -- Of a value that can be long only the start is read, which does not tell an empty one from none.
   if bytes == nil then
     bytes = can_be_long and call('GETRANGE', key, '0', '1023') or call('GET', key)
@@ -67,15 +79,14 @@ local function load(key, rule, bytes, main)
   if algorithm ~= rule.algorithm then
     if main then return nil, 'a value that sluice did not write' end
     if not side_key then return nil, "another algorithm's state, and its slot is being moved" end
-    -- A state that was never charged is all zeros: its key only holds a block.
-    local is_charged = bytes:find('[^%z]', at) ~= nil
-    return load(side_key, rule, nil,
-      {key = key, blocked_until = state.blocked_until, is_charged = is_charged})
+    if not takes_over or not algorithms[algorithm] or call('EXISTS', side_key) == 1 then
+      -- A state that was never charged is all zeros: its key only holds a block.
+      local is_charged = bytes:find('[^%z]', at) ~= nil
+      return load(side_key, rule, nil,
+        {key = key, blocked_until = state.blocked_until, is_charged = is_charged})
+    end
   end
-  if stored_rule ~= rule.bytes then
-    state.rule = decode_rule(stored_rule)
-    if option_is_capacity then state.rule.capacity = state.rule.option end
-  end
+  if stored_rule ~= rule.bytes then load_rest = bind(state, decode_rule(stored_rule), rule) end
   state.is_long = #bytes >= FIRST_READ
   if not pcall(load_rest, state, bytes, at) then return nil, CUT_SHORT end
   return state
@@ -88,6 +99,10 @@ end
 
 -- No write leaves a key without an expiry: only a key that has one is patched.
 local function save(state, lifetime)
+  if takes_over and state.main and state.main.key then
+    -- If the side key went first, the other's usage would be taken over again.
+    lifetime = max(lifetime, 1000 * call('PTTL', state.main.key) + 1000)
+  end
   if lifetime == 0 then return call('DEL', state.key) end
   local bytes, patches = state.encode(state)
   bytes = pack(HEADER, FORMAT, state.rule.bytes, state.postponed, state.generation,
