@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <chrono>
 #include <future>
 #include <thread>
 #include <vector>
@@ -10,6 +11,8 @@
 
 namespace sluice::testing {
 namespace {
+
+using namespace std::chrono_literals;
 
 void expect_right(const Step& step, const SimulatedService::Figures& figures) {
   if (step.is_overload) {
@@ -33,6 +36,21 @@ TEST(AdaptiveLimit, GetsEachStoryRightAtAnyServiceTime) {
         expect_right(step, service.run(step.phase, (step.is_overload ? 1200 : 400) * time));
       }
     }
+  }
+}
+
+TEST(AdaptiveLimit, CutsNoFurtherOnceAProbeFindsTheServiceRecovered) {
+  const Phase healthy{40, 2, 12};
+  SimulatedService service{Adaptive{}, 1};
+  service.run(healthy, 60);
+  const Cost before = service.limiter.limit();
+  while (service.limiter.limit() >= before) {
+    service.run({40, 20, 12}, 1);
+  }
+  const Cost cut = service.limiter.limit();
+  for (int second = 0; second < 60; ++second) {
+    service.run(healthy, 1);
+    ASSERT_GE(service.limiter.limit(), cut) << second;
   }
 }
 
@@ -82,6 +100,46 @@ TEST(AdaptiveLimit, StaysWithinItsBounds) {
   EXPECT_EQ(service.limiter.limit(), 5);
   EXPECT_TRUE(
       is_refused([] { const ConcurrencyLimiter work{Adaptive{.min = 3, .max = 2}}; }, {"max"}));
+}
+
+/// Ends so many calls, one after the other, as timeouts.
+void time_out(ConcurrencyLimiter& work, int calls) {
+  for (int call = 0; call < calls; ++call) {
+    work.try_enter().mark_overloaded();
+  }
+}
+
+TEST(AdaptiveLimit, GoesOnAdaptingAfterItsClockIsSetBack) {
+  ManualClock clock;
+  clock.set(2h);
+  ConcurrencyLimiter work{Adaptive{}, clock};
+  time_out(work, 4);
+  ASSERT_EQ(work.limit(), 1);
+  work.reconfigure(50);
+  clock.set(1h);
+  time_out(work, 10);
+  EXPECT_EQ(work.limit(), 1);
+}
+
+TEST(AdaptiveLimit, GoesOnFromANewSizeThatComesDuringAProbe) {
+  SimulatedService service{Adaptive{}, 1};
+  service.run({40, 0.05, 480}, 30);
+  const Cost before = service.limiter.limit();
+  while (service.limiter.limit() >= before) {
+    service.run({4, 0.05, 480}, 0.01);
+  }
+  service.limiter.reconfigure(2000);
+  EXPECT_EQ(service.run({4000, 0.05, 20'000}, 0.5).denied, 0);
+}
+
+TEST(AdaptiveLimit, LearnsAsQuicklyFromCallsOfManyUnits) {
+  SimulatedService service{Adaptive{.max = 1'000'000}, 1};
+  service.units = 100;
+  const std::vector<Step> story = overload_stories(40, 0.05).front();
+  for (const Step& step : story) {
+    service.run(step.phase, step.grace);
+    expect_right(step, service.run(step.phase, 30));
+  }
 }
 
 TEST(AdaptiveLimit, LetsACallThatIsAboveItsPresentSizeGoAlone) {

@@ -58,7 +58,7 @@ class SimulatedService {
       if (now_ == arrival) {
         ++arrived;
         arrival += gap(random_);
-        Slot slot = limiter.try_enter();
+        Slot slot = limiter.try_enter(units);
         slot ? queue_.push_back({std::move(slot), now_}) : void(++denied);
       } else if (now_ < end) {
         auto call = serving_.extract(serving_.begin());
@@ -76,6 +76,8 @@ class SimulatedService {
 
  public:
   ConcurrencyLimiter limiter;
+  /// What each call takes.
+  Cost units = 1;
   /// Gets each call's slot and latency, just before the slot is freed.
   std::function<void(Slot&, double)> on_end;
 

@@ -146,6 +146,27 @@ TEST_P(InEachStore, RequestsUnderWayAtAReloadKeepTheirSlotsAndRefunds) {
   EXPECT_EQ(early.limits()[1].limit->in_flight, 1);
 }
 
+TEST_P(InEachStore, SlotsOutlastAReloadBetweenANumberAndAuto) {
+  const auto policy_with = [](Cost most) {
+    return PolicyConfig{.limits = {{.name = "server", .in_flight = most}}};
+  };
+  start(policy_with(1));
+  const Admission fixed = policy_->check({});
+  reload(policy_with(auto_in_flight));
+  EXPECT_EQ(policy_->check({}).decision().reason, Reason::overloaded);
+  reload(policy_with(2));
+  reload(policy_with(auto_in_flight));
+  Admission automatic = policy_->check({});
+  EXPECT_EQ(verdict_of(automatic), "admitted");
+  reload(policy_with(2));
+  EXPECT_EQ(policy_->check({}).decision().reason, Reason::over_limit);
+  automatic = {};
+  for (int request = 0; request < 10; ++request) {
+    policy_->check({}).mark_overloaded();
+  }
+  EXPECT_EQ(policy_->peek("server", {}).remaining, 1);
+}
+
 TEST_P(InEachStore, ABadPolicyChangesNothing) {
   start({.limits = {{.name = "kept", .rate = Rate{1, 1min}}}});
   const PolicyLimit generous{.name = "kept", .rate = Rate{100, 1min}};

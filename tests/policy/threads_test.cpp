@@ -16,10 +16,11 @@ TEST_P(InEachStore, UnderRacingChecksAndReloadsEachLimitHoldsExactlyWhatWasAdmit
   constexpr std::size_t users = 7;
   constexpr std::size_t routes = 5;
   const auto policy_with = [](Cost global) {
+    const Cost at_once = global == 5000 ? 6 : auto_in_flight;
     return PolicyConfig{.limits = {{.name = "user", .per = {"user"}, .rate = Rate{150, 1h}},
                                    {.name = "global", .rate = Rate{global, 1h}},
                                    {.name = "route", .per = {"route"}, .rate = Rate{200, 1h}},
-                                   {.name = "at once", .in_flight = 6}}};
+                                   {.name = "at once", .in_flight = at_once}}};
   };
   start(policy_with(5000));
   std::array<std::atomic<Cost>, users> by_user{};

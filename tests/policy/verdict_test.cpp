@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdint>
+#include <deque>
 #include <future>
 #include <string>
 #include <type_traits>
@@ -204,6 +205,26 @@ TEST_P(InEachStore, AnAutomaticLimitBlamesTheServiceOutlastsAReloadAndCanBeShado
   EXPECT_NE(to_prometheus(policy_->counters())
                 .find("sluice_in_flight_limit{limit=\"server\"} " + std::to_string(limit)),
             std::string::npos);
+}
+
+// Beside these, a request is denied by a look at the slots, and never asks for one.
+TEST_P(InEachStore, AnAutomaticLimitFallsWithLatencyBesideOtherLimits) {
+  for (const PolicyLimit& other : {PolicyLimit{.name = "slots", .in_flight = 1000},
+                                   PolicyLimit{.name = "rate", .rate = Rate{1000, 1s}}}) {
+    start({.limits = {{.name = "server", .in_flight = auto_in_flight}, other}});
+    for (int request = 0; request < 25; ++request) {
+      const Admission alone = policy_->check({});
+      clock_.advance(10ms);
+    }
+    // One worker now serves a queue, and two requests come for each that it ends.
+    std::deque<Admission> queue;
+    for (int request = 0; request < 400; ++request) {
+      if (Admission admission = policy_->check({})) queue.push_back(std::move(admission));
+      clock_.advance(5ms);
+      if (request % 2 == 1) queue.pop_front();
+    }
+    EXPECT_LT(policy_->counters().limits[0].in_flight_limit, 40) << other.name;
+  }
 }
 
 TEST_P(InEachStore, ACalendarQuotaIsBackAtMidnight) {

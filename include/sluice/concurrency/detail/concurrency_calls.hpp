@@ -26,7 +26,7 @@
 
 namespace sluice::detail {
 
-/// How the asynchronous calls join a concurrency limiter's lines.
+/// How the asynchronous calls join a concurrency limiter's lines, and a policy reaches its timer.
 struct ConcurrencyAccess {
   template <class L>
   static auto state_of(L& limiter) noexcept -> decltype(*limiter.state_) {

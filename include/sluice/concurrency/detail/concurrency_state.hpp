@@ -99,6 +99,8 @@ class ConcurrencyState final : public ReleaseListener {
 
   [[nodiscard]] Cost in_flight(KeyView key) const { return counts_.in_flight(hash_of(key), key); }
 
+  /// Null for a fixed limit.
+  [[nodiscard]] SlotTimer* timer() const noexcept { return timer_.get(); }
   [[nodiscard]] Counts& counts() noexcept { return counts_; }
   [[nodiscard]] const std::shared_ptr<Waits>& waits() const noexcept { return waits_; }
   [[nodiscard]] const AnyClock& clock() const noexcept { return *clock_; }
@@ -163,7 +165,7 @@ class ConcurrencyState final : public ReleaseListener {
   std::shared_ptr<Waits> waits_;
   bool is_closed_ = false;  // the lines' lock guards this and the next
   std::shared_ptr<ReleaseListener> kept_for_slots_;
-  std::unique_ptr<SlotTimer> timer_;  // null for a fixed limit
+  std::unique_ptr<SlotTimer> timer_;
   Counts counts_;
 };
 

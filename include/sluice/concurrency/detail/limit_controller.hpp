@@ -22,6 +22,7 @@ class LimitController {
   struct Call {
     double started;
     double latency;
+    double units;
     /// With its own units.
     double in_flight;
     bool is_overloaded;
@@ -29,25 +30,32 @@ class LimitController {
     bool follows_denial;
   };
 
-  explicit LimitController(const Adaptive& bounds) noexcept : bounds_{bounds} {
-    set_limit(first_limit);
+  explicit LimitController(const Adaptive& bounds, double limit = first_limit) noexcept
+      : bounds_{bounds} {
+    set_limit(limit);
   }
 
   [[nodiscard]] Cost limit() const noexcept { return static_cast<Cost>(std::ceil(limit_)); }
 
-  void set_limit(double limit) noexcept {
-    limit_ = std::clamp(limit, static_cast<double>(bounds_.min), static_cast<double>(bounds_.max));
+  /// It ends a probe, which would take the new limit for its own cut.
+  void go_on_from(double limit) noexcept {
+    latency_before_probe_ = 0;
+    round_ = {};
+    set_limit(limit);
   }
 
   /// True if a round has ended, so that the limit may have changed.
   bool record(const Call& call) noexcept {
-    if (calls_to_skip_ > 0) {
-      calls_to_skip_ -= call.started >= changed_at_ ? 1 : 0;
+    const double ended = call.started + call.latency;
+    changed_at_ = std::min(changed_at_, ended);  // for a clock that was set back
+    if (call.started < changed_at_) return false;
+    if (units_to_skip_ > 0) {
+      units_to_skip_ -= call.units;
       return false;
     }
-    if (call.started < changed_at_) return false;
     Round& round = round_;
     ++round.calls;
+    round.units += call.units;
     round.in_flight += call.in_flight;
     round.peak = std::max(round.peak, call.in_flight);
     round.denials += call.follows_denial ? 1 : 0;
@@ -63,8 +71,8 @@ class LimitController {
     // Calls from under the old limit would blur the next round, and so would the first under the
     // new one, since the quickest of them end first.
     if (limit_ < 0.8 * before || limit_ > 1.25 * before) {
-      changed_at_ = call.started + call.latency;
-      calls_to_skip_ = std::min(limit_, 2 * call.in_flight) * 2 / 3;
+      changed_at_ = ended;
+      units_to_skip_ = std::min(limit_, 2 * call.in_flight) * 2 / 3;
     }
     round_ = {};
     return true;
@@ -98,6 +106,7 @@ class LimitController {
 
   struct Round {
     double calls = 0;
+    double units = 0;
     double in_flight = 0;
     double peak = 0;
     double denials = 0;
@@ -110,6 +119,10 @@ class LimitController {
     }
   };
 
+  void set_limit(double limit) noexcept {
+    limit_ = std::clamp(limit, static_cast<double>(bounds_.min), static_cast<double>(bounds_.max));
+  }
+
   [[nodiscard]] bool is_collapsing() const noexcept {
     return round_.overloads >= 4 && round_.overloads * 10 >= round_.calls;
   }
@@ -119,7 +132,7 @@ class LimitController {
   }
 
   [[nodiscard]] bool is_round_over() const noexcept {
-    if (round_.calls < std::max(25.0, round_.peak)) return false;
+    if (round_.calls < 25 || round_.units < round_.peak) return false;
     return round_.calls >= 1000 || round_.representative().is_within(0.13);
   }
 
@@ -169,6 +182,11 @@ class LimitController {
     // gone.
     const double latency_per_slot_change =
         latency / latency_before_probe_ * limit_before_probe_ / static_cast<double>(limit());
+    if (latency_per_slot_change < 0.7 && latency_ratio < 1.25) {
+      // No queue explains such a fall: the service has recovered, and another cut would only deny.
+      latency_before_probe_ = 0;
+      return set_limit(limit_ * target_ratio);
+    }
     if (latency_per_slot_change < (confirms_baseline ? 1.15 : 1.5) && limit() > bounds_.min)
       return probe(latency, limit_);
     baseline_ = confirms_baseline ? (2 * baseline_ + latency) / 3 : latency;
@@ -188,7 +206,7 @@ class LimitController {
   double baseline_ = 0;
   Round round_;
   double changed_at_ = std::numeric_limits<double>::lowest();
-  double calls_to_skip_ = 0;
+  double units_to_skip_ = 0;
   /// The latency before the probe that is under way, or 0.
   double latency_before_probe_ = 0;
   double limit_before_probe_ = 0;

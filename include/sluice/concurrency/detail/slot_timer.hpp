@@ -23,12 +23,15 @@ class SlotTimer {
     publish();
   }
 
-  [[nodiscard]] Cost most() const noexcept { return most_; }
+  [[nodiscard]] Cost most() const noexcept { return most_.load(std::memory_order_relaxed); }
+
+  /// Whether the bounds leave nothing to find. No slot is then timed.
+  [[nodiscard]] bool is_fixed() const noexcept { return is_fixed_.load(std::memory_order_relaxed); }
 
   /// A clock that throws loses only this call's time.
   [[nodiscard]] Duration now() const noexcept {
     Duration time = untimed;
-    try_quietly([&] { time = clock_->now().time_since_epoch(); });
+    if (!is_fixed()) try_quietly([&] { time = clock_->now().time_since_epoch(); });
     return time;
   }
 
@@ -46,13 +49,23 @@ class SlotTimer {
     if (has_denied) has_denied_.store(false, std::memory_order_relaxed);
     const auto latency = static_cast<double>(saturating_subtract(end, use.started).count());
     if (controller_.record({static_cast<double>(use.started.count()), latency,
-                            static_cast<double>(in_flight), use.is_overloaded, has_denied}))
+                            static_cast<double>(use.units), static_cast<double>(in_flight),
+                            use.is_overloaded, has_denied}))
       publish();
   }
 
   void set_limit(Cost limit) {
     const std::lock_guard guard{mutex_};
-    controller_.set_limit(static_cast<double>(limit));
+    controller_.go_on_from(static_cast<double>(limit));
+    publish();
+  }
+
+  /// It learns afresh, from the present size.
+  void set_bounds(const Adaptive& bounds) {
+    const std::lock_guard guard{mutex_};
+    controller_ = LimitController{bounds, static_cast<double>(controller_.limit())};
+    most_.store(bounds.max, std::memory_order_relaxed);
+    is_fixed_.store(bounds.min == bounds.max, std::memory_order_relaxed);
     publish();
   }
 
@@ -61,7 +74,8 @@ class SlotTimer {
 
   const AnyClock* clock_;
   std::atomic<Cost>* limit_;
-  Cost most_;
+  std::atomic<Cost> most_;
+  std::atomic<bool> is_fixed_{false};
   std::atomic<bool> has_denied_{false};
   Mutex mutex_;
   LimitController controller_;

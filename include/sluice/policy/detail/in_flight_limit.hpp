@@ -21,33 +21,31 @@ namespace sluice::detail {
 /// change that and forget nobody. Checks at the same moment can each add a key past it.
 class InFlightLimit {
  public:
-  InFlightLimit(Cost units, const TimeFunction& now)
-      : keyed_{units == auto_in_flight ? 1 : units, {.max_keys = std::size_t{1} << 30}} {
-    if (units == auto_in_flight) adaptive_.emplace(Adaptive{}, RuntimeClock{now});
-  }
-
-  /// Whether it can take on this `in_flight`.
-  [[nodiscard]] bool is_of_kind(Cost units) const noexcept {
-    return adaptive_.has_value() == (units == auto_in_flight);
+  InFlightLimit(const PolicyLimit& limit, const TimeFunction& now) {
+    if (limit.per.empty()) whole_.emplace(Adaptive{}, RuntimeClock{now});
+    reconfigure(limit.in_flight.value_or(1));
   }
 
   void reconfigure(Cost units) {
-    if (!adaptive_) keyed_.reconfigure(units);
+    if (!whole_) return keyed_.reconfigure(units);
+    if (units != auto_in_flight) return timer().set_bounds({units, units});
+    if (timer().is_fixed()) timer().set_bounds({});
   }
 
-  [[nodiscard]] Cost limit() const noexcept {
-    return adaptive_ ? adaptive_->limit() : keyed_.limit();
+  [[nodiscard]] Cost limit() const noexcept { return whole_ ? whole_->limit() : keyed_.limit(); }
+
+  [[nodiscard]] std::size_t size() const {
+    return whole_ && whole_->in_flight() > 0 ? 1 : keyed_.size();
   }
-  [[nodiscard]] std::size_t size() const noexcept { return keyed_.size(); }
 
   [[nodiscard]] Decision peek(std::string_view key, Cost cost) const {
-    return adaptive_ ? blame_service(adaptive_->peek(cost)) : keyed_.peek(key, cost);
+    return whole_ ? blame_service(whole_->peek(cost)) : keyed_.peek(key, cost);
   }
 
   /// Sets the decision. The slot may hold nothing though the decision admits.
   Slot enter(AppliedLimit& applied) {
-    if (adaptive_) {
-      Slot slot = adaptive_->try_enter(applied.cost);
+    if (whole_) {
+      Slot slot = whole_->try_enter(applied.cost);
       applied.decision = blame_service(slot.decision());
       return slot;
     }
@@ -62,15 +60,22 @@ class InFlightLimit {
     return slot;
   }
 
-  /// Sets the decision, and takes no slot.
+  /// Sets the decision, and takes no slot. A request that this denies never calls `enter`.
   void peek(AppliedLimit& applied) const {
     if (!has_place_for(applied)) return peek_in_full_table(applied);
     applied.decision = peek(applied.key, applied.cost);
+    if (applied.decision.reason == Reason::overloaded) timer().note_denial();
   }
 
  private:
-  static Decision blame_service(Decision decision) noexcept {
-    if (decision.reason == Reason::over_limit) decision.reason = Reason::overloaded;
+  [[nodiscard]] SlotTimer& timer() const noexcept {
+    return *ConcurrencyAccess::state_of(*whole_).timer();
+  }
+
+  [[nodiscard]] Decision blame_service(Decision decision) const noexcept {
+    if (decision.reason == Reason::over_limit && !timer().is_fixed()) {
+      decision.reason = Reason::overloaded;
+    }
     return decision;
   }
 
@@ -90,8 +95,10 @@ class InFlightLimit {
     decision.reason = Reason::table_full;
   }
 
-  KeyedConcurrencyLimiter<std::string> keyed_;
-  std::optional<ConcurrencyLimiter> adaptive_;
+  KeyedConcurrencyLimiter<std::string> keyed_{1, {.max_keys = std::size_t{1} << 30}};
+  /// Serves a limit with no `per`. A number is both its bounds, so that a reload to "auto" or back
+  /// keeps the slots.
+  std::optional<ConcurrencyLimiter> whole_;
   /// Longer than any key of a request.
   std::string overflow_key_ = std::string(longest_plain_key + 2, '*');
 };

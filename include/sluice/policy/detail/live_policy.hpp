@@ -192,10 +192,9 @@ class LivePolicy {
     compiled.denials =
         counts_on ? former.denials : std::make_shared<DenialBoard>(!limit.per.empty());
     if (limit.in_flight) {
-      compiled.in_flight =
-          former.in_flight && former.in_flight->is_of_kind(*limit.in_flight) && counts_on
-              ? former.in_flight
-              : std::make_shared<InFlightLimit>(*limit.in_flight, now_);
+      compiled.in_flight = former.in_flight && counts_on
+                               ? former.in_flight
+                               : std::make_shared<InFlightLimit>(limit, now_);
     }
     if (!limit.rate) return;
     const auto open = [&](TableRole role, const std::shared_ptr<RateTable>& table) {
