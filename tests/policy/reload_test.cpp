@@ -47,7 +47,6 @@ TEST_P(InEachStore, UsageAndBlocksOutlastAChangeOfAnySetting) {
   expect_kept("when_full");
   limit.shadow = true;
   expect_kept("shadow");
-  if (GetParam() == "redis") return;  // there, another algorithm keeps a count of its own
   limit.rate = TokenBucket{Rate{3, 1h}};
   expect_kept("a bucket");
   limit.rate = SlidingLog{Rate{3, 1h}};
@@ -81,7 +80,6 @@ TEST(PolicyInMemory, ASmallerTableForgetsNoKey) {
 }
 
 TEST_P(InEachStore, AfterAChangeOfAlgorithmOrTableUsageExpiresOnTimeAndRefundsWork) {
-  if (GetParam() == "redis") return;  // there, another algorithm keeps a count of its own
   const Rate rate{4, 1min};
   const std::vector<AnyAlgorithm> all{rate, SlidingLog{rate}, FixedWindow{rate}, TokenBucket{rate}};
   int round = 0;
@@ -155,6 +153,27 @@ TEST_P(InEachStore, RequestsUnderWayAtAReloadKeepTheirSlotsAndRefunds) {
   reload({});
   reload({});
   EXPECT_EQ(early.limits()[1].limit->in_flight, 1);
+}
+
+TEST_P(InEachStore, SlotsOutlastAReloadBetweenANumberAndAuto) {
+  const auto policy_with = [](Cost most) {
+    return PolicyConfig{.limits = {{.name = "server", .in_flight = most}}};
+  };
+  start(policy_with(1));
+  const Admission fixed = policy_->check({});
+  reload(policy_with(auto_in_flight));
+  EXPECT_EQ(policy_->check({}).decision().reason, Reason::overloaded);
+  reload(policy_with(2));
+  reload(policy_with(auto_in_flight));
+  Admission automatic = policy_->check({});
+  EXPECT_EQ(verdict_of(automatic), "admitted");
+  reload(policy_with(2));
+  EXPECT_EQ(policy_->check({}).decision().reason, Reason::over_limit);
+  automatic = {};
+  for (int request = 0; request < 10; ++request) {
+    policy_->check({}).mark_overloaded();
+  }
+  EXPECT_EQ(policy_->peek("server", {}).remaining, 1);
 }
 
 TEST_P(InEachStore, ABadPolicyChangesNothing) {
