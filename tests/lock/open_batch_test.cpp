@@ -92,8 +92,9 @@ TEST(OpenBatch, AnAdmissionThatRacesAStepBackOfTheClockIsSerial) {
   expect_all_schedules_serial<BusyWindow>(std::vector{set_back, allow, allow}, 3, Duration{1s});
 }
 
-/// The two batches begin with the same room and length, so only their serial numbers differ.
+/// The two batches begin with the same room and the same low bits of the time.
 TEST(OpenBatch, AThreadThatStallsTakesNoLaterBatchForItsOwn) {
+  static constexpr Duration later{1 << 26};
   Scheduler scheduler{any_preemptions};
   std::vector<std::size_t> choices;
   for (bool has_more = true; has_more;) {
@@ -102,11 +103,30 @@ TEST(OpenBatch, AThreadThatStallsTakesNoLaterBatchForItsOwn) {
     const auto join = [&] { static_cast<void>(batch.try_join(1, [] { return Duration{50ms}; })); };
     const auto replace = [&] {
       static_cast<void>(batch.close());
-      batch.open({20, 1h}, 60ms);
+      batch.open({20, 1h}, later);
     };
     has_more = scheduler.run({join, replace}, choices);
-    ASSERT_EQ(batch.close().newest, 60ms);
+    ASSERT_EQ(batch.close().newest, later);
   }
+}
+
+/// It counts each cost twice.
+struct DearWindow : SlidingWindow {
+  using SlidingWindow::SlidingWindow;
+
+  bool try_charge(State& state, Duration now, Cost cost) const {
+    return SlidingWindow::try_charge(state, now, 2 * cost);
+  }
+};
+
+TEST(OpenBatch, LeavesOutAnAlgorithmThatDerivesFromTheWindow) {
+  Duration time = 10h;
+  RateLimiter<DearWindow, SteppingClock<false>> limiter{DearWindow{Rate{10'000, 1s}}, {&time}};
+  int admitted = 0;
+  for (; limiter.allow(); time += 1ns) {
+    ++admitted;
+  }
+  EXPECT_EQ(admitted, 5000);
 }
 
 TEST(OpenBatch, LeavesTheStateThatCallsUnderTheLockDo) {

@@ -30,6 +30,18 @@ struct SameHash {
   std::uint64_t operator()(int /*key*/) const noexcept { return 0; }
 };
 
+/// Another thread can come between its look and its charge, unless something keeps it off.
+struct SteppingWindow : SlidingWindow {
+  using SlidingWindow::SlidingWindow;
+
+  bool try_charge(State& state, Duration now, Cost cost) const {
+    if (used(state, now) + cost > capacity()) return false;
+    Scheduler::step();
+    charge(state, now, cost);
+    return true;
+  }
+};
+
 /// Two keys with room for one call each, which two threads have used.
 template <class Lock>
 struct Shard {
@@ -68,7 +80,7 @@ struct Shard {
   }
 
   Duration time = 1h;
-  KeyedLimiter<int, SlidingWindow, SteppingClock<true>, Lock, SameHash> limiter{
+  KeyedLimiter<int, SteppingWindow, SteppingClock<true>, Lock, SameHash> limiter{
       Rate{2, 60us}, {.max_keys = 100}, {&time}};
 };
 

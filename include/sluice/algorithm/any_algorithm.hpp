@@ -207,11 +207,13 @@ class BasicAnyAlgorithm {
     return (bytes_of(std::get_if<StateOf<Each>>(&state)) + ...);
   }
 
-  /// The default algorithm with its state, or two nulls. A store runs a call straight on those, and
-  /// so asks once which algorithm this is, where the call would ask ten times.
-  [[nodiscard]] std::pair<const SlidingWindow*, SlidingWindow::State*> as_default(
-      State& state) const noexcept {
-    const auto* chosen = std::get_if<SlidingWindow>(&choice_);
+  /// The default algorithm with its state, or two nulls. A table runs a call straight on those, and
+  /// so asks once which algorithm this is, not ten times. A derived class may charge in another
+  /// way.
+  template <std::same_as<BasicAnyAlgorithm> Rule>
+  [[nodiscard]] static std::pair<const SlidingWindow*, SlidingWindow::State*> as_default(
+      const Rule& rule, State& state) noexcept {
+    const auto* chosen = std::get_if<SlidingWindow>(&rule.choice_);
     auto* own = std::get_if<StateOf<SlidingWindow>>(&state);
     if (chosen == nullptr || own == nullptr) return {};
     return {chosen, &own->state};

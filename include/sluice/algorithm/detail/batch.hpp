@@ -1,7 +1,5 @@
 #pragma once
 
-#include <concepts>
-
 #include <sluice/types/units.hpp>
 
 namespace sluice::detail {
@@ -11,11 +9,6 @@ namespace sluice::detail {
 struct Batch {
   Cost room = 0;
   Duration end{};
-};
-
-template <class A>
-concept Batching = requires(const A& rule, const typename A::State& state, Duration now) {
-  { rule.batch(state, now) } -> std::same_as<Batch>;
 };
 
 }  // namespace sluice::detail

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <sluice/algorithm/detail/state_hooks.hpp>
+#include <sluice/algorithm/sliding_window.hpp>
 #include <sluice/base/compiler.hpp>
 #include <sluice/base/saturate.hpp>
 #include <sluice/base/scope_exit.hpp>
@@ -60,7 +61,9 @@ class LockedStore {
       if (reading > extended_matters_until_) [[likely]] {
         const auto outcome = run_on({rule_, state_, reading}, operation, reading);
         if constexpr (joins_batch<Operation>) {
-          if (outcome == Verdict::admitted) open_batch(operation.amount, reading);
+          if (outcome == Verdict::admitted) {
+            batch_.open_if_worth_it(rule_.batch(state_, reading), operation.amount, reading);
+          }
         }
         return outcome;
       }
@@ -111,7 +114,8 @@ class LockedStore {
   static constexpr bool remembers_denial =
       can_pass_lock&& std::derived_from<Operation, Admit<Cost>>;
 
-  static constexpr bool has_batches = can_pass_lock && Batching<A>;
+  /// An algorithm that derives from it may charge in another way.
+  static constexpr bool has_batches = can_pass_lock && std::same_as<A, SlidingWindow>;
 
   template <class Operation>
   static constexpr bool joins_batch = has_batches&& std::same_as<Operation, Admit<Cost>>;
@@ -121,11 +125,6 @@ class LockedStore {
   }
 
   SLUICE_NOINLINE bool try_join_new_batch(Cost cost) { return try_join_batch(cost); }
-
-  SLUICE_INLINE void open_batch(Cost cost, Duration now) noexcept {
-    const Batch batch = rule_.batch(state_, now);
-    if (batch_.is_worth_opening(batch, cost)) batch_.open(batch, now);
-  }
 
   SLUICE_INLINE void close_batch() {
     if constexpr (has_batches) {

@@ -18,9 +18,9 @@ namespace sluice::detail {
 /// The `Batch` of a locked limit, which admissions join with one compare-and-swap and no lock.
 ///
 /// The lock's holder opens it, and closes it before anything else looks at the state. One word has
-/// the room that is left, how long before the batch's end the newest admission came, and the
-/// batch's serial number. A closed word has no room. The number keeps a thread that stalled from
-/// taking a later batch for the one whose end it read.
+/// the room that is left, the low bits of the newest admission's time, and the batch's serial
+/// number. A closed word has no room. A thread that stalls could take a later batch for its own
+/// only after a multiple of 4,096 batches, with the same room, and the same time to the nanosecond.
 template <class L>
 class OpenBatch {
  public:
@@ -38,12 +38,14 @@ class OpenBatch {
     // Acquire pairs with the release in `open`, so the end is this batch's or a later one's.
     for (std::uint64_t word = word_.load(std::memory_order_acquire);;) {
       // A reading long before the end may be of a clock that was set back.
-      const std::uint64_t early = elapsed(reading, end_.load(std::memory_order_relaxed));
+      const Duration end = end_.load(std::memory_order_relaxed);
+      const std::uint64_t early = elapsed(reading, end);
       if (early == 0 || early > field_mask || room_of(word) < as_unsigned(cost)) return false;
-      const std::uint64_t later = early_of(word) - std::min(early, early_of(word));
+      const Duration newest = std::max(reading, newest_of(word, end));
+      const std::uint64_t next = with_newest(word, newest) - as_unsigned(cost);
       // Release pairs with the acquire in `close`: if this succeeds, the end was not a later one's.
-      if (word_.compare_exchange_weak(word, word - (later << field_bits) - as_unsigned(cost),
-                                      std::memory_order_acq_rel, std::memory_order_acquire)) {
+      if (word_.compare_exchange_weak(word, next, std::memory_order_acq_rel,
+                                      std::memory_order_acquire)) {
         return true;
       }
     }
@@ -54,15 +56,16 @@ class OpenBatch {
   [[nodiscard]] bool is_open() const noexcept { return room_ != 0; }
 
   /// A batch costs the call that closes it about three calls' time, so it must have room for many.
-  [[nodiscard]] static bool is_worth_opening(const Batch& batch, Cost cost) noexcept {
-    return std::min(batch.room, most_room) / 16 >= cost;
+  SLUICE_INLINE void open_if_worth_it(const Batch& batch, Cost cost, Duration now) noexcept {
+    if (std::min(batch.room, most_room) / 16 < cost) return;
+    openings_to_skip_ > 0 ? void(--openings_to_skip_) : open(batch, now);
   }
 
   SLUICE_NOINLINE void open(const Batch& batch, Duration now) noexcept {
-    const std::uint64_t early = std::min(elapsed(now, batch.end), field_mask);
     room_ = std::min(batch.room, most_room);
-    end_.store(now + Duration{static_cast<Cost>(early)}, std::memory_order_relaxed);
-    word_.store((++serial_ << field_bits | early) << field_bits | as_unsigned(room_),
+    end_.store(std::min(batch.end, saturating_add(now, Duration{longest})),
+               std::memory_order_relaxed);
+    word_.store(with_newest(++serial_ << 2 * field_bits | as_unsigned(room_), now),
                 std::memory_order_release);
   }
 
@@ -70,8 +73,11 @@ class OpenBatch {
     const std::uint64_t word = word_.exchange(0, std::memory_order_acquire);
     const Duration end = end_.load(std::memory_order_relaxed);
     end_.store(closed, std::memory_order_relaxed);
-    return {std::exchange(room_, 0) - static_cast<Cost>(room_of(word)),
-            end - Duration{static_cast<Cost>(early_of(word))}};
+    const Cost cost = std::exchange(room_, 0) - static_cast<Cost>(room_of(word));
+    // Where other calls come between the admissions, each batch would be opened in vain.
+    idle_batches_ = cost == 0 ? idle_batches_ + 1 : 0;
+    if (idle_batches_ >= 4) openings_to_skip_ = 32;
+    return {cost, newest_of(word, end)};
   }
 
  private:
@@ -79,11 +85,19 @@ class OpenBatch {
   static constexpr int field_bits = 26;
   static constexpr std::uint64_t field_mask = (std::uint64_t{1} << field_bits) - 1;
   static constexpr auto most_room = static_cast<Cost>(field_mask);
+  static constexpr auto longest = static_cast<Cost>(field_mask);
   static constexpr Duration closed = Duration::min();
 
   static constexpr std::uint64_t room_of(std::uint64_t word) noexcept { return word & field_mask; }
-  static constexpr std::uint64_t early_of(std::uint64_t word) noexcept {
-    return word >> field_bits & field_mask;
+
+  /// It lies within `field_mask` before the end, so its low bits tell it.
+  static constexpr Duration newest_of(std::uint64_t word, Duration end) noexcept {
+    const std::uint64_t early = (as_unsigned(end) - (word >> field_bits)) & field_mask;
+    return Duration{static_cast<Cost>(as_unsigned(end) - early)};
+  }
+
+  static constexpr std::uint64_t with_newest(std::uint64_t word, Duration newest) noexcept {
+    return (word & ~(field_mask << field_bits)) | (as_unsigned(newest) & field_mask) << field_bits;
   }
 
   /// Apart from the word, so that every core can keep its copy.
@@ -92,6 +106,9 @@ class OpenBatch {
   /// What the open batch began with.
   Cost room_ = 0;
   std::uint64_t serial_ = 0;
+  /// How many in a row nobody has joined.
+  unsigned idle_batches_ = 0;
+  unsigned openings_to_skip_ = 0;
 };
 
 /// In its place where the algorithm has no batches, or no call can pass the lock.

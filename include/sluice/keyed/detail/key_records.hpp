@@ -37,9 +37,9 @@ struct KeyMarks {
   /// For a visitor of an open shard: if the key is plain, keeps other visitors off it.
   [[nodiscard]] SLUICE_INLINE bool try_set_busy() noexcept {
     KeyMarks plain;
+    const KeyMarks busy{.record = max_record};  // any marks that are not plain would do
     // Acquire pairs with the release in `clear_busy`, so a visitor sees what the last one wrote.
-    return std::atomic_ref{*this}.compare_exchange_strong(plain, {.record = max_record},
-                                                          std::memory_order_acquire);
+    return std::atomic_ref{*this}.compare_exchange_strong(plain, busy, std::memory_order_acquire);
   }
 
   void clear_busy() noexcept {

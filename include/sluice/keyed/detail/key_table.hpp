@@ -37,8 +37,8 @@
 
 namespace sluice::detail {
 
-/// Spreads keys over shards, locks them, and keeps their number within `max_keys`. A thread holds
-/// one shard's lock at a time, or visits one shard, and no reference to an entry outlives that.
+/// Spreads keys over shards, locks them, and keeps their number within `max_keys`. A thread locks
+/// or visits one shard of a table at a time, and no reference to an entry outlives that.
 template <class Key, class A, class C, class L, class Hash>
 class KeyTable {
   using View = KeyView<Key, Hash>;
@@ -107,7 +107,8 @@ class KeyTable {
   SLUICE_INLINE void prefetch(std::uint64_t hash) { address_of(hash); }
 
   /// Runs an operation exactly once if the key is there and is plain, and otherwise returns
-  /// `Outcome{}`. The operation may call other tables, since nothing else of this one is held.
+  /// `Outcome{}`. It runs under the shard's lock, or as its visitor. It may call other tables, if
+  /// all threads nest them in one order.
   template <PlainOperation Operation>
   SLUICE_INLINE typename Operation::Outcome run_if_plain(const Operation& operation,
                                                          std::uint64_t hash, View key) {
@@ -141,7 +142,7 @@ class KeyTable {
   [[nodiscard]] A rule() {
     thread_local std::size_t turn = 0;
     LockedShard& shard = *shards_[turn++ & shard_mask_];
-    const std::lock_guard guard{shard.lock};
+    const std::lock_guard guard{shard.lock.to_read()};
     return shard.keys.accounts().default_rule();
   }
 
@@ -175,8 +176,8 @@ class KeyTable {
   static constexpr int calls_per_new_key = 4;
   static constexpr std::size_t groups_per_sweep = 8;
 
-  /// A visitor cannot note its reading in the shard, so it could not follow a clock that is set
-  /// back.
+  /// A visitor cannot note its reading in the shard, and so could not follow a clock that is set
+  /// back. Where the clock is chosen at run time, `unlock_and_sweep` asks it.
   static constexpr bool has_visitors =
       KeyMarks::can_be_busy && MayBeSteady<C> && !std::same_as<L, NoLock>;
 
@@ -246,8 +247,8 @@ class KeyTable {
                                                              const Rule& rule,
                                                              typename Rule::State& state,
                                                              Duration now, bool& is_charged) {
-    if constexpr (requires { rule.as_default(state); }) {
-      if (const auto [chosen, own] = rule.as_default(state); chosen != nullptr) {
+    if constexpr (requires { Rule::as_default(rule, state); }) {
+      if (const auto [chosen, own] = Rule::as_default(rule, state); chosen != nullptr) {
         return run_plain(operation, *chosen, *own, now, is_charged);
       }
     }

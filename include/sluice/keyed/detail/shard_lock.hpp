@@ -49,10 +49,13 @@ class ShardLock {
 
   void unlock() { lock_.unlock(); }
 
+  /// The lock alone, which lets visitors stay. Its holder may read what they do not change.
+  [[nodiscard]] L& to_read() noexcept { return lock_; }
+
   /// Without the lock, only a hint.
   [[nodiscard]] bool is_open() const noexcept { return is_open_.load(std::memory_order_relaxed); }
 
-  /// For the holder: whether another thread asked this last.
+  /// For the holder. It notes the thread's group, and tells whether it had noted another.
   [[nodiscard]] bool has_changed_hands() noexcept {
     const std::size_t former = std::exchange(last_group_, this_thread_group());
     return former != last_group_ && former != no_group;
@@ -102,6 +105,7 @@ struct ClosedShardLock {
 
   void lock() { lock_.lock(); }
   void unlock() { lock_.unlock(); }
+  [[nodiscard]] L& to_read() noexcept { return lock_; }
 
  private:
   SLUICE_NO_UNIQUE_ADDRESS L lock_{};

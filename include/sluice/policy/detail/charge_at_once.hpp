@@ -16,8 +16,10 @@
 namespace sluice::detail {
 
 /// The short way for the usual request in memory: every limit is a plain rate, knows the key, and
-/// has room. It finds each key once, and holds it while it goes on to the next. All checks go in
-/// the policy's order, so none waits for another in a circle. The charges are made on the way back.
+/// has room. It finds each key once, and holds it while it goes on to the next: by its slot, or in
+/// a closed shard by that one's lock. All checks go in the policy's order, so none waits for
+/// another in a circle. The charges are made on the way back, all at the time read for the first
+/// key.
 ///
 /// It takes none of the `KeyLocks`, but must not come between the look and the charge of a check
 /// that has. So it gives up if it finds a key's lock taken. A check that takes the lock after that

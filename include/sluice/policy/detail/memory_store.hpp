@@ -31,7 +31,8 @@ class MemoryPolicyStore final : public PolicyStore {
     auto& table() noexcept { return store_.table(); }
 
     /// The wall clock may be behind by now. To follow that step a shard must know the time before
-    /// it, which calls on a steady clock need not have noted.
+    /// it, which calls on a steady clock need not have noted. The `reconfigure` that follows closes
+    /// any shard that a `peek` has opened meanwhile.
     void follow_wall_clock(bool follows) {
       table().for_each_shard([](auto& keys, Duration now) { keys.note_reading(now); });
       clock().follow_wall_clock(follows);
