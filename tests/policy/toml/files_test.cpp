@@ -51,6 +51,22 @@ TEST(PolicyFile, LinesThatEndInCrAloneAreNamed) {
   EXPECT_TRUE(mentions(refusal_of("# a\r\n# b\r" + one_limit), {":2: ", "CR alone"}));
 }
 
+TEST(PolicyFile, AnUnseenCharacterOutsideQuotesIsNamed) {
+  for (const std::string line :
+       {"prefix\u00A0= 'a'", "prefix =\u00A0'a'", "\u00A0prefix = 'a'", "prefix = 'a'\u00A0# b",
+        "[[limit\u00A0]]", "trusted_proxies = ['::1',\u00A0'::2']",
+        "store\u00A0= 'redis://a:b@c'"}) {
+    EXPECT_TRUE(mentions(refusal_of("\n" + line + "\n" + one_limit),
+                         {":2: ", "no-break space (U+00A0)", "plain space"}));
+  }
+  EXPECT_TRUE(mentions(refusal_of("prefix\u202F= 'a'\n"), {"space (U+202F)"}));
+  EXPECT_TRUE(mentions(refusal_of("prefix\u3000= 'a'\n"), {"space (U+3000)"}));
+  EXPECT_TRUE(mentions(refusal_of("pre\u200Bfix = 'a'\n"), {"invisible character (U+200B)"}));
+  EXPECT_TRUE(mentions(refusal_of("\n\uFEFFprefix = 'a'\n"), {"invisible character (U+FEFF)"}));
+  EXPECT_TRUE(mentions(refusal_of("prefix = \u201Ca\u201D\n"), {"straight quotes"}));
+  EXPECT_EQ(parsed("# a\u00A0b\n" + one_limit).limits.size(), 1U);
+}
+
 TEST(PolicyFile, ANameOutsideAsciiIsNamed) {
   EXPECT_TRUE(mentions(refusal_of("[[limit]]\nname = \"caf\xC3\xA9\"\nrate = \"1/s\"\n"),
                        {":2: ", "outside ASCII"}));

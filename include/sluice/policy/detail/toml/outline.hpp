@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <sluice/policy/detail/toml/place.hpp>
 
@@ -38,7 +40,28 @@ class Outline {
   }
 
   void expect(bool holds, std::string_view what) const {
-    if (!holds) refuse_syntax(place(), text_, std::string{"expected "}.append(what));
+    if (holds) return;
+    refuse_unseen_character();
+    refuse_syntax(place(), text_, std::string{"expected "}.append(what));
+  }
+
+  /// Text that was copied from a page holds these, and its line looks right in an editor.
+  void refuse_unseen_character() const {
+    constexpr std::array<std::pair<std::string_view, std::string_view>, 9> unseen{
+        {{"\xC2\xA0", "a no-break space (U+00A0)"},
+         {"\xE2\x80\xAF", "a narrow no-break space (U+202F)"},
+         {"\xE2\x80\x82", "an en space (U+2002)"},
+         {"\xE2\x80\x83", "an em space (U+2003)"},
+         {"\xE2\x80\x89", "a thin space (U+2009)"},
+         {"\xE3\x80\x80", "a wide space (U+3000)"},
+         {"\xE2\x80\x8B", "an invisible character (U+200B)"},
+         {"\xE2\x81\xA0", "an invisible character (U+2060)"},
+         {"\xEF\xBB\xBF", "an invisible character (U+FEFF)"}}};
+    for (const auto& [bytes, name] : unseen) {
+      if (at_end() || !text_.substr(at_).starts_with(bytes)) continue;
+      place().refuse(std::string{"this line has "}.append(name).append(
+          " outside quotes, which is not TOML: delete it, or write a plain space"));
+    }
   }
 
   [[nodiscard]] bool at_end() const noexcept { return at_ >= text_.size(); }
