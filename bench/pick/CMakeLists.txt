@@ -1,6 +1,6 @@
 # Each folder includes only those above it, and the files beside this one put them together.
 #
-#   text/     numbers, quoting and columns for a terminal
+#   text/     numbers, quoting and columns for a terminal, and wildcards
 #   traffic/  the calls to replay, and the built-in patterns
 #   input/    reading logs
 #   compare/  replaying one rule through every algorithm, and measuring each

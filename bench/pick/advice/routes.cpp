@@ -12,6 +12,7 @@
 #include <sluice/policy/detail/pattern.hpp>
 
 #include "pick/text/strings.hpp"
+#include "pick/text/wildcards.hpp"
 #include "pick/traffic/dictionary.hpp"
 
 namespace sluice::pick {
@@ -79,7 +80,7 @@ class PatternList {
   /// The text of the first that fits, or an empty one.
   [[nodiscard]] std::string_view first_fit_for(std::string_view path) const {
     for (std::size_t index = 0; index < texts_.size(); ++index) {
-      if (patterns_[index].fits(path)) return texts_[index];
+      if (fits_pattern(path, patterns_[index])) return texts_[index];
     }
     return {};
   }
@@ -209,7 +210,8 @@ std::optional<Routes> suggest_for_routes(const Traffic& traffic, Groups groups, 
   for (const RouteTable::Entry* route : busiest_of(table, routes.for_the_rest->calls)) {
     const detail::Pattern pattern = plain_pattern(route->path);
     const auto fits = [&](const RouteTable::Entry& entry) {
-      return (route->method.empty() || entry.method == route->method) && pattern.fits(entry.path);
+      return (route->method.empty() || entry.method == route->method) &&
+             fits_pattern(entry.path, pattern);
     };
     routes.busiest.push_back(
         {route->method, route->path, suggest_where(table, groups, window, fits).value()});

@@ -8,6 +8,7 @@
 
 #include "pick/input/errors.hpp"
 #include "pick/text/strings.hpp"
+#include "pick/text/wildcards.hpp"
 
 namespace sluice::pick {
 namespace {
@@ -131,7 +132,7 @@ bool RowFilter::fits(const Condition& condition, const RowCells& cells) {
     value = sluice::detail::assign_lower_case(buffer_, sluice::detail::bare_host(value));
   }
   return std::ranges::any_of(condition.patterns,
-                             [value](const auto& pattern) { return pattern.fits(value); });
+                             [value](const auto& pattern) { return fits_pattern(value, pattern); });
 }
 
 }  // namespace sluice::pick

@@ -29,21 +29,6 @@ class Pattern {
   /// The texts before, between and after the stars.
   [[nodiscard]] const std::vector<std::string>& literals() const noexcept { return literals_; }
 
-  /// The earliest place for a literal leaves the most room for the next, so it never goes back.
-  [[nodiscard]] bool fits(std::string_view text) const noexcept {
-    if (literals_.size() == 1) return text == literals_.front();
-    if (!text.starts_with(literals_.front())) return false;
-    text.remove_prefix(literals_.front().size());
-    if (!text.ends_with(literals_.back())) return false;
-    text.remove_suffix(literals_.back().size());
-    for (std::size_t index = 1; index + 1 < literals_.size(); ++index) {
-      const std::size_t at = text.find(literals_[index]);
-      if (at == std::string_view::npos) return false;
-      text.remove_prefix(at + literals_[index].size());
-    }
-    return true;
-  }
-
  private:
   static std::string normalized(AttributeId attribute, std::string_view literal) {
     std::string buffer;
