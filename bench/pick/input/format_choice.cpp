@@ -282,7 +282,9 @@ std::unique_ptr<RowReader> reader_for(LineReader& lines, const std::string& form
   const auto is_value = [](const Column& column) {
     return looks_like_date(column.name) || is_address(column.name);
   };
-  const bool is_no_table = (columns.size() == 1 && !looks_like_date(columns.front().sample)) ||
+  const bool has_dates =
+      looks_like_date(columns.front().sample) || is_one_of(columns.front().name, {"date"});
+  const bool is_no_table = (columns.size() == 1 && !has_dates) ||
                            std::ranges::any_of(columns, is_value) ||
                            (!table->layout().title.empty() && has_several_lines_a_request(preview));
   if (format.empty() && is_no_table) {

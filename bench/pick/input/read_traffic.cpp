@@ -6,6 +6,8 @@
 #include <charconv>
 #include <deque>
 #include <filesystem>
+#include <optional>
+#include <set>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
@@ -56,6 +58,19 @@ bool ends_in_used_value(std::string_view line, const RowCells& cells, const Fiel
   });
 }
 
+/// It reads a row to find out. Names that start with a digit are the values of a row.
+bool is_header_alone(RowReader& reader) {
+  const Layout& layout = reader.layout();
+  const auto is_value = [](const Column& column) { return all_digits(column.name.substr(0, 1)); };
+  if (!layout.is_table || std::ranges::any_of(layout.columns, is_value)) return false;
+  try {
+    RowCells cells;
+    return !reader.next(cells);
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
 std::string describe_key(const Fields& fields, const ClientOptions& clients) {
   std::string text;
   for (const KeyPart& part : fields.key) {
@@ -89,7 +104,9 @@ class LogReader {
     const Layout& layout = reader->layout();
     const std::int64_t rows_before = rows();
     try {
-      read_rows(lines, *reader, select_fields(*reader));
+      if (const std::optional<Fields> fields = select_fields(*reader)) {
+        read_rows(lines, *reader, *fields);
+      }
     } catch (const Refusal& cause) {
       throw InputError{file, std::max(reader->line(), layout.line), cause.what()};
     }
@@ -141,7 +158,8 @@ class LogReader {
     return "there is no row";
   }
 
-  Fields select_fields(RowReader& reader) {
+  /// None for a header alone: a field may be known only by its values.
+  std::optional<Fields> select_fields(RowReader& reader) {
     try {
       Fields fields = choose_fields(reader.layout(), options_->fields, options_->clients);
       const std::string& header = options_->clients.client_field;
@@ -163,6 +181,7 @@ class LogReader {
       reader.select(fields);
       return fields;
     } catch (const Refusal& cause) {
+      if (is_header_alone(reader)) return std::nullopt;
       throw InputError{files_.back(), reader.layout().line, cause.what()};
     }
   }
@@ -288,6 +307,18 @@ void check_flags(const ReadOptions& options) {
   check("--client-field", {.client_field = options.clients.client_field});
 }
 
+/// In any spelling, and through a symbolic link.
+void refuse_repeated(const std::vector<std::string>& paths) {
+  std::set<std::filesystem::path> seen;
+  for (const std::string& path : paths) {
+    std::error_code unresolved;  // as a pipe is
+    const std::filesystem::path resolved = std::filesystem::canonical(path, unresolved);
+    if (!seen.insert(unresolved ? std::filesystem::path{path} : resolved).second) {
+      throw InputError{name_of_log(path), "named twice, which would count each call twice"};
+    }
+  }
+}
+
 /// 0 where any size is unknown.
 std::uint64_t bytes_on_disk(const std::vector<std::string>& paths) {
   std::uint64_t total = 0;
@@ -311,13 +342,11 @@ Traffic read_traffic(std::streambuf& bytes, const std::string& file, const ReadO
 Traffic read_traffic_files(const std::vector<std::string>& paths, const ReadOptions& options,
                            std::ostream* terminal) {
   check_flags(options);
+  refuse_repeated(paths);
   LogReader log{options};
   Progress progress{terminal, "reading", bytes_on_disk(paths)};
   std::uint64_t done = 0;
   for (const std::string& path : paths) {
-    if (std::count(paths.begin(), paths.end(), path) > 1) {
-      throw InputError{name_of_log(path), "named twice, which would count each call twice"};
-    }
     LogFile bytes{path, [&progress, &done, before = done](std::uint64_t offset) {
                     done = before + offset;
                     progress.show(done);

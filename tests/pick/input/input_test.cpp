@@ -112,6 +112,10 @@ TEST(PickInput, AnUnreadableRowGivesTheFileTheLineAndTheCause) {
   for (const Case& bad : std::vector<Case>{
            {"", "log: the file is empty"},
            {header, "log:1: there is a header but no row"},
+           {"remotehost,date,cost\n", "log:1: there is a header but no row"},
+           {"date,time,key\n\n,,\n", "log:1: there is a header but no row"},
+           {"date\n", "log:1: there is a header but no row"},
+           {"1,a,1\n", "log:1: no obvious field for the time"},
            {"\nwhen,key,cost\n1,a,1\n", R"(log:2: no obvious field for the time)"},
            {"time,timestamp,key,cost\n1,1,a,1\n", "log:1: the time could be"},
            {"time,who,cost\n1,a,1\n", R"(log:1: no obvious field for the key)"},
@@ -228,6 +232,16 @@ TEST(PickInput, PlainAndGzipFilesMergeInTimeOrderUnlessOneIsCutShort) {
   EXPECT_THAT(traffic.reading, HasSubstr(R"(JSON Lines; time: "ts")"));
   EXPECT_THAT(terminal.str(), testing::EndsWith("100%\x1b[K\r\x1b[K"));
   EXPECT_EQ(terminal_or_null(terminal), nullptr);
+
+  const std::filesystem::path path{plain};
+  const std::string respelled = (path.parent_path() / "." / path.filename()).string();
+  const std::vector<std::string> twice{plain, packed, respelled};
+  EXPECT_THAT([&] { return read_traffic_files(twice, {}); },
+              testing::ThrowsMessage<InputError>(HasSubstr(respelled + ": named twice")));
+
+  std::ofstream{plain} << "date,key\n";  // as rotation leaves it
+  EXPECT_THAT(read_traffic_files({plain, packed}, {}).warnings,
+              ElementsAre(HasSubstr("has a header but no row")));
 
   std::filesystem::resize_file(packed, std::filesystem::file_size(packed) - 4);
   EXPECT_THAT([&] { return read_traffic_files({packed}, {}); },
