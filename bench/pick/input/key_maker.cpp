@@ -35,6 +35,8 @@ ClientFinder::Found ClientFinder::find(const RowCells& cells, std::size_t addres
   } else if (forwarded && *forwarded != address && cells[*forwarded] != "-") {
     list = cells[*forwarded];
   }
+  // It is its own key, since IPv4 has one spelling.
+  if (list.empty() && sluice::detail::Address::parse_ipv4(peer)) return {peer, list, true};
   key_ = identifier_.identify(peer, [list] { return list; });
   if (key_ != sluice::detail::ClientResolver::unknown) return {key_, list, true};
   // A host name, which the middleware never sees, still tells one client from another.
@@ -42,7 +44,7 @@ ClientFinder::Found ClientFinder::find(const RowCells& cells, std::size_t addres
 }
 
 std::string_view KeyMaker::key_of(const RowCells& cells, const Fields& fields) {
-  if (fields.key_is_guessed && guessed_calls_++ == 0) guessed_field_ = fields.key.front().name;
+  if (fields.key_is_guessed && !guessed_field_) guessed_field_ = fields.key.front().name;
   if (fields.key.size() == 1) return text_of(fields.key.front(), cells, fields);
   joined_.clear();
   for (const KeyPart& part : fields.key) {
@@ -110,14 +112,14 @@ std::vector<std::string> KeyMaker::warnings(const Traffic& traffic) const {
     return {share(calls_without_client_) +
             " have no address, and are counted as one client. Log it, or choose a key with --key"};
   }
-  if (guessed_calls_ != calls) return {};
+  if (!guessed_field_) return {};
   if (calls >= some_calls && std::ssize(traffic.keys) == calls && calls_with_address_ == 0) {
     return {
         fmt::format("the key {} is no address and differs in every row, so it may name the call "
                     "and not the caller. Choose a key with --key",
-                    excerpt(guessed_field_))};
+                    excerpt(*guessed_field_))};
   }
-  const bool may_be_server = calls_with_address_ == 0 && is_one_of(guessed_field_, {"host"});
+  const bool may_be_server = calls_with_address_ == 0 && is_one_of(*guessed_field_, {"host"});
   if (calls >= many_calls && traffic.keys.size() == 1 &&
       (may_be_server || is_private(traffic.keys.front()))) {
     return {

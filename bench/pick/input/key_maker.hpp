@@ -23,11 +23,12 @@ class ClientFinder {
   explicit ClientFinder(const ClientOptions& options);
 
   struct Found {
-    std::string_view key;        ///< valid until the next call; the logged text if it is no address
+    std::string_view key;        ///< the logged text if it is no address
     std::string_view forwarded;  ///< the list that came with the call
     bool is_address;
   };
 
+  /// Valid until the next call, and as long as the cells are.
   [[nodiscard]] Found find(const RowCells& cells, std::size_t address,
                            std::optional<std::size_t> forwarded);
 
@@ -61,8 +62,7 @@ class KeyMaker {
   ClientFinder clients_;
   sluice::detail::PathNormalizer paths_;
   std::string joined_;
-  std::string guessed_field_;
-  std::int64_t guessed_calls_ = 0;
+  std::optional<std::string> guessed_field_;
   std::int64_t calls_with_address_ = 0;
   std::int64_t calls_without_client_ = 0;
   Relayed by_private_peers_;

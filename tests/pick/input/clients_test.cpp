@@ -73,6 +73,11 @@ TEST(PickClients, AKeyThatLooksWrongGetsAWarning) {
   const auto unique = [](const std::string& call) { return "1772600780,id" + call + "\n"; };
   EXPECT_THAT(warnings("time,key\n", unique, ""), ElementsAre(HasSubstr("differs in every row")));
   EXPECT_THAT(warnings("time,key\n", unique, "key"), ElementsAre());
+  const auto ending_cut = [&](const std::string& call) {
+    return call == "99" ? "1772600780," : unique(call);
+  };
+  EXPECT_THAT(warnings("time,key\n", ending_cut, ""),
+              ElementsAre(HasSubstr("differs in every row"), HasSubstr("cut short")));
   const auto direct = [](const std::string& call) { return call_line("192.0.2." + call); };
   EXPECT_THAT(warnings("", direct, ""), ElementsAre());
   const auto by_cdn = [](const std::string& call) {
