@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <vector>
 
+#include <sluice/base/compiler.hpp>
 #include <sluice/rate_limiter.hpp>
 
 #include "pick/compare/rule.hpp"
@@ -34,20 +35,11 @@ class AllOrNone {
   template <class... Arguments>
   Decision try_acquire(const Arguments&... call) {
     if (limiters_.size() == 1) return limiters_.front()->try_acquire(call...);
-    Decision result{.allowed = true, .reason = Reason::admitted};
-    for (const auto& limiter : limiters_) {
-      const Decision decision = limiter->peek(call...);
-      if (!decision && (result || decision.retry_after > result.retry_after)) result = decision;
-    }
-    if (!result) return result;
-    for (const auto& limiter : limiters_) {
-      result.reset_after = std::max(result.reset_after, limiter->try_acquire(call...).reset_after);
-    }
-    return result;
+    return try_all(call...);
   }
 
   bool allow_n(Cost cost) {
-    return limiters_.size() == 1 ? limiters_.front()->allow_n(cost) : try_acquire(cost).allowed;
+    return limiters_.size() == 1 ? limiters_.front()->allow_n(cost) : try_all(cost).allowed;
   }
 
   void reset() {
@@ -70,6 +62,21 @@ class AllOrNone {
   }
 
  private:
+  /// Kept out of the replay's loops, which inline all else.
+  template <class... Arguments>
+  SLUICE_NOINLINE Decision try_all(const Arguments&... call) {
+    Decision result{.allowed = true, .reason = Reason::admitted};
+    for (const auto& limiter : limiters_) {
+      const Decision decision = limiter->peek(call...);
+      if (!decision && (result || decision.retry_after > result.retry_after)) result = decision;
+    }
+    if (!result) return result;
+    for (const auto& limiter : limiters_) {
+      result.reset_after = std::max(result.reset_after, limiter->try_acquire(call...).reset_after);
+    }
+    return result;
+  }
+
   std::vector<std::unique_ptr<Limiter>> limiters_;
 };
 

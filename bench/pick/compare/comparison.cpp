@@ -19,13 +19,32 @@ constexpr std::size_t calls_checked_on_atomic = 100'000;
 std::vector<Calls> sample_of(const BusyAndQuietKeys& keys) {
   std::vector<Calls> sample;
   std::size_t room = calls_checked_on_atomic;
-  for (const Groups groups : {Groups{keys.busy}, Groups{keys.quiet}}) {
+  const auto take = [&](Groups groups) {
     for (auto calls = groups.begin(); calls != groups.end() && room > 0; ++calls) {
       sample.push_back(calls->first(std::min(room, calls->size())));
       room -= sample.back().size();
     }
-  }
+  };
+  take(keys.busy);
+  std::ranges::for_each(keys.quiet, take);
   return sample;
+}
+
+/// All their calls are admitted, so a true count is what was offered.
+Figures figures_of_quiet(const BusyAndQuietKeys& keys, const Rule& rule) {
+  Figures figures{.further_worst_windows = std::vector<Cost>(rule.further_rates.size())};
+  for (const Groups groups : keys.quiet) {
+    for (const Calls calls : groups) {
+      const auto raise = [calls](Cost& worst_window, Rate rate) {
+        worst_window = std::max(worst_window, offered_peak(calls, rate.window()));
+      };
+      figures.admitted += std::ssize(calls);
+      raise(figures.worst_window, rule.rate);
+      for (std::size_t index = 0; index < rule.further_rates.size(); ++index)
+        raise(figures.further_worst_windows[index], rule.further_rates[index]);
+    }
+  }
+  return figures;
 }
 
 bool agree_on(Groups groups, const Verdicts& one, const Verdicts& other) {
@@ -48,7 +67,7 @@ class Evaluator {
         groups_{groups},
         keys_{separate_quiet_keys(groups, rule)},
         sample_{sample_of(keys_)},
-        quiet_figures_{judge(keys_.quiet, Verdicts(traffic.events.size(), true), rule)} {}
+        quiet_figures_{figures_of_quiet(keys_, rule)} {}
 
   [[nodiscard]] Groups busy_keys() const { return keys_.busy; }
 

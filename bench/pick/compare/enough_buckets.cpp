@@ -33,8 +33,7 @@ bool has_enough_buckets(const Traffic& traffic, Groups keys, std::string_view ri
     const Groups batch = keys.first(std::min(batch_size, keys.size()));
     keys = keys.subspan(batch.size());
     total = judge(batch, verdicts_of(traffic, batch, ring, rule), rule, total);
-    for (const Calls calls : batch)
-      total.admitted -= std::ssize(calls);
+    total.admitted -= static_cast<std::int64_t>(call_count(batch));
 
     // Too many even if all the calls were denied: no later batch can make up for that.
     if (!denies_few_needlessly({.needless_denials = total.needless_denials}, events)) return false;

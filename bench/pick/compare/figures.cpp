@@ -13,7 +13,7 @@ struct TrueCount {
   Cost count = 0;
 
   bool has_room_for(Calls calls, const Call& call, const Verdicts& verdicts) {
-    for (; call.time - oldest->time >= rate.window(); ++oldest) {
+    for (; call.time() - oldest->time() >= rate.window(); ++oldest) {
       if (verdicts[oldest->position]) count -= calls.cost_of(*oldest);
     }
     return calls.cost_of(call) == 0 || calls.cost_of(call) <= rate.limit() - count;

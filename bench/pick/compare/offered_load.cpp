@@ -16,12 +16,17 @@ BusyAndQuietKeys separate_quiet_keys(Groups groups, const Rule& rule) {
   BusyAndQuietKeys keys;
   // Room that is never written takes no memory, and growing would copy.
   keys.busy.reserve(groups.size());
-  keys.quiet.reserve(groups.size());
-  for (const Calls calls : groups) {
+  for (const Calls& calls : groups) {
     const bool is_busy = std::any_of(rates.begin(), rates.end(), [&](Rate rate) {
       return offered_peak(calls, 2 * rate.window()) > rate.limit();
     });
-    (is_busy ? keys.busy : keys.quiet).push_back(calls);
+    if (is_busy) {
+      keys.busy.push_back(calls);
+    } else if (!keys.quiet.empty() && &keys.quiet.back().back() + 1 == &calls) {
+      keys.quiet.back() = {keys.quiet.back().data(), &calls + 1};
+    } else {
+      keys.quiet.emplace_back(&calls, 1);
+    }
   }
   return keys;
 }

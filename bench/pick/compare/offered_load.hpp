@@ -23,7 +23,7 @@ void for_each_offered(Calls calls, Duration span, Visit visit) {
   for (const Call& call : calls) {
     offered += cost_of(call);
     // The sum cannot overflow: a call also leaves it once the later ones pass any limit alone.
-    while (call.time - oldest->time >= span || offered - cost_of(*oldest) >= past_any_limit) {
+    while (call.time() - oldest->time() >= span || offered - cost_of(*oldest) >= past_any_limit) {
       offered -= cost_of(*oldest++);
     }
     visit(std::min(offered, past_any_limit));
@@ -34,8 +34,8 @@ void for_each_offered(Calls calls, Duration span, Visit visit) {
 [[nodiscard]] Cost offered_peak(Calls calls, Duration span);
 
 struct BusyAndQuietKeys {
-  std::vector<Calls> busy;   ///< those that may be denied, or pass the limit
-  std::vector<Calls> quiet;  ///< every algorithm admits all their calls, and rightly
+  std::vector<Calls> busy;    ///< those that may be denied, or pass the limit
+  std::vector<Groups> quiet;  ///< in runs; every algorithm admits all their calls, and rightly
 };
 
 /// No algorithm looks back further than two windows, so a key that stays within the limit for any

@@ -10,6 +10,7 @@
 #include <sluice/sluice.hpp>
 
 #include "pick/compare/all_or_none.hpp"
+#include "pick/compare/replay_clock.hpp"
 #include "pick/compare/visit_named.hpp"
 
 namespace sluice::pick {
@@ -38,14 +39,14 @@ template <class Algorithm>
 std::size_t table_bytes(const Traffic& traffic, const LiveSpans& live_spans,
                         const Verdicts& verdicts, const std::vector<AnyAlgorithm>& algorithms,
                         Stretch stretch) {
-  ManualClock clock;
+  Duration now{};
   // Twice the keys, because a table that is nearly full spends memory on an index.
-  AllOrNone<KeyedLimiter<std::string, Algorithm, ManualClock>> table{
+  AllOrNone<KeyedLimiter<std::string, Algorithm, ReplayClock>> table{
       std::type_identity<Algorithm>{}, algorithms,
-      KeyedLimiterOptions<Algorithm>{.max_keys = 2 * traffic.keys.size() + 1}, clock};
+      KeyedLimiterOptions<Algorithm>{.max_keys = 2 * traffic.keys.size() + 1}, ReplayClock{now}};
   const auto run = [&](std::size_t position) {
     const Event& event = traffic.events[position];
-    clock.set(event.time);
+    now = event.time;
     if (table.try_acquire(traffic.keys[event.key], event.cost).allowed != verdicts[position]) {
       throw std::logic_error{std::string{algorithms.front().name()} +
                              " decided differently with and without a table"};
@@ -55,13 +56,13 @@ std::size_t table_bytes(const Traffic& traffic, const LiveSpans& live_spans,
   // These go in by time and not by key, since a table takes a step back for a corrected clock.
   std::vector<bool> precedes_stretch(stretch.first);
   const Duration start = stretch.first == 0 ? Duration::min() : traffic.events[stretch.first].time;
-  live_spans.for_each([&](const LiveSpan& span) {
-    if (span.start > start || span.end <= start || !stretch.has_key(span.calls.front().key)) return;
-    for (const Call& call : span.calls) {
+  for (const std::span<const Call> calls :
+       calls_of_live_keys(live_spans, start, stretch.key_stride)) {
+    for (const Call& call : calls) {
       if (call.position >= stretch.first) break;
       precedes_stretch[call.position] = verdicts[call.position];
     }
-  });
+  }
   for (std::size_t position = 0; position < stretch.first; ++position) {
     if (precedes_stretch[position]) run(position);
   }
@@ -88,7 +89,7 @@ std::size_t most_key_bytes(Groups groups, const Verdicts& verdicts, const Algori
     typename Algorithm::State state;
     for (const Call& call : calls) {
       if (!verdicts[call.position] || calls.cost_of(call) == 0) continue;
-      algorithm.charge(state, call.time, calls.cost_of(call));
+      algorithm.charge(state, call.time(), calls.cost_of(call));
       heap_bytes = std::max(heap_bytes, Algorithm::heap_bytes(state));
     }
   }

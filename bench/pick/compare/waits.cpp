@@ -16,8 +16,8 @@
 namespace sluice::pick {
 
 void WaitTally::note_denial(Calls calls, const Call& call, const Decision& decision) {
-  if (denied_.empty() || denied_.back().key != call.key) {
-    denied_.push_back({call.key, std::ssize(calls)});
+  if (denied_.empty() || denied_.back().key != calls.key()) {
+    denied_.push_back({calls.key(), std::ssize(calls)});
   }
   KeyTally& key = denied_.back();
   ++key.denied;
@@ -26,8 +26,8 @@ void WaitTally::note_denial(Calls calls, const Call& call, const Decision& decis
   ++waits_;
   waited_ns_ += static_cast<double>(decision.retry_after.count());
   key.longest_wait = std::max(key.longest_wait, decision.retry_after);
-  const Duration start = std::max(call.time, key.waits_until);
-  const Duration end = detail::saturating_add(call.time, decision.retry_after);
+  const Duration start = std::max(call.time(), key.waits_until);
+  const Duration end = detail::saturating_add(call.time(), decision.retry_after);
   if (end > start) {
     key.total_wait = detail::saturating_add(key.total_wait, end - start);
     key.waits_until = end;

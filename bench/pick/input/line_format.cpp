@@ -193,7 +193,9 @@ bool LineFormat::match_from(std::size_t index, std::string_view rest, Attempt& a
   return attempt.retries_left > 0 && match_tail(rest, attempt);
 }
 
-bool LineFormat::match_value(std::size_t index, std::string_view rest, Attempt& attempt) const {
+// In a large unit the compiler stops inlining, and this runs for each field of a log.
+[[gnu::flatten]] bool LineFormat::match_value(std::size_t index, std::string_view rest,
+                                              Attempt& attempt) const {
   const Step& step = steps_[index];
   std::string_view& cell = (*attempt.cells)[step.cell];
   if (rules_.allows_quoted_words && rest.starts_with('"')) {

@@ -47,6 +47,8 @@ class Events {
     keys_.push_back(event.key);
   }
 
+  void set_key(std::size_t position, KeyId key) { keys_[position] = key; }
+
   [[nodiscard]] Event operator[](std::size_t position) const {
     return {times_[position], costs_.empty() ? 1 : costs_[position], keys_[position]};
   }

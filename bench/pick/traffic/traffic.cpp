@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 #include <stdexcept>
 #include <utility>
 
@@ -52,7 +53,16 @@ void TrafficBuilder::add(Duration time, std::string_view key, Cost cost) {
   if (events_.size() == UINT32_MAX) {
     throw std::runtime_error{"the log has over four billion calls; replay a part of it"};
   }
-  events_.push_back({.time = time, .cost = cost, .key = keys_.id_of(key)});
+  events_.push_back({.time = time, .cost = cost, .key = 0});
+  waiting_keys_[waiting_++] = key;
+  if (waiting_ == waiting_keys_.size()) number_waiting_keys();
+}
+
+void TrafficBuilder::number_waiting_keys() {
+  const auto ids = keys_.ids_of(std::span{waiting_keys_}.first(waiting_));
+  for (std::size_t index = 0; index < waiting_; ++index)
+    events_.set_key(events_.size() - waiting_ + index, ids[index]);
+  waiting_ = 0;
 }
 
 std::size_t TrafficBuilder::attribute_named(std::string_view name) {
@@ -78,6 +88,7 @@ void TrafficBuilder::sort_by_time() {
 }
 
 Traffic TrafficBuilder::finish(std::string source, std::string reading) && {
+  number_waiting_keys();
   std::erase_if(attributes_, [](const Attribute& one) { return one.value_of_event.empty(); });
   for (Attribute& attribute : attributes_)
     attribute.value_of_event.resize(events_.size(), AttributeColumn::missing);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -57,10 +59,13 @@ class TrafficBuilder {
     std::vector<std::uint32_t> value_of_event{};
   };
 
+  void number_waiting_keys();
   void sort_by_time();
 
   Events events_;
   Dictionary keys_;
+  std::array<std::string, Dictionary::batch_size> waiting_keys_;  // of the last events
+  std::size_t waiting_ = 0;
   std::vector<Attribute> attributes_;
 };
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <deque>
 #include <filesystem>
+#include <map>
 #include <ostream>
 #include <random>
 #include <string>
@@ -115,6 +116,37 @@ TEST(PickKeys, ThePeakIsWhatAskingEveryKeyAfterEveryCallFinds) {
       const std::int64_t peak = table_of(traffic, name, {3, 1s}).peak_live_keys;
       EXPECT_EQ(peak, peak_by_asking_every_key(traffic, algorithm)) << name << ", seed " << seed;
       EXPECT_LT(peak, std::ssize(traffic.keys)) << "no key expired";
+    }
+  }
+}
+
+TEST(PickKeys, ThePeakAndItsTimeAreThoseOfAPlainSweep) {
+  // Short spans leave the peak possible in every slice of time, so those are sorted in batches.
+  for (const Duration step : {Duration{1ns}, Duration{1s}, Duration{24h * 10}}) {
+    for (const unsigned longest : {1U, 4U, 500U}) {
+      std::mt19937 random{longest};
+      TrafficBuilder builder;
+      for (int call = 0; call < 3000; ++call)
+        builder.add(static_cast<int>(random() % 2000) * step, std::to_string(call), 1);
+      const Traffic traffic = std::move(builder).finish("", "");
+      const CallsByKey by_key{traffic};
+      LiveSpans spans;
+      spans.reset(by_key.groups());
+      std::map<Duration, int> changes;
+      for (const Calls calls : by_key.groups()) {
+        const Duration length = static_cast<int>(1 + random() % longest) * step;
+        spans.add(calls.key(), length);
+        ++changes[calls.front().time()];
+        --changes[calls.front().time() + length];
+      }
+      LivePeak expected;
+      std::int64_t live = 0;
+      for (const auto& [time, change] : changes) {
+        live += change;
+        if (live > expected.keys) expected = {live, time};
+      }
+      EXPECT_THAT(live_peak(spans, traffic.events.front().time, traffic.events.back().time),
+                  testing::FieldsAre(expected.keys, expected.time));
     }
   }
 }
@@ -275,7 +307,7 @@ void expect_denials_only_near_the_limit(const Traffic& traffic, Rate rate) {
       if (verdicts[call.position]) continue;
       Cost left = rate.limit() - calls.cost_of(call);
       for (std::size_t earlier = index;
-           earlier-- > 0 && call.time - calls[earlier].time < rate.window();) {
+           earlier-- > 0 && call.time() - calls[earlier].time() < rate.window();) {
         if (verdicts[calls[earlier].position]) left -= calls.cost_of(calls[earlier]);
       }
       ASSERT_LT(left * 100, rate.limit()) << "call " << call.position;

@@ -57,7 +57,7 @@ TEST(PageSeries, TheWorstBurstIsOneKeysFullestWindow) {
       {{0s, "a"}, {0s, "a"}, {10s, "a"}, {20s, "b"}, {21s, "b"}, {29s, "b"}, {31s, "b"}});
   const CallsByKey by_key{traffic};
   const Burst burst = worst_burst(by_key.groups(), Rate{2, 10s});
-  EXPECT_EQ(traffic.keys[burst.calls.front().key], "b");
+  EXPECT_EQ(traffic.keys[burst.calls.key()], "b");
   EXPECT_EQ(burst.end, 29s);
   EXPECT_EQ(burst.offered, 3);
 }

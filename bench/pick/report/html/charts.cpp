@@ -122,7 +122,7 @@ Chart burst_chart(const Report& report) {
   const std::string window = duration_text(rule.rate.window());
   const std::string unit_of_count = cost_unit(report.traffic);
   const std::string whose = report.traffic.keys.size() > 1
-                                ? "The key " + excerpt(report.traffic.keys[burst.calls.front().key])
+                                ? "The key " + excerpt(report.traffic.keys[burst.calls.key()])
                                 : "The traffic";
   Chart chart{
       "The worst burst",

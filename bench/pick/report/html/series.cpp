@@ -68,16 +68,16 @@ Burst worst_burst(Groups groups, Rate rate) {
     const Cost cost = calls.cost_of(call);
     return cost > rate.limit() ? 0 : static_cast<double>(cost);
   };
-  Burst worst{groups.front(), groups.front().front().time};
+  Burst worst{groups.front(), groups.front().front().time()};
   for (const Calls calls : groups) {
     double offered = 0;  // no limit bounds it, so a Cost could overflow
     const Call* oldest = calls.begin();
     for (const Call& call : calls) {
-      for (; call.time - oldest->time >= rate.window(); ++oldest) {
+      for (; call.time() - oldest->time() >= rate.window(); ++oldest) {
         offered -= cost_of(calls, *oldest);
       }
       offered += cost_of(calls, call);
-      if (offered > worst.offered) worst = {calls, call.time, offered};
+      if (offered > worst.offered) worst = {calls, call.time(), offered};
     }
   }
   return worst;
@@ -87,7 +87,7 @@ std::vector<double> true_counts(const Traffic& traffic, const Burst& burst,
                                 std::string_view algorithm, const Rule& rule) {
   const Verdicts verdicts = verdicts_of(traffic, {&burst.calls, 1}, algorithm, rule);
   const Duration window = rule.rate.window();
-  const auto time_of = [&](auto call) { return call->time - burst.end; };
+  const auto time_of = [&](auto call) { return call->time() - burst.end; };
 
   Cost count = 0;
   const Call* oldest = burst.calls.begin();
