@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <string_view>
 
+#include <sluice/base/ascii.hpp>
 #include <sluice/base/quantities.hpp>
 #include <sluice/base/saturate.hpp>
 #include <sluice/base/wide.hpp>
@@ -37,17 +38,10 @@ inline std::string_view take_word(std::string_view& text) noexcept {
   return take_front(text, text.find_first_of("0123456789./ \t\r\n"));
 }
 
-/// Whether `word` is one of the `names`, which are in lower case and separated by spaces. Only
-/// ASCII letters are folded, so that the locale has no say.
+/// Whether `word` is one of the `names`, which are in lower case and separated by spaces.
 inline bool is_one_of(std::string_view word, std::string_view names) noexcept {
   while (!names.empty()) {
-    const std::string_view name = take_word(names);
-    bool is_same = name.size() == word.size();
-    for (std::size_t at = 0; is_same && at < word.size(); ++at) {
-      const bool is_capital = word[at] >= 'A' && word[at] <= 'Z';
-      is_same = (is_capital ? word[at] - 'A' + 'a' : word[at]) == name[at];
-    }
-    if (is_same) return true;
+    if (equals_ignoring_case(word, take_word(names))) return true;
   }
   return false;
 }

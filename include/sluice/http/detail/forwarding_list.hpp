@@ -5,17 +5,12 @@
 #include <optional>
 #include <string_view>
 
+#include <sluice/base/ascii.hpp>
 #include <sluice/http/detail/address.hpp>
 
 // The syntax of X-Forwarded-For and Forwarded. Both are read from the right, where the proxies
 // write. So nothing that the client wrote, not even an open quote, changes how their part is read.
 namespace sluice::detail {
-
-constexpr bool equals_ignoring_case(std::string_view text, std::string_view lower_case) noexcept {
-  return std::ranges::equal(text, lower_case, [](char letter, char wanted) {
-    return (letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter) == wanted;
-  });
-}
 
 constexpr std::string_view without_blanks(std::string_view text) noexcept {
   text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));

@@ -17,6 +17,7 @@
 #include <sluice/algorithm/detail/ring_state.hpp>
 #include <sluice/base/compiler.hpp>
 #include <sluice/base/refuse.hpp>
+#include <sluice/mapped/detail/bounds.hpp>
 #include <sluice/mapped/detail/entry_bytes.hpp>
 #include <sluice/mapped/detail/window_codec.hpp>
 #include <sluice/types/rate.hpp>
@@ -41,8 +42,6 @@ struct StoredCharge {
   Duration stamp;
   Cost cost;
 };
-
-inline constexpr Cost largest_mapped_log = 1000;
 
 /// Whether this file knows how to store an algorithm's state.
 template <class A>

@@ -19,6 +19,7 @@
 #include <sluice/clock/clock.hpp>
 #include <sluice/core/detail/operations.hpp>
 #include <sluice/keyed/detail/full_table.hpp>
+#include <sluice/mapped/detail/bounds.hpp>
 #include <sluice/mapped/detail/entry_runner.hpp>
 #include <sluice/mapped/detail/limit_codec.hpp>
 #include <sluice/mapped/detail/mapped_shard.hpp>
@@ -130,7 +131,7 @@ class MappedStore {
 
   static const MappedLimiterOptions<A>& checked(const MappedLimiterOptions<A>& options,
                                                 const A& rule) {
-    Range<Cost>{"max_keys", 1, 100'000'000}.require(to_cost(options.max_keys));
+    Range<Cost>{"max_keys", 1, most_mapped_keys}.require(to_cost(options.max_keys));
     Range<Cost>{"max_permits", 1, 10'000}.require(to_cost(options.max_permits));
     static_cast<void>(stored_rules(rule));
     static_cast<void>(stored_rules(options.overflow.value_or(rule)));

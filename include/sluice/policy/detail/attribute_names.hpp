@@ -6,21 +6,12 @@
 #include <string_view>
 #include <vector>
 
+#include <sluice/base/ascii.hpp>
 #include <sluice/base/compiler.hpp>
 
 namespace sluice::detail {
 
 inline constexpr std::string_view header_prefix = "header.";
-
-constexpr char lower_case_of(char letter) noexcept {
-  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-}
-
-inline std::string lower_case_of(std::string_view text) {
-  std::string result(text.size(), '\0');
-  std::ranges::transform(text, result.begin(), [](char letter) { return lower_case_of(letter); });
-  return result;
-}
 
 /// As in HTTP, the case of a header's name makes no difference. That of other names does.
 SLUICE_INLINE bool is_same_attribute(std::string_view one, std::string_view other) noexcept {

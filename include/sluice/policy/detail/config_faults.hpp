@@ -13,9 +13,11 @@
 #include <variant>
 #include <vector>
 
+#include <sluice/base/saturate.hpp>
 #include <sluice/concurrency/adaptive.hpp>
 #include <sluice/http/detail/address.hpp>
 #include <sluice/http/detail/peer.hpp>
+#include <sluice/mapped/detail/bounds.hpp>
 #include <sluice/policy/config.hpp>
 #include <sluice/policy/detail/config_bounds.hpp>
 #include <sluice/policy/detail/match_overlap.hpp>
@@ -42,10 +44,6 @@ inline std::optional<StoreKind> kind_of_store(std::string_view store) noexcept {
   return is_url && store.find("://") != std::string_view::npos ? std::optional{StoreKind::redis}
                                                                : std::nullopt;
 }
-
-/// Those of the mapped file, whose own headers compile only on Linux.
-inline constexpr Cost largest_log_in_file = 1000;
-inline constexpr std::size_t most_keys_in_file = 100'000'000;
 
 struct ConfigFault {
   /// `limit`, `override`, `cost` or `exempt`, with its place among those; or empty for the top of
@@ -317,10 +315,10 @@ class ConfigChecker {
   void check_room_in_store(const PolicyLimit& limit, const AnyAlgorithm& rule) {
     const std::optional<StoreKind> store = kind_of_store(config_.store);
     if (store == StoreKind::file) {
-      require(rule.name() != "sliding_log" || rule.capacity() <= largest_log_in_file, "rate",
+      require(rule.name() != "sliding_log" || rule.capacity() <= largest_mapped_log, "rate",
               "a file holds a sliding_log of at most 1000: write a lower rate, or "
               R"(algorithm = "sliding_window")");
-      require(limit.max_keys.value_or(1) <= most_keys_in_file, "max_keys",
+      require(to_cost(limit.max_keys.value_or(1)) <= most_mapped_keys, "max_keys",
               "a file cannot hold so many keys: write at most 100000000");
     } else if (store == StoreKind::redis) {
       require(rule.window() % std::chrono::microseconds{1} == Duration{}, "rate",

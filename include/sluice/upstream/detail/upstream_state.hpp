@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include <sluice/base/ascii.hpp>
 #include <sluice/base/refuse.hpp>
 #include <sluice/base/saturate.hpp>
 #include <sluice/clock/detail/any_clock.hpp>
@@ -99,9 +100,7 @@ class UpstreamState : public std::enable_shared_from_this<UpstreamState> {
       require(headers.rounding > 0, "a rounding above 0");
       for (std::string* name :
            {&headers.limit, &headers.remaining, &headers.used, &headers.reset, &headers.resource}) {
-        std::ranges::transform(*name, name->begin(), [](char letter) {
-          return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-        });
+        *name = lower_case_of(*name);
       }
     }
     return provider;
