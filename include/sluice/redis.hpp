@@ -2,6 +2,8 @@
 
 // One limit across processes. It needs hiredis: link the CMake target sluice::redis.
 
+#include <sluice/base/needs_cpp20.hpp>
+
 #include <sluice/redis/redis_client.hpp>
 #include <sluice/redis/redis_client_options.hpp>
 #include <sluice/redis/redis_limiter.hpp>

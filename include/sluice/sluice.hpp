@@ -1,6 +1,8 @@
 #pragma once
 
-// All of sluice that needs only the standard library.
+// All of sluice that needs only the standard library, except <sluice/upstream.hpp>.
+
+#include <sluice/base/needs_cpp20.hpp>
 
 #include <sluice/algorithm/all_of.hpp>
 #include <sluice/algorithm/any_algorithm.hpp>

@@ -30,6 +30,17 @@ target_compile_options(sluice-corrected-mistakes PRIVATE -O0)
 separate_arguments(flags NATIVE_COMMAND "${CMAKE_CXX_FLAGS}")
 set(compile "${CMAKE_CXX_COMPILER}" ${flags} "-std=c++${CMAKE_CXX_STANDARD}"
   "-I${sluice_SOURCE_DIR}/include" -fdiagnostics-color=never)
+
+# version.hpp needs no C++20.
+file(GLOB entry_points CONFIGURE_DEPENDS RELATIVE "${sluice_SOURCE_DIR}/include"
+  "${sluice_SOURCE_DIR}/include/sluice/*.hpp" "${sluice_SOURCE_DIR}/include/sluice/policy/*.hpp")
+list(REMOVE_ITEM entry_points sluice/version.hpp)
+list(APPEND entry_points
+  sluice/algorithm/algorithm.hpp sluice/algorithm/any_algorithm.hpp sluice/redis/redis_limiter.hpp)
+add_test(NAME compile_error_old_standard COMMAND "${CMAKE_COMMAND}" "-DCOMPILE=${compile}"
+  "-DHEADERS=${entry_points}" -P "${CMAKE_CURRENT_SOURCE_DIR}/expect_cpp20.cmake")
+set_tests_properties(compile_error_old_standard PROPERTIES ENVIRONMENT LC_ALL=C)
+
 # A quoted line of source could hold the expected words.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   list(APPEND compile -fno-diagnostics-show-caret)

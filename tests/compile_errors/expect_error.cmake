@@ -1,19 +1,37 @@
 # Compiles the file CASE with its mistake, by the command COMPILE. Fails unless the first error,
 # with its notes, holds the words that the file expects, and all that the compiler says fits a screen.
+# For a beginner's slip the file expects advice instead. That must be in the first dozen lines of the
+# output as a user gets it, with its quoted lines of source.
 
 set(most_lines 30)
+set(lines_for_advice 12)
 
-file(STRINGS "${CASE}" first_line LIMIT_COUNT 1)
-if(NOT first_line MATCHES "^// Expected error: (.+)$")
-  message(FATAL_ERROR "${CASE} must begin with `// Expected error: WORDS`")
+file(READ "${CASE}" text)
+string(REGEX MATCH "^[^\n]*" first_line "${text}")
+if(NOT first_line MATCHES "^// Expected (error|advice): (.+)$")
+  message(FATAL_ERROR "${CASE} must begin with `// Expected error: WORDS`, or `advice`")
 endif()
-set(words "${CMAKE_MATCH_1}")
+set(kind "${CMAKE_MATCH_1}")
+set(words "${CMAKE_MATCH_2}")
+if(kind STREQUAL "advice")
+  list(FILTER COMPILE EXCLUDE REGEX "^-fno-.*caret")
+endif()
 
 execute_process(COMMAND ${COMPILE} -fsyntax-only -DMISTAKE "${CASE}"
   RESULT_VARIABLE status ERROR_VARIABLE output)
 message("${output}")
 if(status EQUAL 0)
   message(FATAL_ERROR "The mistake compiled.")
+endif()
+
+if(kind STREQUAL "advice")
+  string(REPEAT "[^\n]*\n?" ${lines_for_advice} first_lines)
+  string(REGEX MATCH "^${first_lines}" top "${output}")
+  string(FIND "${top}" "${words}" place)
+  if(place EQUAL -1)
+    message(FATAL_ERROR "The first ${lines_for_advice} lines do not say: ${words}")
+  endif()
+  return()
 endif()
 
 string(FIND "${output}" "error: " start)

@@ -1,8 +1,6 @@
-// Expected error: a length of time needs a unit
+// Expected advice: the window needs a unit: write Rate{100, 1s}
 
 #include <sluice/sluice.hpp>
-
-#include <chrono>
 
 void integer_window() {
 #ifdef MISTAKE

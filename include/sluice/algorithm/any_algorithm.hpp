@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sluice/base/needs_cpp20.hpp>
+
 #include <algorithm>
 #include <array>
 #include <concepts>

@@ -8,4 +8,9 @@ constexpr bool holds_or_explain(bool condition, const char* /*advice*/) noexcept
   return condition;
 }
 
+/// The constraint of a deleted function, which gets its text into the error in the same way.
+constexpr bool advice(const char* /*text*/) noexcept {
+  return true;
+}
+
 }  // namespace sluice::detail

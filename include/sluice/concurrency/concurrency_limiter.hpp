@@ -74,6 +74,9 @@ using KeyedConcurrency =
 class ConcurrencyLimiter : public detail::UnkeyedConcurrency<detail::InFlightCounter> {
  public:
   using UnkeyedConcurrency::UnkeyedConcurrency;
+
+  ConcurrencyLimiter(const ConcurrencyLimiter&) = delete;  // use a reference or a std::unique_ptr
+  ConcurrencyLimiter& operator=(const ConcurrencyLimiter&) = delete;
 };
 
 /// The same for each key, which every call takes first. A key with nothing in flight takes no

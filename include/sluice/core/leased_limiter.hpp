@@ -25,6 +25,7 @@
 #include <sluice/core/detail/outcome.hpp>
 #include <sluice/core/leased/lease.hpp>
 #include <sluice/types/rate.hpp>
+#include <sluice/types/slips.hpp>
 #include <sluice/types/units.hpp>
 
 namespace sluice {
@@ -72,8 +73,11 @@ class LeasedLimiter {
   /// Only compile errors that say what to do.
   LeasedLimiter(const A& rule, detail::OtherClock<C> mistake);
   LeasedLimiter(const A& rule, const Options& options, detail::OtherClock<C> mistake);
+  template <class Window = Duration>
+  explicit LeasedLimiter(detail::BareLimit mistake, Window = {},
+                         const Options& = {}) requires std::convertible_to<Rate, A>;
 
-  LeasedLimiter(const LeasedLimiter&) = delete;
+  LeasedLimiter(const LeasedLimiter&) = delete;  // use a reference or a std::unique_ptr
   LeasedLimiter& operator=(const LeasedLimiter&) = delete;
   ~LeasedLimiter() = default;
 

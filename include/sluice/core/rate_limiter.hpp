@@ -19,6 +19,7 @@
 #include <sluice/lock/lock.hpp>
 #include <sluice/lock/mutex.hpp>
 #include <sluice/types/rate.hpp>
+#include <sluice/types/slips.hpp>
 #include <sluice/types/units.hpp>
 
 namespace sluice {
@@ -79,8 +80,13 @@ class RateLimiter : public detail::LimiterCalls<detail::SingleStore<A, C, L>, A>
                                   allocates(rule) ? detail::refuse_constinit(rule) : rule,
                                   std::move(clock)} {}
 
-  /// Only a compile error that says what to do.
+  /// Only compile errors that say what to do.
   RateLimiter(const A& rule, detail::OtherClock<C> mistake);
+  template <class Window = Duration>
+  explicit RateLimiter(detail::BareLimit mistake,
+                       Window = {}) requires std::convertible_to<Rate, A>;
+  RateLimiter(const RateLimiter&) = delete;  // use a reference or a std::unique_ptr
+  RateLimiter& operator=(const RateLimiter&) = delete;
 
   /// Back to fresh. A block ends, and open permits have nothing left to give back.
   void reset() noexcept(detail::SingleStore<A, C, L>::never_throws) { this->store_.reset(); }

@@ -22,6 +22,7 @@
 #include <sluice/lock/lock.hpp>
 #include <sluice/lock/mutex.hpp>
 #include <sluice/types/costs.hpp>
+#include <sluice/types/slips.hpp>
 #include <sluice/types/units.hpp>
 
 namespace sluice {
@@ -91,6 +92,11 @@ class KeyedLimiter : public detail::KeyedLimiterBase<K, A, C, L, Hash>::type {
   /// Only compile errors that say what to do.
   KeyedLimiter(const A& rule, detail::OtherClock<C> mistake);
   KeyedLimiter(const A& rule, const Options& options, detail::OtherClock<C> mistake);
+  template <class Window = Duration>
+  explicit KeyedLimiter(detail::BareLimit mistake, Window = {},
+                        const Options& = {}) requires std::convertible_to<Rate, A>;
+  KeyedLimiter(const KeyedLimiter&) = delete;  // use a reference or a std::unique_ptr
+  KeyedLimiter& operator=(const KeyedLimiter&) = delete;
 
   /// Forgives one key.
   void reset(KeyView key) { this->store_.reset(key); }
@@ -151,5 +157,10 @@ class KeyedLimiter : public detail::KeyedLimiterBase<K, A, C, L, Hash>::type {
     }
   }
 };
+
+/// Leads to the compile error that says what to do.
+template <class Rule>
+KeyedLimiter(Rule, const KeyedLimiterOptions<SlidingWindow>& = {})
+    -> KeyedLimiter<typename detail::MissingKey<Rule>::type>;
 
 }  // namespace sluice

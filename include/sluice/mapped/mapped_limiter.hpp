@@ -15,6 +15,7 @@
 #include <sluice/keyed/detail/keyed_calls.hpp>
 #include <sluice/mapped/detail/mapped_store.hpp>
 #include <sluice/mapped/options.hpp>
+#include <sluice/types/slips.hpp>
 
 namespace sluice {
 
@@ -48,6 +49,13 @@ class MappedLimiter : public detail::KeyedCalls<detail::MappedStore<A, C>, A, st
 
   MappedLimiter(const std::filesystem::path& path, const A& rule, const Options& options, C clock)
       : MappedLimiter::KeyedCalls{std::in_place, path, rule, options, std::move(clock)} {}
+
+  /// Only compile errors that say what to do.
+  template <class Window = Duration>
+  MappedLimiter(const std::filesystem::path& path, detail::BareLimit mistake, Window = {},
+                const Options& = {}) requires std::convertible_to<Rate, A>;
+  MappedLimiter(const MappedLimiter&) = delete;  // use a reference or a std::unique_ptr
+  MappedLimiter& operator=(const MappedLimiter&) = delete;
 
   /// Forgives one key, for all processes.
   void reset(KeyView key) { this->store_.reset(key); }

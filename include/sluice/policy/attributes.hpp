@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sluice/base/needs_cpp20.hpp>
+
 #include <initializer_list>
 #include <optional>
 #include <string>

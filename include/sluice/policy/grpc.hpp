@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sluice/base/needs_cpp20.hpp>
+
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/server_callback.h>
 #include <grpcpp/support/status.h>

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sluice/base/needs_cpp20.hpp>
+
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
@@ -37,7 +39,7 @@ class Policy {
   explicit Policy(PolicyConfig config, const PolicyOptions& options = {})
       : live_{std::make_unique<detail::LivePolicy>(std::move(config), options)} {}
 
-  Policy(const Policy&) = delete;
+  Policy(const Policy&) = delete;  // use a reference or a std::unique_ptr
   Policy& operator=(const Policy&) = delete;
   /// It waits for the asynchronous checks, so no callback may destroy the policy.
   ~Policy() = default;

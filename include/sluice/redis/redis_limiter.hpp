@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sluice/base/needs_cpp20.hpp>
+
 #include <concepts>
 #include <functional>
 #include <ranges>
@@ -22,6 +24,7 @@
 #include <sluice/redis/script_runner.hpp>
 #include <sluice/types/costs.hpp>
 #include <sluice/types/decision.hpp>
+#include <sluice/types/slips.hpp>
 #include <sluice/types/units.hpp>
 
 namespace sluice {
@@ -76,6 +79,13 @@ class RedisLimiter : public detail::RedisLimiterBase<A, Client>::type {
   /// number of microseconds, as does a call that brings such a rule.
   RedisLimiter(Client client, const A& rule, const Options& options = {})
       : RedisLimiter::KeyedCalls{std::in_place, std::move(client), rule, options} {}
+
+  /// Only compile errors that say what to do.
+  template <class Window = Duration>
+  RedisLimiter(Client client, detail::BareLimit mistake, Window = {},
+               const Options& = {}) requires std::convertible_to<Rate, A>;
+  RedisLimiter(const RedisLimiter&) = delete;  // use a reference or a std::unique_ptr
+  RedisLimiter& operator=(const RedisLimiter&) = delete;
 
   /// Forgives one key, whatever it holds.
   bool reset(KeyView key) { return this->store_.reset(key); }

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <chrono>
+#include <concepts>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include <sluice/base/duration_text.hpp>
+#include <sluice/base/explain.hpp>
 #include <sluice/base/rate_text.hpp>
 #include <sluice/base/refuse.hpp>
 #include <sluice/base/saturate.hpp>
@@ -29,6 +31,12 @@ class Rate {
     limits.require(limit_);
     windows.require(window_);
   }
+
+  /// Only compile errors that say what to do. Clang quotes just the line with the name.
+  template <std::floating_point N, class D>
+  Rate(N, D) requires(detail::advice("no fractions: for 0.5 a second write Rate{1, 2s}")) = delete;
+  template <std::integral N, detail::Number D>
+  Rate(N, D) requires(detail::advice("the window needs a unit: write Rate{100, 1s}")) = delete;
 
   /// Reads text such as "100/s", "5/15m", "30r/m" or "10 per minute". Decimals are exact: "0.5/s"
   /// is 1 in 2 s. Refuses text that is ambiguous or cannot be exact, and says why.

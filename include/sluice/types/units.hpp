@@ -26,6 +26,9 @@ concept WholeNumber = detail::holds_or_explain(
 namespace detail {
 
 template <class T>
+concept Number = std::integral<T> || std::floating_point<T>;
+
+template <class T>
 concept DeducesAsDuration = requires(T value) {
   std::chrono::duration_cast<Duration>(value);
 };

@@ -38,7 +38,7 @@ class Upstream {
   template <detail::HasNow C>
   Upstream(Provider provider, C clock) : Upstream{std::move(provider), {}, std::move(clock)} {}
 
-  Upstream(const Upstream&) = delete;
+  Upstream(const Upstream&) = delete;  // use a reference or a std::unique_ptr
   Upstream& operator=(const Upstream&) = delete;
 
   /// Cancels the asynchronous waits that are left.

@@ -13,10 +13,12 @@
 #include <sluice/base/explain.hpp>
 #include <sluice/clock/clock.hpp>
 #include <sluice/core/permit.hpp>
+#include <sluice/core/rate_limiter.hpp>
 #include <sluice/types/any_duration.hpp>
 #include <sluice/types/costs.hpp>
 #include <sluice/types/decision.hpp>
 #include <sluice/types/limiter.hpp>
+#include <sluice/types/slips.hpp>
 #include <sluice/types/units.hpp>
 #include <sluice/waiting/detail/blocking_call.hpp>
 #include <sluice/waiting/detail/throttle_state.hpp>
@@ -77,7 +79,10 @@ class Throttle<L, std::tuple<KeyView...>> {
         "sluice: a Throttle refers to its limiter. Give it a named one, not a temporary.");
   }
 
-  Throttle(const Throttle&) = delete;
+  /// Only compile errors that say what to do.
+  template <class Window = Duration>
+  explicit Throttle(detail::NoLimiter mistake, Window = {});
+  Throttle(const Throttle&) = delete;  // use a reference or a std::unique_ptr
   Throttle& operator=(const Throttle&) = delete;
 
   /// Cancels the asynchronous waits that are left.
@@ -236,5 +241,9 @@ Throttle(L&&) -> Throttle<std::remove_reference_t<L>>;
 
 template <class L>
 Throttle(L&&, ThrottleOptions) -> Throttle<std::remove_reference_t<L>>;
+
+/// Leads to the compile error that says what to do.
+template <class Window = Duration>
+Throttle(detail::NoLimiter, Window = {}) -> Throttle<RateLimiter<>>;
 
 }  // namespace sluice

@@ -48,7 +48,7 @@ class ConcurrencyCalls {
  public:
   using KeyParameters = std::tuple<KeyView...>;
 
-  ConcurrencyCalls(const ConcurrencyCalls&) = delete;
+  ConcurrencyCalls(const ConcurrencyCalls&) = delete;  // use a reference or a std::unique_ptr
   ConcurrencyCalls& operator=(const ConcurrencyCalls&) = delete;
 
   /// Takes all of `units` or nothing, at once. It is denied while others wait for the same key.
