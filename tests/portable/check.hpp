@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <string>
 
-#include <sluice/types/units.hpp>
+#include <sluice/sluice.hpp>
 
 // Plain checks, for toolchains that have no GoogleTest, no exceptions or no RTTI.
 namespace sluice::portable {
@@ -39,6 +39,8 @@ void check_keys();
 void check_all_of();
 void check_clocks();
 void check_threads();
+void check_concurrency();
+void check_upstream();
 void check_http();
 
 }  // namespace sluice::portable

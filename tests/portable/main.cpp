@@ -15,6 +15,8 @@ int main() {
   check_all_of();
   check_clocks();
   check_threads();
+  check_concurrency();
+  check_upstream();
   check_http();
   std::printf("%d checks, %d failed; Atomic: %s; Throttle: %s\n", tally.checks, tally.failures,
               sluice::Atomic::is_supported ? "yes" : "no", SLUICE_HAS_THROTTLE ? "yes" : "no");

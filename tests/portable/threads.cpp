@@ -74,6 +74,9 @@ void a_waiter_is_admitted_cancelled_or_timed_out() {
   CHECK(throttle.reserve(1));
   CHECK(throttle.acquire_for(1, 999ms).reason == Reason::timed_out);
 
+  CHECK(throttle.acquire({.priority = Priority::high, .timeout = 999ms}).reason ==
+        Reason::timed_out);
+
   Decision answer;
   const auto answer_after = [&](const std::function<void(std::jthread&)>& event) {
     std::jthread waiter{[&](const std::stop_token& stop) { answer = throttle.acquire(1, stop); }};
@@ -84,6 +87,28 @@ void a_waiter_is_admitted_cancelled_or_timed_out() {
   };
   CHECK(answer_after([](std::jthread& waiter) { waiter.request_stop(); }) == Reason::cancelled);
   CHECK(answer_after([&](std::jthread&) { clock.advance(1s); }) == Reason::admitted);
+}
+
+void an_urgent_waiter_goes_first() {
+  ManualClock clock;
+  RateLimiter limiter{TokenBucket{Rate{1, 1s}}, clock};
+  Throttle throttle{limiter};
+  CHECK(throttle.acquire());
+  Decision low;
+  std::jthread first{[&](const std::stop_token& stop) {
+    low = throttle.acquire({.priority = Priority::low, .stop = stop});
+  }};
+  clock.wait_for_sleepers(1);
+  Decision high;
+  std::jthread second{[&] { high = throttle.acquire({.priority = Priority::high}); }};
+  while (throttle.waiting() < 2) {
+    std::this_thread::yield();
+  }
+  clock.advance(1s);
+  second.join();
+  first.request_stop();
+  first.join();
+  CHECK(high.allowed && low.reason == Reason::cancelled);
 }
 
 void a_waiter_sleeps_in_real_time() {
@@ -104,6 +129,7 @@ void check_threads() {
   leases_and_keys_lose_no_charge();
 #if SLUICE_HAS_THROTTLE
   a_waiter_is_admitted_cancelled_or_timed_out();
+  an_urgent_waiter_goes_first();
   a_waiter_sleeps_in_real_time();
 #endif
 }
