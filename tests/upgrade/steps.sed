@@ -10,3 +10,9 @@ s/^(bool is_health_check\(.* request)\)/\1, std::string_view)/
 # An adapter reads any field.
 s/ forwarded_for\(const Request& request\)/ request_field(const Request\& request, std::string_view name)/
 / request_field\(const Request/s/"X-Forwarded-For"/name/
+
+# A policy on Redis needs its prefix.
+/^store = "(redis|unix)/a prefix = "sluice"
+
+# A policy may name an attribute, here `plan`, only if its middleware has the option `attributes`.
+s/^(  const sluice::http::HttplibMiddleware limit\{policy)\};/\1, {.attributes = [](const auto\&) { return sluice::Attributes{}; }}};/
