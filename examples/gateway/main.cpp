@@ -71,8 +71,11 @@ void serve_from_redis(const Settings& settings) {
   const sluice::RedisClient redis{*settings.redis};
   const auto log_error = [](const sluice::RedisError& error) { log("Redis: " + error.message); };
   const auto make_limiter = [&](const std::string& policy, const sluice::AnyAlgorithm& rule) {
-    // Two algorithms on one prefix would clash, so each has keys of its own.
-    const std::string prefix = "gateway:" + settings.algorithm + ":" + policy;
+    // Two algorithms on one prefix would clash, so each has keys of its own. The sliding window
+    // takes the ring's, since usage carries over between those two.
+    const bool is_sliding = settings.algorithm == "sliding_window";
+    const std::string prefix =
+        "gateway:" + (is_sliding ? "ring_window" : settings.algorithm) + ":" + policy;
     return sluice::RedisLimiter<sluice::AnyAlgorithm>{
         redis, rule, {.prefix = prefix, .on_error = log_error}};
   };

@@ -40,13 +40,23 @@ StatusCounts race_two_gateways(const Words& flags, const Words& addresses) {
 // One server for all, so each algorithm also meets the keys that the others left.
 TEST(GatewaysOnRedis, TogetherAdmitExactlyTheLimitUnderEachAlgorithm) {
   const RedisServer redis;
-  for (const char* name : {"fixed_window", "sliding_log", "sliding_window", "ring_window",
-                           "ring_window_strict", "weighted_window", "token_bucket"}) {
+  for (const char* name : {"fixed_window", "sliding_log", "sliding_window", "ring_window_strict",
+                           "weighted_window", "token_bucket"}) {
     const Words flags{"--redis", redis.url(), "--limit", "25/day", "--algorithm", name};
     EXPECT_EQ(race_two_gateways(flags, {"127.0.0.2", "127.0.0.2"}),
               (StatusCounts{{200, 25}, {429, 55}}))
         << name;
   }
+}
+
+TEST(GatewaysOnRedis, TheDefaultGoesOnFromTheCountsOfTheRing) {
+  const RedisServer redis;
+  EXPECT_EQ(
+      race_two_gateways({"--redis", redis.url(), "--limit", "25/day", "--algorithm", "ring_window"},
+                        {"127.0.0.2"}),
+      (StatusCounts{{200, 25}, {429, 15}}));
+  EXPECT_EQ(race_two_gateways({"--redis", redis.url(), "--limit", "30/day"}, {"127.0.0.2"}),
+            (StatusCounts{{200, 5}, {429, 35}}));
 }
 
 TEST(GatewaysOnRedis, TogetherAdmitExactlyTheGlobalLimit) {
