@@ -85,6 +85,7 @@ class RateLimiter : public detail::LimiterCalls<detail::SingleStore<A, C, L>, A>
   template <class Window = Duration>
   explicit RateLimiter(detail::BareLimit mistake,
                        Window = {}) requires std::convertible_to<Rate, A>;
+  RateLimiter() = delete;  // it needs a Rate. For a map of limiters, use a KeyedLimiter
   RateLimiter(const RateLimiter&) = delete;  // use a reference or a std::unique_ptr
   RateLimiter& operator=(const RateLimiter&) = delete;
 
