@@ -63,13 +63,16 @@ class SlidingWindow : public detail::LogCalls<detail::ShortHistory> {
     history.reserve_one();
   }
 
-  /// After an admission at `now`: the calls that would only add to the newest entry. They do so
-  /// until it is full, or so many entries have expired that the next call gets its own.
-  [[nodiscard]] SLUICE_INLINE detail::Batch batch(const State& history,
-                                                  Duration now) const noexcept {
-    if (history.size() < exact_entries || history.newest_stamp() != now) return {};
-    return {std::min(most_shared_ - history.newest_cost(), capacity() - history.total()),
-            detail::saturating_add(history.stamp(history.size() - exact_entries), window())};
+  /// After an admission at `now`: the calls that would only add to the newest entry, if they can
+  /// cost `least_room`. They do so until it is full, or so many entries have expired that the next
+  /// call gets its own.
+  [[nodiscard]] SLUICE_INLINE detail::Batch batch(const State& history, Duration now,
+                                                  Cost least_room) const noexcept {
+    if (most_shared_ <= least_room) return {};
+    const Cost room = std::min(most_shared_ - history.newest_cost(), capacity() - history.total());
+    if (room < least_room || history.size() < exact_entries || history.newest_stamp() != now)
+      return {};
+    return {room, detail::saturating_add(history.stamp(history.size() - exact_entries), window())};
   }
 
   /// Allocates now all that admissions can need, so that no call has to.

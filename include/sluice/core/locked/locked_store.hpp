@@ -61,9 +61,7 @@ class LockedStore {
       if (reading > extended_matters_until_) [[likely]] {
         const auto outcome = run_on({rule_, state_, reading}, operation, reading);
         if constexpr (joins_batch<Operation>) {
-          if (outcome == Verdict::admitted) {
-            batch_.open_if_worth_it(rule_.batch(state_, reading), operation.amount, reading);
-          }
+          if (outcome == Verdict::admitted) open_batch(operation.amount, reading);
         }
         return outcome;
       }
@@ -125,6 +123,12 @@ class LockedStore {
   }
 
   SLUICE_NOINLINE bool try_join_new_batch(Cost cost) { return try_join_batch(cost); }
+
+  SLUICE_INLINE void open_batch(Cost cost, Duration now) noexcept {
+    batch_.open_if_worth_it(cost, now, [&](Cost least_room) SLUICE_INLINE_LAMBDA {
+      return rule_.batch(state_, now, least_room);
+    });
+  }
 
   SLUICE_INLINE void close_batch() {
     if constexpr (has_batches) {

@@ -56,9 +56,12 @@ class OpenBatch {
   [[nodiscard]] bool is_open() const noexcept { return room_ != 0; }
 
   /// A batch costs the call that closes it about three calls' time, so it must have room for many.
-  SLUICE_INLINE void open_if_worth_it(const Batch& batch, Cost cost, Duration now) noexcept {
-    if (std::min(batch.room, most_room) / 16 < cost) return;
-    openings_to_skip_ > 0 ? void(--openings_to_skip_) : open(batch, now);
+  /// `find(least_room)` returns such a batch, or one without room.
+  template <class Find>
+  SLUICE_INLINE void open_if_worth_it(Cost cost, Duration now, Find find) noexcept {
+    if (openings_to_skip_ > 0) return void(--openings_to_skip_);
+    if (cost > most_room / least_calls) return;
+    if (const Batch batch = find(least_calls * cost); batch.room != 0) open(batch, now);
   }
 
   SLUICE_NOINLINE void open(const Batch& batch, Duration now) noexcept {
@@ -86,6 +89,7 @@ class OpenBatch {
   static constexpr std::uint64_t field_mask = (std::uint64_t{1} << field_bits) - 1;
   static constexpr auto most_room = static_cast<Cost>(field_mask);
   static constexpr auto longest = static_cast<Cost>(field_mask);
+  static constexpr Cost least_calls = 16;
   static constexpr Duration closed = Duration::min();
 
   static constexpr std::uint64_t room_of(std::uint64_t word) noexcept { return word & field_mask; }
