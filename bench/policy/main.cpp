@@ -211,19 +211,20 @@ void run(std::size_t count, int repetitions) {
     };
   };
 
-  const auto on_two_threads = [&](auto serve) -> Contender {
-    return [&, serve] {
-      const auto work = [&](unsigned core, const std::vector<Request>& own) {
+  const auto on_two_threads = [&](auto serve, auto serve_other) -> Contender {
+    return [&, serve, serve_other] {
+      const auto work = [&](unsigned core) {
         pin_to_core(core);
-        serve_all(own, count, serve);
+        serve_all(core == 0 ? requests : other_requests, count, core == 0 ? serve : serve_other);
       };
       const double time = nanoseconds_of([&] {
-        const std::jthread one{work, 0, std::cref(requests)};
-        const std::jthread other{work, 1, std::cref(other_requests)};
+        const std::jthread one{work, 0U};
+        const std::jthread other{work, 1U};
       });
       return time / static_cast<double>(2 * count);
     };
   };
+  const auto shared_by_two = [&](auto serve) { return on_two_threads(serve, serve); };
   // Each contender has its own, since a table adapts to being shared.
   const auto bare = [] {
     return [limits = std::make_shared<BareLimits>()](const Request& request) {
