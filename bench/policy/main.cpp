@@ -9,7 +9,6 @@
 #include <cstdlib>
 #include <deque>
 #include <exception>
-#include <functional>
 #include <memory>
 #include <string>
 #include <thread>
@@ -237,9 +236,10 @@ void run(std::size_t count, int repetitions) {
     };
   };
 
-  const std::vector<double> times = medians({timed(bare()), timed(policy(20)), timed(policy(1000)),
-                                             on_two_threads(bare()), on_two_threads(policy(20))},
-                                            repetitions);
+  const std::vector<double> times =
+      medians({timed(bare()), timed(policy(20)), timed(policy(1000)), shared_by_two(bare()),
+               shared_by_two(policy(20)), on_two_threads(policy(20), policy(20))},
+              repetitions);
   std::printf("three bare try_acquire calls  %6.1f ns\n", times[0]);
   std::printf("three limits of 20            %6.1f ns, %.2f times the bare calls\n", times[1],
               times[1] / times[0]);
@@ -247,6 +247,7 @@ void run(std::size_t count, int repetitions) {
               times[2] / times[1]);
   std::printf("two threads make %.2f times the checks of one, and %.2f times the bare calls\n",
               times[1] / times[4], times[0] / times[3]);
+  std::printf("with a policy each, they make %.2f times the checks\n", times[1] / times[5]);
   compare_shapes(count, repetitions);
 }
 

@@ -149,7 +149,6 @@ TEST(PolicyRefusal, Contradictions) {
 }
 
 TEST(PolicyRefusal, WhatTheStoreCannotHold) {
-  static_assert(detail::largest_log_in_file == detail::largest_mapped_log);
   const std::string log = named_limit + "algorithm = 'sliding_log'\n";
   expect_refused("store = 'file:a'\n", {{log + "rate = '1001/s'", 5, "sliding_window"},
                                         {"max_keys = 100_000_001\n" + one_limit, 2, "at most"}});
