@@ -54,7 +54,7 @@ inline Attributes with_grpc_attributes(Policy& policy, Attributes attributes,
     if (!authority.empty()) add("host", {authority.data(), authority.size()});
   }
 
-  const auto is_client_field = [&](grpc::string_ref name) {
+  const auto is_client_field = [&](const grpc::string_ref& name) {
     return name == lower_case_of(PolicyAccess::live(policy).version()->config.client_field);
   };
   const auto& metadata = context.client_metadata();

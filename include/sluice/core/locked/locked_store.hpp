@@ -59,7 +59,7 @@ class LockedStore {
     const Duration reading = HasOwnTime<Operation> ? time_of(operation, clock_) : follow_clock();
     if constexpr (PlainOperation<Operation>) {
       if (reading > extended_matters_until_) [[likely]] {
-        const auto outcome = run_on({rule_, state_, reading}, operation, reading);
+        auto outcome = run_on({rule_, state_, reading}, operation, reading);
         if constexpr (joins_batch<Operation>) {
           if (outcome == Verdict::admitted) open_batch(operation.amount, reading);
         }

@@ -29,6 +29,21 @@ struct KeyState {
   bool has_new_drop_time = false;
 };
 
+/// Runs an operation on a key whose marks are plain. `is_charged` is set even if it throws.
+template <class Operation, class Rule>
+SLUICE_INLINE typename Operation::Outcome run_plain(const Operation& operation, const Rule& rule,
+                                                    typename Rule::State& state, Duration now,
+                                                    bool& is_charged) {
+  if constexpr (requires { Rule::as_default(rule, state); }) {
+    if (const auto [chosen, own] = Rule::as_default(rule, state); chosen != nullptr) {
+      return run_plain(operation, *chosen, *own, now, is_charged);
+    }
+  }
+  Account<Rule> account{rule, state, now};
+  const ScopeExit tell{[&] { is_charged = account.is_charged; }};
+  return operation.run(account);
+}
+
 /// Runs operations on the keys of one shard, each under the right rule. It knows nothing of where
 /// keys lie. A key has a record only while it needs one: for a rule other than the limiter's, a
 /// block, open permits, usage past its limit, or a clock that has stepped back.

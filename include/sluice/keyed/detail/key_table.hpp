@@ -24,6 +24,7 @@
 #include <sluice/clock/clock.hpp>
 #include <sluice/core/detail/operations.hpp>
 #include <sluice/keyed/detail/full_table.hpp>
+#include <sluice/keyed/detail/key_accounts.hpp>
 #include <sluice/keyed/detail/key_hash.hpp>
 #include <sluice/keyed/detail/key_shard.hpp>
 #include <sluice/keyed/detail/key_text.hpp>
@@ -240,21 +241,6 @@ class KeyTable {
     Duration reading = time_of(operation, clock_);
     if constexpr (!HasOwnTime<Operation>) reading = follow_clock(address.shard, reading);
     return {address.shard.keys.table().find(address.hash, key), reading};
-  }
-
-  template <class Operation, class Rule>
-  SLUICE_INLINE static typename Operation::Outcome run_plain(const Operation& operation,
-                                                             const Rule& rule,
-                                                             typename Rule::State& state,
-                                                             Duration now, bool& is_charged) {
-    if constexpr (requires { Rule::as_default(rule, state); }) {
-      if (const auto [chosen, own] = Rule::as_default(rule, state); chosen != nullptr) {
-        return run_plain(operation, *chosen, *own, now, is_charged);
-      }
-    }
-    Account<Rule> account{rule, state, now};
-    const ScopeExit tell{[&] { is_charged = account.is_charged; }};
-    return operation.run(account);
   }
 
   /// Runs an operation on a plain key of an open shard. False if it has to take the lock.
