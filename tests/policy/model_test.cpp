@@ -166,6 +166,7 @@ TEST_P(InEachStore, RandomPoliciesAndReloadsAgreeWithANaiveModel) {
   RandomPolicies random;
   NaivePolicy model;
   start({});
+  ::testing::internal::CaptureStderr();
   std::map<std::string, int> seen;
   for (int step = 0; step < 4000; ++step) {
     if (step % 100 == 0) reload(model.config = random.policy());
@@ -183,6 +184,7 @@ TEST_P(InEachStore, RandomPoliciesAndReloadsAgreeWithANaiveModel) {
     admission.settle(outcome);
     ++seen[expected.name];
   }
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "") << "a reload is no clash";
   EXPECT_EQ(seen.size(), 11U) << "every limit has denied, and some were admitted or exempt";
   EXPECT_GT(seen["admitted"], 500);
 }

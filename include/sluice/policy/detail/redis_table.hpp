@@ -84,6 +84,7 @@ class RedisTable final : public RateTable {
              const RedisLimiterOptions<AnyAlgorithm>& options)
       : client_{client}, limiter_{client, *limit.rate, options} {
     style().scope = scope_of(limit);
+    if (role == TableRole::strikes) limiter_.store_.ignore_other_rules();
     style().is_secret = std::ranges::any_of(
         limit.per, [](const std::string& name) { return name.starts_with(header_prefix); });
     if (!style().is_secret || role != TableRole::usage) return;

@@ -149,6 +149,9 @@ class RedisStore {
     return rule_;
   }
 
+  /// For keys that blocks keep alive under an old rule, which would pass for another limiter's.
+  void ignore_other_rules() noexcept { clashes_.note_own_rule(); }
+
   /// An operation between `prepare` and its conclusion.
   struct Call {
     Request request;
