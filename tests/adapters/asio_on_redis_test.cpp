@@ -302,18 +302,18 @@ TEST_F(BeastOnRedis, EveryOperationEndsByCancelAfter) {
       }
     });
   };
-  Permit<> permit = shared->try_reserve("key", 1);
+  Permit<> reserved = shared->try_reserve("key", 1);
   RateLimiter spent{Rate{1, 1h}};
-  Throttle throttle{spent};
+  Throttle waiting{spent};
   ConcurrencyLimiter full{1};
   ASSERT_TRUE(spent.allow());
   const Slot slot = full.try_enter();
   const AsyncLimiter calls{executor(), *shared};
   redis.freeze();
   calls.async_try_reserve("key", soon());
-  async_settle(executor(), permit, 0, soon());
-  AsyncThrottle{executor(), throttle}.async_acquire(soon());
-  AsyncThrottle{executor(), throttle}.async_reserve(soon());
+  async_settle(executor(), reserved, 0, soon());
+  AsyncThrottle{executor(), waiting}.async_acquire(soon());
+  AsyncThrottle{executor(), waiting}.async_reserve(soon());
   AsyncConcurrencyLimiter{executor(), full}.async_enter(soon());
   while (ended.size() < 5) {
     context->run_one();
