@@ -14,8 +14,8 @@
 
 #include <sluice/sluice.hpp>
 
-// Some calls pass a limiter's lock. This runs a real limiter through the interleavings of the lock,
-// the atomics beside it and the clock's readings, and compares each with the serial orders.
+// Some calls bypass a limiter's lock. This runs a real limiter through the interleavings of the
+// lock, the atomics beside it and the clock's readings, and compares each with the serial orders.
 namespace sluice::testing::locked {
 
 /// Runs threads as coroutines, which stop before each step that another thread could notice.
@@ -198,7 +198,7 @@ struct SerialRun {
   std::vector<Cost> answers;
 };
 
-/// On `NoLock`, which no call can pass.
+/// On `NoLock`, which no call can bypass.
 template <template <class> class World, class Call, class... Arguments>
 std::vector<SerialRun> serial_runs(const std::vector<Call>& calls, Arguments... arguments) {
   std::vector<std::size_t> order(calls.size());

@@ -209,9 +209,9 @@ class BasicAnyAlgorithm {
     return (bytes_of(std::get_if<StateOf<Each>>(&state)) + ...);
   }
 
-  /// The default algorithm with its state, or two nulls. A table runs a call straight on those, and
-  /// so asks once which algorithm this is, not ten times. A derived class may charge in another
-  /// way.
+  /// The chosen `SlidingWindow` and its state, or two nulls. A table runs a call straight on those,
+  /// and so dispatches once and not for each step. It takes no derived class, since that may have
+  /// its own `try_charge`.
   template <std::same_as<BasicAnyAlgorithm> Rule>
   [[nodiscard]] static std::pair<const SlidingWindow*, SlidingWindow::State*> as_default(
       const Rule& rule, State& state) noexcept {

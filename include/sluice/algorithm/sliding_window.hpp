@@ -63,9 +63,9 @@ class SlidingWindow : public detail::LogCalls<detail::ShortHistory> {
     history.reserve_one();
   }
 
-  /// After an admission at `now`: the calls that would only add to the newest entry, if they can
-  /// cost `least_room`. They do so until it is full, or so many entries have expired that the next
-  /// call gets its own.
+  /// After an admission at `now`: the further calls that would only add to the newest entry. They
+  /// do so until it is full, or until so many entries have expired that the next call gets its own.
+  /// The result has no room where that would be under `least_room`.
   [[nodiscard]] SLUICE_INLINE detail::Batch batch(const State& history, Duration now,
                                                   Cost least_room) const noexcept {
     if (most_shared_ <= least_room) return {};

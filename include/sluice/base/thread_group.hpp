@@ -9,7 +9,8 @@ namespace sluice::detail {
 inline constexpr std::size_t thread_group_count = 32;
 
 /// Threads join the groups by turns. Any group is right for any thread, so it does no harm that
-/// each shared library may count by itself. The search of interleavings changes it.
+/// each shared library may count by itself. It is a reference so that tests whose threads are
+/// coroutines can give each a group.
 inline std::size_t& this_thread_group() noexcept {
   static std::atomic<std::size_t> threads{0};
   thread_local std::size_t group =

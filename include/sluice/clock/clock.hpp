@@ -95,7 +95,7 @@ inline constexpr bool counts_from_boot = std::same_as<C, std::chrono::steady_clo
 template <class C>
 inline constexpr bool can_step_back = !counts_from_boot<std::remove_const_t<Unwrapped<C>>>;
 
-/// The same for one clock, which may have been chosen at run time.
+/// A clock that is never set back, or one chosen at run time that can say whether it is such.
 template <class C>
 concept MayBeSteady = !can_step_back<C> || requires(const C& clock) {
   clock.is_never_set_back();

@@ -4,7 +4,8 @@
 
 namespace sluice::detail {
 
-/// The atomics by which calls pass a lock of type `L`. The search of interleavings replaces both.
+/// The atomics by which calls bypass a lock of type `L`. A test that brings its own lock
+/// specializes this, to run the code one step at a time.
 template <class L, class T>
 struct AtomicBeside {
   using type = std::atomic<T>;

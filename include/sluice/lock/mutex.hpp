@@ -31,7 +31,8 @@ class Mutex {
 
   void unlock() noexcept { is_held_.store(false, std::memory_order_release); }
 
-  /// For a caller that has its own order with the holder, such as another lock.
+  /// The answer may be out of date at once. It serves a caller that holds something which the next
+  /// holder of this lock will have to wait for.
   [[nodiscard]] bool is_held() const noexcept { return is_held_.load(std::memory_order_acquire); }
 
  private:

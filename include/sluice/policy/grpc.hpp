@@ -63,8 +63,9 @@ inline Attributes with_grpc_attributes(Policy& policy, Attributes attributes,
     std::string value{line->second.data(), line->second.size()};
     // A handler reads the first value, so a second must not give its client a new count. Only the
     // list of proxies is read whole.
+    const bool is_list = metadata.count(name) > 1 && is_client_field(name);
     while (++line != metadata.end() && line->first == name) {
-      if (is_client_field(name)) value.append(",").append(line->second.data(), line->second.size());
+      if (is_list) value.append(",").append(line->second.data(), line->second.size());
     }
     add(std::string{header_prefix}.append(name.data(), name.size()), value);
   }

@@ -105,15 +105,15 @@ class LockedStore {
   }
 
  private:
-  static constexpr bool can_pass_lock = is_thread_safe_clock<C> && !std::same_as<L, NoLock>;
+  static constexpr bool can_bypass_lock = is_thread_safe_clock<C> && !std::same_as<L, NoLock>;
 
   /// A list of costs can leave out the limit that is spent, so only one cost for all is remembered.
   template <class Operation>
   static constexpr bool remembers_denial =
-      can_pass_lock&& std::derived_from<Operation, Admit<Cost>>;
+      can_bypass_lock&& std::derived_from<Operation, Admit<Cost>>;
 
-  /// An algorithm that derives from it may charge in another way.
-  static constexpr bool has_batches = can_pass_lock && std::same_as<A, SlidingWindow>;
+  /// Not for a class derived from `SlidingWindow`, whose own `try_charge` a batch would skip.
+  static constexpr bool has_batches = can_bypass_lock && std::same_as<A, SlidingWindow>;
 
   template <class Operation>
   static constexpr bool joins_batch = has_batches&& std::same_as<Operation, Admit<Cost>>;
@@ -197,7 +197,8 @@ class LockedStore {
         extended_.has_permits() ? never : std::max(extended_.blocked_until, extended_.judged_from);
   }
 
-  std::conditional_t<can_pass_lock, DeniedUntil<L, can_step_back<C>>, NoDeniedUntil> denied_until_;
+  std::conditional_t<can_bypass_lock, DeniedUntil<L, can_step_back<C>>, NoDeniedUntil>
+      denied_until_;
   SLUICE_NO_UNIQUE_ADDRESS std::conditional_t<has_batches, OpenBatch<L>, NoBatch> batch_;
   L lock_{};
   typename A::State state_{};

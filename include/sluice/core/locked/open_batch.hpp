@@ -115,7 +115,7 @@ class OpenBatch {
   unsigned openings_to_skip_ = 0;
 };
 
-/// In its place where the algorithm has no batches, or no call can pass the lock.
+/// In its place where the algorithm has no batches, or no call can bypass the lock.
 struct NoBatch {};
 
 }  // namespace sluice::detail

@@ -229,6 +229,7 @@ class KeyTable {
     return (occupancy_.max_keys() - 1) / (shard_mask_ + 1) + 1;
   }
 
+  /// It also starts fetching the key's slot.
   SLUICE_INLINE Address address_of(std::uint64_t hash) {
     const Address address{*shards_[static_cast<std::size_t>(hash) & shard_mask_],
                           static_cast<std::uint32_t>(hash >> 32) | 1};

@@ -61,7 +61,8 @@ class FilePolicyStore final : public PolicyStore {
     }
   }
 
-  /// A reload cannot fail any more. A key that this does not reach moves with its next request.
+  /// It is too late to refuse the reload, so an error is only reported. A key that it leaves out
+  /// moves with its next request.
   void carry_over(const PolicyLimit& limit, RateTable& table, const FormerRate& former) override {
     try_or_report([&] { limiter_in(table).take_over_keys(*former.limit.rate); },
                   [&](const char* cause) {

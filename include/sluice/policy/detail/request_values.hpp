@@ -76,7 +76,7 @@ class RequestValues {
         continue;
       }
       if (!source.is_sure(names.name_of(id))) in_doubt_.push_back(id);
-      // By its parts: to copy it whole, the processor would wait for the stores that wrote it.
+      // Copying the optional as a whole would stall on store forwarding, so the view is rebuilt.
       values_[id].emplace(normal_form(id, {found->data(), found->size()}, source, rules));
     }
     if ((!lacks_one && in_doubt_.empty()) || values_[AttributeNames::address]) [[likely]]
